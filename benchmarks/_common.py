@@ -11,7 +11,7 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 import runtimes
 from harness import INSPAN, Cluster, Repo, User, agent, clean_env, executable
-from inspan_worker.guard.sandbox import find_bubblewrap
+from inspan_worker.sandbox.sandbox import find_bubblewrap
 from large import large_repo
 from waiting import wait_until
 

@@ -6,13 +6,14 @@ import subprocess
 from dataclasses import replace
 
 from _common import Repo, agent, cluster, interleaved, large_repo, main, report, timed, wait_until
-from inspan_core.git.cache import Cache
-from inspan_core.ledger.batches import Batch
-from inspan_core.ledger.leases import Holder, Lease
-from inspan_worker.guard.sandbox import find_bubblewrap
-from inspan_worker.hold import Hold, Host
-from inspan_worker.landing import Landing
-from inspan_worker.workspace import Workspace
+from inspan_core.git.git_cache import GitCache
+from inspan_core.ledger.batch import Batch
+from inspan_core.ledger.lease import Lease, Leaseholder
+from inspan_worker.held_lease import HeldLease
+from inspan_worker.landing.landing import Landing
+from inspan_worker.process.host import Host
+from inspan_worker.sandbox.sandbox import find_bubblewrap
+from inspan_worker.workspace.workspace import Workspace
 
 COUNT = 40
 GATE = '[ -n "$INSPAN_WORKSTREAM" ] || { sleep 2; test ! -e bad; }'  # slow, and strict, only at landing
@@ -23,13 +24,13 @@ def landing_s(folder, repo, bad, most):
     with cluster(folder) as started:
         names = ["bad" if number == bad else f"w{number}" for number in range(COUNT)]
         run = started.submit(repo, *(agent(f"touch {name}", id=name) for name in names), verify=GATE)
-        lease = Lease(Holder(run.record.ledger, "benchmark", 3600), run.id, "lane", "1")
+        lease = Lease(Leaseholder(run.record.ledger, "benchmark", 3600), run.id, "lane", "1")
         started.redis.client.hset(run.record.key("lane", 1), "token", lease.token)
         worker = started.start_worker("mock", slots=1)
         wait_until(lambda: all(it.state == "landing" for it in run.status().workstreams))
         started.fleet.drain(worker.name)
         settings = replace(started.fleet.settings, home=worker.home)
-        hold = Hold(Host(settings, os.environ, is_sandboxed=bool(find_bubblewrap()[0])), lease)
+        hold = HeldLease(Host(settings, os.environ, is_sandboxed=bool(find_bubblewrap()[0])), lease)
 
         def land():
             while batch := Batch.take(lease):
@@ -57,7 +58,7 @@ def workspaces(folder):
         record = started.submit(repo, agent()).record
         reading = record.read()
         [lane] = reading.lanes
-        cache = Cache(folder / "home", lane.source, record)
+        cache = GitCache(folder / "home", lane.source, record)
 
         def reuse_s():
             def prepare():

@@ -16,7 +16,7 @@ from pathlib import Path
 import psutil
 
 from harness import Cluster, Repo, executable
-from inspan_core.ledger import key
+from inspan_core.ledger.ledger import key
 from waiting import wait_until
 
 LEASE_S = 4

@@ -6,7 +6,7 @@ import pytest
 import runtimes
 from harness import Cluster, Repo, User, clean_env
 from inspan.testing import ScriptedModel
-from inspan_core.ledger import key
+from inspan_core.ledger.ledger import key
 from waiting import wait_until
 
 

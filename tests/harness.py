@@ -15,7 +15,7 @@ from pathlib import Path
 import redis
 
 from inspan import Fleet, Job
-from inspan.local.server import server_binary
+from inspan.local.local_redis import server_binary
 from waiting import wait_until
 
 INSPAN = [sys.executable, "-P", "-m", "inspan"]

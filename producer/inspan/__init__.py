@@ -16,18 +16,18 @@ if TYPE_CHECKING:
     from inspan.agent import create_agent as create_agent
     from inspan.fleet import Fleet as Fleet
     from inspan.goals import goal_job as goal_job
+    from inspan.knowledge_orchestrator import KnowledgeOrchestrator as KnowledgeOrchestrator
     from inspan.memory import Memory as Memory
-    from inspan.research import KnowledgeOrchestrator as KnowledgeOrchestrator
     from inspan.run import Run as Run
     from inspan_core.errors import InputError as InputError
     from inspan_core.errors import InspanError as InspanError
     from inspan_core.errors import UnfitError as UnfitError
     from inspan_core.facts.fact import Fact as Fact
-    from inspan_core.job.model import Job as Job
-    from inspan_core.job.model import Workstream as Workstream
-    from inspan_core.results import Event as Event
-    from inspan_core.results import RunResult as RunResult
-    from inspan_core.results import WorkstreamResult as WorkstreamResult
+    from inspan_core.job.job import Job as Job
+    from inspan_core.job.workstream import Workstream as Workstream
+    from inspan_core.run.event import Event as Event
+    from inspan_core.run.results import RunResult as RunResult
+    from inspan_core.run.results import WorkstreamResult as WorkstreamResult
 
 # Each name is imported on first use, so that a command loads only what it needs.
 _HOMES = {
@@ -38,17 +38,17 @@ _HOMES = {
     "Fleet": "inspan.fleet",
     "Memory": "inspan.memory",
     "Fact": "inspan_core.facts.fact",
-    "KnowledgeOrchestrator": "inspan.research",
+    "KnowledgeOrchestrator": "inspan.knowledge_orchestrator",
     "goal_job": "inspan.goals",
     "Run": "inspan.run",
     "InputError": "inspan_core.errors",
     "InspanError": "inspan_core.errors",
     "UnfitError": "inspan_core.errors",
-    "Job": "inspan_core.job.model",
-    "Workstream": "inspan_core.job.model",
-    "Event": "inspan_core.results",
-    "RunResult": "inspan_core.results",
-    "WorkstreamResult": "inspan_core.results",
+    "Job": "inspan_core.job.job",
+    "Workstream": "inspan_core.job.workstream",
+    "Event": "inspan_core.run.event",
+    "RunResult": "inspan_core.run.results",
+    "WorkstreamResult": "inspan_core.run.results",
 }
 __all__ = list(_HOMES)
 

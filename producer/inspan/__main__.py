@@ -1,3 +1,3 @@
-from inspan.cli import main
+from inspan.cli.app import main
 
 main()

@@ -7,16 +7,16 @@ from fnmatch import fnmatchcase
 from typing import Literal
 
 from inspan.fleet import Fleet
-from inspan.submission import Submission
+from inspan.submit.submission import Submission
 from inspan_core.errors import UnfitError
-from inspan_core.git import Git, require_git
-from inspan_core.ledger import without_password
+from inspan_core.git.git import Git, require_git
 from inspan_core.ledger.workers import WorkerInfo
+from inspan_core.urls import without_password
 from inspan_worker import backends
 from inspan_worker.backends.logins import providers, runtimes
-from inspan_worker.guard.sandbox import sandbox_state
+from inspan_worker.process.environment import ALLOWED
+from inspan_worker.sandbox.sandbox import sandbox_state
 from inspan_worker.service.health import shortage
-from inspan_worker.site.environment import ALLOWED
 
 OLDEST_REDIS = (6, 2)
 # What a shell or a desktop sets for itself, and what inspan reads or sets: nobody would miss these in a gate.

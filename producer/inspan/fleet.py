@@ -9,17 +9,18 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from inspan.local.server import LocalRedis
+from inspan.local.local_redis import LocalRedis
 from inspan.run import Run
 from inspan_core.errors import InputError, UnfitError, suggest
-from inspan_core.ledger import Ledger, workers
-from inspan_core.ledger.runs import RunRecord
+from inspan_core.ledger import workers
+from inspan_core.ledger.ledger import Ledger
+from inspan_core.ledger.stored_run import StoredRun
 from inspan_core.ledger.tally import Tally, set_cap, tallies
 from inspan_core.ledger.workers import MOST_SLOTS, WorkerInfo
 from inspan_core.settings import Settings
 
 if TYPE_CHECKING:
-    from inspan_core.job.model import Job
+    from inspan_core.job.job import Job
 
 PATIENCE_S = 3
 
@@ -54,9 +55,9 @@ class Fleet:
         With `resume`, an unchanged job on an unchanged base goes on with its last run. `detach` says that nobody may
         wait for the run, so that a worker has to do its pushing.
         """
-        from inspan.signing import signs_commits
-        from inspan.submission import Submission
-        from inspan.submission.copies import refresh_copies
+        from inspan.delivery.signing import signs_commits
+        from inspan.submit.copies import refresh_copies
+        from inspan.submit.submission import Submission
 
         submission = Submission(job)
         crew = self.workers()
@@ -69,7 +70,7 @@ class Fleet:
             submission.notices.append("Your git config signs commits, which a worker cannot: `inspan wait` will push.")
             detach = False
         fields = {"publisher": "worker" if detach else "client"} | ({"slots": str(self.slots)} if self.slots else {})
-        if record := resume and RunRecord.last_of(self.ledger, submission.fingerprint):
+        if record := resume and StoredRun.last_of(self.ledger, submission.fingerprint):
             submission.notices.append(f"This job is unchanged, so its run {record.id} goes on. --again starts anew.")
             record.amend(**submission.wishes(), **fields)
             refresh_copies(record)
@@ -88,7 +89,7 @@ class Fleet:
 
     def run(self, run: str | None = None) -> Run:
         """Return a run by its id, or the latest."""
-        return Run(self, RunRecord.find(self.ledger, run))
+        return Run(self, StoredRun.find(self.ledger, run))
 
     def workers(self) -> list[WorkerInfo]:
         return workers.living(self.ledger)
@@ -139,7 +140,7 @@ class Fleet:
 
     def down(self) -> bool:
         """Stop the private Redis and its workers, which save their work first. Return whether it was running."""
-        from inspan.local.attendant import stop_all
+        from inspan.local.local_worker import stop_all
 
         if not self.local:
             raise InputError("INSPAN_URL is set, and inspan stops only the Redis that it started. Unset INSPAN_URL.")
@@ -152,7 +153,7 @@ class Fleet:
         backends.features(name)  # which refuses an unknown one
 
     def _sandbox_notices(self, crew: list[WorkerInfo], *, starts_worker: bool) -> list[str]:
-        from inspan_worker.guard.sandbox import sandbox_state
+        from inspan_worker.sandbox.sandbox import sandbox_state
 
         states = {worker.host: worker.sandbox for worker in crew if not worker.run}
         if starts_worker:

@@ -8,9 +8,9 @@ from ruamel.yaml import YAML
 from ruamel.yaml.scalarstring import walk_tree
 
 from inspan_core.errors import InputError
-from inspan_core.job.expand import Mission
-from inspan_core.job.model import Job
+from inspan_core.job.job import Job
 from inspan_core.job.plan import Plan
+from inspan_core.job.spec import Mission
 
 PLANNER = "plan"
 

@@ -15,11 +15,11 @@ from pydantic import Field, ValidationError
 from inspan import Fleet, Job, Memory
 from inspan.cli.facts import open_memory
 from inspan.cli.following import refuse_in_attempt
-from inspan.cli.progress import line
+from inspan.views.progress import line
 from inspan_core.errors import InputError, InspanError
-from inspan_core.job.file import explain
-from inspan_core.job.model import dotted
-from inspan_core.results import RunResult
+from inspan_core.job.load import explain
+from inspan_core.job.section import dotted
+from inspan_core.run.results import RunResult
 
 INSTRUCTIONS = (
     "inspan runs coding agents in parallel and lands their verified work on one git branch. Call `submit`, then `wait` "

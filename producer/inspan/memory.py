@@ -9,9 +9,10 @@ from typing import Self, TextIO
 
 from inspan.fleet import Fleet
 from inspan_core.errors import InputError
-from inspan_core.facts import jsonl, namespaces
+from inspan_core.facts import jsonl
 from inspan_core.facts.fact import Fact
-from inspan_core.facts.store import FactStore
+from inspan_core.facts.fact_store import FactStore
+from inspan_core.run import namespaces
 
 
 class Memory:
@@ -38,7 +39,7 @@ class Memory:
         cls, repo: str | os.PathLike[str] = ".", url: str | None = None, *, home: str | os.PathLike[str] | None = None
     ) -> Self:
         """Return the memory that workstreams in a repository share, unless their job names another."""
-        from inspan.submission.repositories import open_repository
+        from inspan.submit.repository import open_repository
 
         return cls(namespaces.of_repository(open_repository(os.fspath(repo)).source), url, home=home)
 

@@ -8,13 +8,13 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from inspan.local.attendant import log_of
-from inspan_core.git import Git
-from inspan_core.ledger import Ledger
-from inspan_core.ledger.blobs import Blobs
-from inspan_core.ledger.runs import Reading, RunRecord
-from inspan_core.records import Source
-from inspan_worker.workspace.files import remove
+from inspan.local.local_worker import log_of
+from inspan_core.git.git import Git
+from inspan_core.ledger.blob_store import BlobStore
+from inspan_core.ledger.ledger import Ledger
+from inspan_core.ledger.stored_run import RunView, StoredRun
+from inspan_core.run.source import Source
+from inspan_worker.files import remove
 
 SCRATCH_S = 7 * 86400
 
@@ -34,7 +34,7 @@ def prune(ledger: Ledger, home: Path, *, older_than_s: float, force: bool) -> Pr
     freed: set[str] = set()
     needed: set[str] = set()
     busy: set[str] = set()
-    for record in RunRecord.all(ledger):
+    for record in StoredRun.all(ledger):
         reading = record.read()
         keys = {key for lane in reading.lanes for key in _keys(lane.source)}
         if reading.result.ended_at is None:
@@ -49,7 +49,7 @@ def prune(ledger: Ledger, home: Path, *, older_than_s: float, force: bool) -> Pr
                 continue
         needed |= keys
     for key in freed - needed:
-        Blobs(ledger, key).clear()
+        BlobStore(ledger, key).clear()
     _prune_disk(home, busy, pruned, force)
     return pruned
 
@@ -60,7 +60,7 @@ def _keys(source: Source) -> Iterator[str]:
         yield from _keys(submodule)
 
 
-def _undelivered(reading: Reading, home: Path) -> str | None:
+def _undelivered(reading: RunView, home: Path) -> str | None:
     for branch in reading.result.branches:
         in_users_hands = branch.delivered_in and not Path(branch.delivered_in).is_relative_to(home / "repos")
         if branch.head and not (branch.pushed or in_users_hands):

@@ -7,15 +7,17 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from inspan_core.errors import UnfitError
-from inspan_core.ledger import Unreachable, workers
-from inspan_core.ledger.runs import RunRecord
+from inspan_core.ledger import workers
+from inspan_core.ledger.ledger import Unreachable
+from inspan_core.ledger.stored_run import StoredRun
 from inspan_core.ledger.tally import tallies
-from inspan_core.results import Event, RunResult
+from inspan_core.run.event import Event
+from inspan_core.run.results import RunResult
 from inspan_core.settings import DEFAULT_SLOTS
 
 if TYPE_CHECKING:
     from inspan.fleet import Fleet
-    from inspan.local.attendant import Attendant
+    from inspan.local.local_worker import LocalWorker
 
 LOOK_S = 1
 WORKER_WAIT_S = 60
@@ -24,7 +26,7 @@ WORKER_WAIT_S = 60
 class Run:
     """One execution of a job. Each method that can take long has an `_async` twin."""
 
-    def __init__(self, fleet: "Fleet", record: RunRecord) -> None:
+    def __init__(self, fleet: "Fleet", record: StoredRun) -> None:
         self.fleet = fleet
         self.record = record
         self.id = record.id
@@ -106,7 +108,7 @@ class Run:
 
     def deliver(self) -> RunResult:
         """Bring what has landed into the user's repositories, and push it if the job says so."""
-        from inspan.delivery import deliver
+        from inspan.delivery.deliver import deliver
 
         return deliver(self.record, self.fleet.settings.home)
 
@@ -137,7 +139,7 @@ class Run:
 
         `budget` is the new total: of the workstream if one is named, else of the run.
         """
-        from inspan.submission.copies import refresh_copies
+        from inspan.submit.copies import refresh_copies
 
         self.record.require(workstream)
         refresh_copies(self.record)
@@ -158,13 +160,13 @@ class Run:
 
     def diff(self, workstream: str | None = None, *, stat: bool = False) -> bytes:
         """Return a patch: of each branch, or of one workstream, landed or not."""
-        from inspan.kept import diff
+        from inspan.delivery.kept import diff
 
         return diff(self.record, self.fleet.settings.home, workstream, stat=stat)
 
     def fetch(self, workstream: str, branch: str | None = None) -> str:
         """Put a workstream's work that has not landed on a branch of its own, and return a sentence on where."""
-        from inspan.kept import fetch
+        from inspan.delivery.kept import fetch
 
         return fetch(self.record, self.fleet.settings.home, workstream, branch)
 
@@ -200,10 +202,10 @@ class Run:
             yield events
 
     @cached_property
-    def _attendant(self) -> "Attendant":
-        from inspan.local.attendant import Attendant
+    def _attendant(self) -> "LocalWorker":
+        from inspan.local.local_worker import LocalWorker
 
-        return Attendant(self.fleet.settings.home, self.record)
+        return LocalWorker(self.fleet.settings.home, self.record)
 
     def _workers(self) -> list[workers.WorkerInfo]:
         return [worker for worker in self.fleet.workers() if worker.run in (None, self.id)]

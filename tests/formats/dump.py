@@ -8,7 +8,7 @@ from pathlib import Path
 
 from harness import Cluster, Repo, agent
 from inspan import Memory
-from inspan_core.ledger import PREFIX
+from inspan_core.ledger.ledger import PREFIX
 
 READERS = {
     b"string": lambda client, name: [["SET", name, client.get(name)]],

@@ -8,10 +8,10 @@ from typing import Any
 import pydantic_core
 
 from inspan_core.facts import ranking
-from inspan_core.facts.embedders import Embedder
+from inspan_core.facts.embedder import Embedder
 from inspan_core.facts.fact import Fact
+from inspan_core.facts.fact_file import FactFile
 from inspan_core.facts.ranking import NOBODY
-from inspan_core.facts.records import Records
 from inspan_core.facts.succession import Succession
 from inspan_core.facts.words import Words
 
@@ -23,7 +23,7 @@ class Index:
     def __init__(self, embedder: Embedder | None) -> None:
         self.pid = os.getpid()
         """A forked process cannot use its parent's index: they would share its file, and not its threads."""
-        self._records = Records()
+        self._records = FactFile()
         self._slots: dict[str, int] = {}
         self._before, self._after = array("i"), array("i")
         self._latest: tuple[int, Any] = NOBODY, None

@@ -5,7 +5,7 @@ from collections.abc import Collection
 import numpy
 from numpy.typing import NDArray
 
-from inspan_core.facts.embedders import Embedder
+from inspan_core.facts.embedder import Embedder
 
 SHORTLIST = 3000
 LEAST_COSINE = 0.25

@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Callable, Iterable
 from typing import IO
 
-from inspan_core.git import Git, GitError
+from inspan_core.git.git import Git, GitError
 
 MAX_WORK_BYTES = 100 * 1024 * 1024
 MOST_LOOSE_OBJECTS = 100  # as in `git fetch`

@@ -14,7 +14,7 @@ from ruamel.yaml.error import YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 
 from inspan_core.errors import InputError
-from inspan_core.job.model import MAX_JOB_BYTES, Place
+from inspan_core.job.section import MAX_JOB_BYTES, Place
 
 MAX_VALUES = 5_000_000
 

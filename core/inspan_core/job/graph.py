@@ -7,8 +7,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from inspan_core.errors import suggest
-from inspan_core.job.expand import EACH, Spec
-from inspan_core.job.model import Job
+from inspan_core.job.expand import EACH
+from inspan_core.job.job import Job
+from inspan_core.job.spec import Spec
 
 MAX_NEEDS = 1_000_000
 

@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from inspan_core.job.expand import Spec
 from inspan_core.job.graph import Graph
-from inspan_core.job.model import MAX_WORKSTREAMS
+from inspan_core.job.job import MAX_WORKSTREAMS
+from inspan_core.job.spec import Spec
 
 
 def rows(specs: Sequence[Spec], graph: Graph, lane_of: Mapping[str, int | None]) -> list[dict[str, Any]]:

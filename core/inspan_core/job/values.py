@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BeforeValidator, Field, TypeAdapter, ValidationError
 
 from inspan_core.errors import InputError
-from inspan_core.facts import namespaces
+from inspan_core.run import namespaces
 
 SECONDS_IN = {"d": 86400, "h": 3600, "m": 60, "s": 1}
 SPAN = r"(\d+(?:\.\d+)?)\s*(d(?:ays?)?|h(?:ours?|rs?)?|m(?:in(?:ute)?s?)?|s(?:ec(?:ond)?s?)?)\s*"

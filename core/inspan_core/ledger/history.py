@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, get_args
 
-from inspan_core.ledger import Ledger, key
-from inspan_core.ledger.runs import EVENTS_AT_ONCE
+from inspan_core.ledger.ledger import Ledger, key
+from inspan_core.ledger.stored_run import EVENTS_AT_ONCE
 
 Ending = Literal["succeeded", "failed", "lost", "cancelled", "held", "asked", "paused", "interrupted"]
 """lost: its worker was. held: its gate is red on the base too. paused: by a rate limit. interrupted: by a hand-over or

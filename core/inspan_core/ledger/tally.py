@@ -3,7 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass, field
 
-from inspan_core.ledger import Ledger, key
+from inspan_core.ledger.ledger import Ledger, key
 
 
 @dataclass

@@ -4,9 +4,9 @@ import json
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from inspan_core.ledger import Ledger, key
-from inspan_core.ledger.leases import Holder, Lease
-from inspan_core.records import Record
+from inspan_core.ledger.lease import Lease, Leaseholder
+from inspan_core.ledger.ledger import Ledger, key
+from inspan_core.run.record import Record
 
 TASK = "inspan.attempt"
 MOST_SLOTS = 4096
@@ -57,7 +57,7 @@ class Tick:
     """The slots that `inspan scale` has asked it to have."""
 
 
-def tick(holder: Holder, info: WorkerInfo, leases: Iterable[Lease]) -> Tick:
+def tick(holder: Leaseholder, info: WorkerInfo, leases: Iterable[Lease]) -> Tick:
     proofs = [lease.proof for lease in leases]
     data = holder.ledger.call(
         "tick",
@@ -72,7 +72,7 @@ def tick(holder: Holder, info: WorkerInfo, leases: Iterable[Lease]) -> Tick:
     return Tick(list(data["lost"]), dict(data["stops"]), lanes, data["dismissed"], data.get("slots"))
 
 
-def sign_off(holder: Holder) -> None:
+def sign_off(holder: Leaseholder) -> None:
     holder.ledger.call("sign_off", worker=holder.name)
 
 

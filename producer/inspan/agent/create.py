@@ -13,12 +13,12 @@ from inspan.agent.goal_seeking import GoalSeekingAgent
 from inspan.agent.home import Caller, Home
 from inspan.agent.learning import Learning
 from inspan.memory import Memory
-from inspan_core.agent_options import AgentOptions
 from inspan_core.errors import InputError, suggest
+from inspan_core.job.agent_options import AgentOptions
 from inspan_worker import backends
 from inspan_worker.backends.protocol import AgentTool, Hooks, Setup
-from inspan_worker.guard import Guard
-from inspan_worker.site.environment import ALLOWED
+from inspan_worker.process.environment import ALLOWED
+from inspan_worker.process.guard import Guard
 
 HOOKS = [field.name for field in dataclasses.fields(Hooks)]
 

@@ -17,8 +17,8 @@ from inspan_core.errors import InputError
 from inspan_worker import backends
 from inspan_worker.backends.protocol import Done, Event, Hooks, Setup
 from inspan_worker.backends.tools import call_back
-from inspan_worker.conversation import Conversation
-from inspan_worker.guard import Finished
+from inspan_worker.conversation.conversation import Conversation
+from inspan_worker.process.guard import Finished
 
 T = TypeVar("T")
 THREAD = "inspan-agents"

@@ -12,9 +12,10 @@ from inspan_core.errors import InputError
 from inspan_core.facts.fact import Fact
 from inspan_worker import backends
 from inspan_worker.backends.protocol import Setup
-from inspan_worker.learning import LearningAgent, shelf
-from inspan_worker.learning.model import Model
-from inspan_worker.learning.tools import LearningTools
+from inspan_worker.memory import known_facts
+from inspan_worker.memory.learning_agent import LearningAgent
+from inspan_worker.memory.learning_tools import LearningTools
+from inspan_worker.memory.memory_model import MemoryModel
 
 When = date | str | None
 
@@ -28,7 +29,7 @@ class Learning:
 
     @cached_property
     def agent(self) -> LearningAgent:
-        model = Model(self._sdk, lambda: self._setup, prefers_eval_model=self._use_eval_model)
+        model = MemoryModel(self._sdk, lambda: self._setup, prefers_eval_model=self._use_eval_model)
         return LearningAgent(self.memory.store, model)
 
     def equipped(self) -> Setup:
@@ -73,7 +74,7 @@ class Learns:
         return str(await Work(learner.answer(question, answer_mode)).wait())
 
     def get_memory_stats(self) -> dict[str, Any]:
-        return shelf.summary(self.memory.store)
+        return known_facts.summary(self.memory.store)
 
     def _enabled(self) -> Learning:
         if not self._learning:

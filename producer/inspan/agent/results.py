@@ -7,7 +7,7 @@ from typing import Any, Self
 import pydantic
 
 from inspan_worker.backends.protocol import Done, Event, ToolCall, ToolResult, Usage
-from inspan_worker.guard import Finished
+from inspan_worker.process.guard import Finished
 
 
 @dataclass(frozen=True)

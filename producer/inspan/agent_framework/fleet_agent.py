@@ -10,7 +10,8 @@ import agent_framework as af
 from inspan.fleet import Fleet
 from inspan.run import Run
 from inspan_core.errors import InputError
-from inspan_core.job.model import Job, Workstream
+from inspan_core.job.job import Job
+from inspan_core.job.workstream import Workstream
 from inspan_worker import prompts
 from inspan_worker.backends.protocol import AgentError
 

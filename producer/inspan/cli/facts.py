@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option, Typer
 
 from inspan.cli.options import Json, is_in_repository, require_writable
-from inspan.cli.output import counted, respond, warn
+from inspan.views.text import counted, respond, warn
 from inspan_core.errors import InputError
 
 if TYPE_CHECKING:

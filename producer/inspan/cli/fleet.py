@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from inspan.cli.options import Json, names
-from inspan.cli.output import columns, counted, duration, one_line, say, say_json
+from inspan.views.text import columns, counted, duration, one_line, say, say_json
 from inspan_core.errors import InputError, UnfitError
 
 if TYPE_CHECKING:
@@ -30,8 +30,8 @@ def worker(
     import socket
 
     from inspan.fleet import Fleet
-    from inspan_worker.service import serve
     from inspan_worker.service.logs import start_logging
+    from inspan_worker.service.serve import serve
 
     fleet = Fleet()
     start_logging(fleet.settings.log)
@@ -184,7 +184,7 @@ def down() -> None:
 
 def demo() -> None:
     """Run a small job through the SDKs, on a scripted model. It needs no key and no network."""
-    from inspan.demo import run_demo
+    from inspan.demo.demo import run_demo
 
     raise SystemExit(run_demo())
 

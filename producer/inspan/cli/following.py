@@ -5,7 +5,7 @@ import signal
 import sys
 from typing import TYPE_CHECKING, NoReturn
 
-from inspan.cli.output import program, say, say_json, warn
+from inspan.views.text import program, say, say_json, warn
 from inspan_core.errors import InputError
 
 if TYPE_CHECKING:
@@ -40,13 +40,13 @@ def go_on(run: "Run", detach: bool, json: bool, worker_wait_s: float, *, cancel_
 def follow(
     run: "Run", json: bool, worker_wait_s: float, *, owned: bool = False, cancel_on_exit: bool = False
 ) -> NoReturn:
-    from inspan.cli import summary
+    from inspan.views import summary
 
     has_ended = watch(run, json, worker_wait_s, owned=owned, cancel_on_exit=cancel_on_exit)
     result = run.deliver()
     document = None
     if run.record.field("document"):
-        from inspan.research import write
+        from inspan.knowledge_orchestrator import write
 
         document = write(run, result)
     say("\n".join(["", *summary.outcome(result, document), *summary.next_steps(result)]), err=json)
@@ -57,7 +57,7 @@ def follow(
 
 def watch(run: "Run", json: bool, worker_wait_s: float, *, owned: bool, cancel_on_exit: bool = False) -> bool:
     """Show a run, and return whether it ended by itself. Ctrl-C stops one that is `owned`, and leaves any other."""
-    from inspan.cli import progress
+    from inspan.views import progress
 
     for number in (signal.SIGTERM, signal.SIGHUP) if cancel_on_exit else ():
         signal.signal(number, signal.default_int_handler)

@@ -8,7 +8,7 @@ from typer import Argument, Option, confirm
 
 from inspan.cli import following, options
 from inspan.cli.options import Backends, Budget, Detach, Json, PullRequest, Slots, Verify, WorkerWait
-from inspan.cli.output import respond, say
+from inspan.views.text import respond, say
 from inspan_core.errors import InputError, InspanError, UnfitError
 
 if TYPE_CHECKING:
@@ -70,7 +70,7 @@ def research(
 ) -> None:
     """Research a topic in parallel, and write one document."""
     from inspan.fleet import Fleet
-    from inspan.research import KnowledgeOrchestrator
+    from inspan.knowledge_orchestrator import KnowledgeOrchestrator
 
     following.refuse_in_attempt()
     if out:

@@ -11,11 +11,11 @@ from typer import Argument, Option
 
 from inspan.cli.facts import STANDARD_STREAM, At, Namespace, Source, as_data, open_memory, read_input
 from inspan.cli.options import Json, names
-from inspan.cli.output import columns, respond, warn
+from inspan.views.text import columns, respond, warn
 from inspan_core.errors import UnfitError
 
 if TYPE_CHECKING:
-    from inspan_worker.learning import LearningAgent
+    from inspan_worker.memory.learning_agent import LearningAgent
 
 Backend = Annotated[
     str | None, Option(metavar="NAME", help="Use this backend's model. [default: EVAL_MODEL, else one that can run]")
@@ -69,16 +69,16 @@ def eval(
     """Score how well each backend's model learns and answers. It makes about 40 model calls for each."""
     from dataclasses import asdict
 
-    from inspan import evaluation
+    from inspan.evaluation import levels
 
-    levels = evaluation.levels(names(level))
-    scores: dict[str, dict[str, evaluation.Score]] = {name: {} for name in names(backend) or _able()}
-    evaluation.check(scores)
+    chosen = levels.levels(names(level))
+    scores: dict[str, dict[str, levels.Score]] = {name: {} for name in names(backend) or _able()}
+    levels.check(scores)
     for name, row in scores.items():
-        for it in levels:
-            row[it.name] = score = evaluation.run(it, name)
+        for it in chosen:
+            row[it.name] = score = levels.run(it, name)
             warn(f"{name}, {it.name}: {score.error or score}")
-    matrix = [[it.name, *(str(row[it.name]) for row in scores.values())] for it in levels]
+    matrix = [[it.name, *(str(row[it.name]) for row in scores.values())] for it in chosen]
     totals = [
         f"{sum(it.passed for it in row.values())}/{sum(it.asked for it in row.values())}" for row in scores.values()
     ]

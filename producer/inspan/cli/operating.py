@@ -8,7 +8,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from inspan.cli.options import Json, RunId, names, require_writable
-from inspan.cli.output import columns, counted, one_line, respond, say
+from inspan.views.text import columns, counted, one_line, respond, say
 from inspan_core.errors import UnfitError
 
 
@@ -21,13 +21,14 @@ def report(
 ) -> None:
     """Say what landed, what failed and why, and what to review first."""
     from inspan.fleet import Fleet
-    from inspan.report import Report, page, text
+    from inspan.views.report import page, terminal
+    from inspan.views.report.report import Report
 
     made = Report.of(Fleet().run(run))
     if html:
         require_writable(html)
         html.write_text(page.render(made), encoding="utf-8")
-    respond(made.to_dict(), text.render(made), json=json)
+    respond(made.to_dict(), terminal.render(made), json=json)
     if html:
         say(f"\nWrote {html}", err=json)
 
@@ -38,7 +39,7 @@ def flower(
 ) -> None:
     """Watch attempts and workers in a browser, behind a password."""
     from inspan.fleet import Fleet
-    from inspan.flower import login, serve
+    from inspan.views.flower.server import login, serve
     from inspan_worker.service.logs import start_logging
 
     fleet = Fleet()
@@ -53,7 +54,7 @@ def flower(
 def metrics() -> None:
     """Print the Prometheus metrics that Flower serves at /metrics."""
     from inspan.fleet import Fleet
-    from inspan.metrics import exposition
+    from inspan.views.metrics import exposition
 
     sys.stdout.buffer.write(exposition(Fleet().ledger))
 
@@ -67,7 +68,7 @@ def doctor(
 
     from inspan import Fleet, Job
     from inspan.doctor import examine
-    from inspan.submission import Submission
+    from inspan.submit.submission import Submission
 
     checks = list(examine(Fleet(), os.environ, Submission(Job.load(job)) if job else None))
     failed = sum(check.status == "failed" for check in checks)

@@ -20,12 +20,12 @@ from inspan.cli.options import (
     WorkerWait,
     WorkstreamId,
 )
-from inspan.cli.output import columns, counted, few, one_line, plain, respond, say, say_json, warn
+from inspan.views.text import columns, counted, few, one_line, plain, respond, say, say_json, warn
 from inspan_core.errors import InputError
 
 if TYPE_CHECKING:
     from inspan.run import Run
-    from inspan_core.results import RunResult
+    from inspan_core.run.results import RunResult
 
 
 def run(
@@ -60,8 +60,8 @@ def run(
 def check(job: JobFile, json: Json = False) -> None:
     """Check a job file or a recipe, and show what it would run."""
     from inspan import Job
-    from inspan.submission import Submission
-    from inspan_core.recipes.library import is_recipe
+    from inspan.submit.submission import Submission
+    from inspan_core.job.recipes.library import is_recipe
 
     if is_recipe(job):
         return _check_recipe(job, json)
@@ -90,7 +90,7 @@ def check(job: JobFile, json: Json = False) -> None:
 
 
 def _check_recipe(path: Path, json: bool) -> None:
-    from inspan_core.recipes.library import Library
+    from inspan_core.job.recipes.library import Library
 
     library = Library()
     recipe = library.recipes[library.add(str(path.absolute()), Path.cwd())]
@@ -121,8 +121,8 @@ def logs(
     """Show what agents said and did."""
     from dataclasses import asdict
 
-    from inspan.cli.progress import line
-    from inspan_core.results import ENDED
+    from inspan.views.progress import line
+    from inspan_core.run.results import ENDED
 
     found = _find(run)
     found.record.require(workstream)
@@ -201,7 +201,7 @@ def tell(
 
 
 def _show(result: "RunResult", json: bool) -> None:
-    from inspan.cli import summary
+    from inspan.views import summary
 
     if json:
         say_json(result.to_dict())

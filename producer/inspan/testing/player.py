@@ -9,7 +9,7 @@ from typing import Any
 
 from inspan.testing.replies import Call, Reply
 from inspan.testing.request import Request
-from inspan_core.script import Script, Step
+from inspan_core.job.script import Script, Step
 
 CALL_ID = re.compile(r"call_step(\d+)_")
 SHELLS = ("Bash", "bash", "shell", "exec_command", "shell_command", "run_shell")

@@ -14,7 +14,7 @@ from typing import Any, Self
 from inspan.testing import replies
 from inspan.testing.player import Player
 from inspan.testing.request import Api, Request
-from inspan_core.script import Script, Step
+from inspan_core.job.script import Script, Step
 from inspan_worker.backends.logins.runtimes import CLAUDE_CLOUDS
 
 ScriptLike = Script | Sequence[Step | Mapping[str, Any]]

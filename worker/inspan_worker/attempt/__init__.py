@@ -1,1 +1,1 @@
-"""One try at a workstream on one worker. life.py tells it from start to end."""
+"""One try at a workstream on one worker. attempt.py tells it from start to end."""

@@ -6,10 +6,11 @@ import json
 from collections.abc import Callable, Coroutine, Mapping, Sequence
 from typing import Any, NoReturn
 
-from inspan_core.ledger.attempts import Claim, Outcome
-from inspan_worker import backends, nesting
-from inspan_worker.attempt import briefing, providers
-from inspan_worker.attempt.journal import Journal
+from inspan_core.ledger.claim import Claim
+from inspan_core.run.outcome import Outcome
+from inspan_worker import backends
+from inspan_worker.attempt import briefing, limits
+from inspan_worker.attempt.attempt_log import AttemptLog
 from inspan_worker.backends.protocol import (
     AgentError,
     AgentTool,
@@ -21,9 +22,10 @@ from inspan_worker.backends.protocol import (
     ToolResult,
     Usage,
 )
-from inspan_worker.conversation import Conversation
-from inspan_worker.hold import Hold, Stop
-from inspan_worker.site import Site
+from inspan_worker.conversation.conversation import Conversation
+from inspan_worker.held_lease import HeldLease, Stop
+from inspan_worker.process.nesting import shims
+from inspan_worker.process.shell import Shell
 
 NO_BINARY = "AMPLIHACK_AGENT_BINARY is not set, so nested agents will use claude."
 MOST_QUESTION_CHARACTERS = 4000
@@ -32,7 +34,7 @@ RUNAWAY_LOOK_S = 2
 READING = ["read", "search", "web"]
 
 
-def agent_binary(claim: Claim, environ: Mapping[str, str], journal: Journal) -> str:
+def agent_binary(claim: Claim, environ: Mapping[str, str], journal: AttemptLog) -> str:
     """The submitter's AMPLIHACK_AGENT_BINARY is in the spec already."""
     chosen = claim.spec.agent_binary or environ.get("AMPLIHACK_AGENT_BINARY", "").strip()
     if not chosen and claim.backend != "copilot":
@@ -41,7 +43,9 @@ def agent_binary(claim: Claim, environ: Mapping[str, str], journal: Journal) -> 
 
 
 class Agent:
-    def __init__(self, hold: Hold, claim: Claim, site: Site, journal: Journal, tools: Sequence[AgentTool]) -> None:
+    def __init__(
+        self, hold: HeldLease, claim: Claim, site: Shell, journal: AttemptLog, tools: Sequence[AgentTool]
+    ) -> None:
         self._hold, self._claim, self._site, self._journal, self._tools = hold, claim, site, journal, tools
         self._started_at = self._heard_at = self._looked_at = hold.awake_s
         self._heard = 0
@@ -62,7 +66,7 @@ class Agent:
         try:
             return self._hold.wait(work, lambda: self._watch(watch))
         except AgentError as error:
-            outcome = providers.failure(error, claim.backend, claim.lease.holder.name, claim.limited)
+            outcome = limits.failure(error, claim.backend, claim.lease.holder.name, claim.limited)
             if outcome.verdict == "again" and self._hold.naps > naps:
                 outcome = Outcome("release", f"its worker slept, and then: {error}")
             raise Stop(outcome) from None
@@ -70,7 +74,7 @@ class Agent:
             for conversation in self._open:
                 self._hold.host.complete(conversation.close())
             binary = self._site.guard.env["AMPLIHACK_AGENT_BINARY"]
-            was_cut_off = self._open and not providers.counts_live(claim.backend, binary)
+            was_cut_off = self._open and not limits.counts_live(claim.backend, binary)
             if was_cut_off or (self._site.scratch / "session-0").exists():  # a nested agent's spend is unknown too
                 self._journal.spend(Usage())
             elif not self._may_have_spent:  # a recipe of shell steps
@@ -144,11 +148,9 @@ class Agent:
                     case Done():
                         return event
                     case Retry(kind="rate_limit"):  # waiting here would hold the slot, and others would meet it too
-                        raise Stop(
-                            providers.rate_limited(claim.backend, event.reason, event.retry_after_s, claim.limited)
-                        )
+                        raise Stop(limits.rate_limited(claim.backend, event.reason, event.retry_after_s, claim.limited))
                     case Usage(cost_usd=None) if needs_price and "claude" not in f"{claim.backend} {event.model}":
-                        self._ends = providers.no_price(f"the model {event.model or 'in use'}")
+                        self._ends = limits.no_price(f"the model {event.model or 'in use'}")
                     case Usage() if self._is_limited:
                         await asyncio.to_thread(journal.flush)
                     # An answer that is paid for is worth having. Only a tool leads to another model call.
@@ -180,7 +182,7 @@ class Agent:
         env = self._site.guard.env
         if "/" in env["AMPLIHACK_AGENT_BINARY"] and now - self._looked_at > RUNAWAY_LOOK_S:
             self._looked_at = now
-            if nesting.is_runaway(env["AMPLIHACK_AGENT_BINARY"], str(self._site.scratch)):
+            if shims.is_runaway(env["AMPLIHACK_AGENT_BINARY"], str(self._site.scratch)):
                 limits = "AMPLIHACK_MAX_DEPTH and AMPLIHACK_MAX_SESSIONS"
                 self._hold.stop(Outcome("fail", f"its agent kept starting itself, far past {limits}"))
         watch()

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
-from inspan_core.job.expand import Spec
-from inspan_core.ledger.attempts import Claim, Need
+from inspan_core.job.spec import Spec
+from inspan_core.ledger.claim import Claim, Need
 from inspan_worker import prompts
 
 NEEDS_CHARACTERS = 60_000

@@ -4,10 +4,10 @@ import json
 import os
 from collections.abc import Iterable, Mapping, Sequence
 
-from inspan_core.git import Git
-from inspan_core.ledger.attempts import Claim
-from inspan_worker.masking import Masker
-from inspan_worker.workspace import Workspace
+from inspan_core.git.git import Git
+from inspan_core.ledger.claim import Claim
+from inspan_worker.process.masker import Masker
+from inspan_worker.workspace.workspace import Workspace
 
 PATHS_AT_ONCE = 500
 

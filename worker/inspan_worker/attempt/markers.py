@@ -4,10 +4,10 @@ import json
 import re
 from collections.abc import Sequence
 
-from inspan_core.ledger.attempts import Claim
-from inspan_worker.commits import Merged
-from inspan_worker.workspace import Workspace
-from inspan_worker.workspace.files import read_regular
+from inspan_core.git.commits import Merged
+from inspan_core.ledger.claim import Claim
+from inspan_worker.files import read_regular
+from inspan_worker.workspace.workspace import Workspace
 
 MARKERS = "^(<<<<<<<|>>>>>>>) "
 MARKED = re.compile(MARKERS.encode(), re.MULTILINE)

@@ -16,7 +16,7 @@ from inspan_worker.backends import logins
 if TYPE_CHECKING:
     from importlib.metadata import EntryPoints
 
-    from inspan_core.agent_options import AgentOptions
+    from inspan_core.job.agent_options import AgentOptions
     from inspan_worker.backends.protocol import Backend
 
 FEATURES = {

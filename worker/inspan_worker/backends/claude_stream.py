@@ -6,11 +6,11 @@ import uuid
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from inspan_core.agent_options import ToolKind
+from inspan_core.job.agent_options import ToolKind
 from inspan_worker.backends.failures import FINISH_REASONS, LONGEST_WAIT_S, REFUSED, classify, denied_everything
 from inspan_worker.backends.protocol import AgentError, Done, Event, Retry, Text, ToolCall, ToolResult, Usage
-from inspan_worker.guard import Guard
-from inspan_worker.masking import secret_names
+from inspan_worker.process.guard import Guard
+from inspan_worker.process.masker import secret_names
 
 OWN_TOOLS = "mcp__inspan__"
 STRUCTURED = "StructuredOutput"

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from inspan_core.agent_options import ToolKind
+from inspan_core.job.agent_options import ToolKind
 from inspan_worker.backends.failures import FINISH_REASONS, REFUSED, classify, denied_everything
 from inspan_worker.backends.protocol import AgentError, Done, Event, Retry, Text, ToolCall, ToolResult, Usage
 from inspan_worker.backends.tools import parse_arguments

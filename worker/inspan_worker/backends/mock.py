@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator
 
-from inspan_core.script import Script, Step
+from inspan_core.job.script import Script, Step
 from inspan_worker.backends.failures import classify
 from inspan_worker.backends.protocol import Done, Event, Setup, Text, ToolCall, ToolResult, Usage
 from inspan_worker.backends.tools import run_tool

@@ -5,9 +5,9 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequenc
 from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
 
-from inspan_core.agent_options import AgentOptions, ToolKind
 from inspan_core.errors import InspanError
-from inspan_worker.guard import Guard
+from inspan_core.job.agent_options import AgentOptions, ToolKind
+from inspan_worker.process.guard import Guard
 
 Failure = Literal["rate_limit", "auth", "transient", "fatal"]
 

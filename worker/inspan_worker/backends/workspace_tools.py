@@ -9,10 +9,10 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from inspan_core.agent_options import ToolKind
+from inspan_core.job.agent_options import ToolKind
 from inspan_worker.backends.protocol import AgentTool, Setup, ToolCall
 from inspan_worker.backends.tools import ToolError, parse_arguments
-from inspan_worker.guard import Guard
+from inspan_worker.process.guard import Guard
 
 FILES = [sys.executable, "-I", "-S", str(Path(__file__).with_name("files.py"))]
 KINDS: dict[str, ToolKind] = {"shell": "shell", "read": "read", "edit": "edit", "search": "search"}

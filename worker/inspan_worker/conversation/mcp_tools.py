@@ -14,10 +14,10 @@ import mcp
 from mcp.client.stdio import stdio_client
 from mcp.client.streamable_http import streamable_http_client
 
-from inspan_core.agent_options import McpServer
+from inspan_core.job.agent_options import McpServer
 from inspan_worker.backends.protocol import AgentError, AgentTool
 from inspan_worker.backends.tools import ToolError, clip
-from inspan_worker.guard import Guard
+from inspan_worker.process.guard import Guard
 
 START_TIMEOUT_S = 120
 MOST_MESSAGE_BYTES = 64 * 2**20

@@ -8,10 +8,10 @@ from typing import Self
 from inspan_core.errors import InputError
 from inspan_worker import backends
 from inspan_worker.backends.protocol import Backend, Setup
-from inspan_worker.conversation.checks import check_tools
 from inspan_worker.conversation.instructions import system_prompt
+from inspan_worker.conversation.refusals import check_tools
 from inspan_worker.conversation.supervisor import Supervisor
-from inspan_worker.guard import Guard
+from inspan_worker.process.guard import Guard
 
 POLITE_S = 0.1
 """How long a runtime has to end by itself. SDKs wait for seconds, and an agent must stop within one."""

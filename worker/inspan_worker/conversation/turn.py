@@ -6,7 +6,7 @@ import random
 from collections.abc import AsyncGenerator, Awaitable, Callable
 from dataclasses import replace
 
-from inspan_core.agent_options import AgentOptions
+from inspan_core.job.agent_options import AgentOptions
 from inspan_worker.backends.failures import LONGEST_WAIT_S
 from inspan_worker.backends.protocol import (
     AgentError,

@@ -12,10 +12,10 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from inspan_core.git import Git, GitError, joined
-from inspan_core.git.cache import Cache
-from inspan_core.records import Terms
-from inspan_worker.workspace.files import Signature, read_regular, remove, signature
+from inspan_core.git.git import Git, GitError, joined
+from inspan_core.git.git_cache import GitCache
+from inspan_core.run.run_settings import RunSettings
+from inspan_worker.files import Signature, read_regular, remove, signature
 
 NEVER_WORK = ("__pycache__/", "/.venv/")
 
@@ -28,7 +28,7 @@ class Snapshot:
 
 
 class Checkout:
-    def __init__(self, cache: Cache, path: Path, index: Path, terms: Terms) -> None:
+    def __init__(self, cache: GitCache, path: Path, index: Path, terms: RunSettings) -> None:
         self.cache = cache
         self.path = path
         self.index = index

@@ -9,13 +9,13 @@ from typing import Literal
 
 from filelock import FileLock, Timeout
 
-from inspan_worker.workspace.files import remove
+from inspan_worker.files import remove
 
-Pool = Literal["agent", "landing"]
+Purpose = Literal["agent", "landing"]
 
 
 @contextmanager
-def borrow(folder: Path, pool: Pool) -> Iterator[Path]:
+def borrow(folder: Path, pool: Purpose) -> Iterator[Path]:
     """Lend the first free slot, a directory. A lock file guards it against every worker on this host."""
     folder.mkdir(parents=True, exist_ok=True)
     for number in itertools.count(1):

@@ -4,8 +4,8 @@ import posixpath
 import re
 from collections.abc import Iterator
 
-from inspan_core.git.cache import source_key
-from inspan_core.records import Source
+from inspan_core.git.git_cache import source_key
+from inspan_core.run.source import Source
 from inspan_worker.workspace.checkout import Checkout
 
 NETWORK_URL = re.compile(r"(https?|ssh|git)://|[\w.-]+@[\w.-]+:")

@@ -13,7 +13,7 @@ from inspan_worker.backends.logins import find_binary, runtimes
 from inspan_worker.backends.protocol import AgentError, Done, Event, Setup, Text, Usage
 from inspan_worker.backends.relay import Relay
 from inspan_worker.backends.tools import clip
-from inspan_worker.guard import Finished
+from inspan_worker.process.guard import Finished
 
 MOST_ARGUMENT_BYTES = 128 * 1024 - 1
 MOST_LINE_BYTES = 16 * 2**20

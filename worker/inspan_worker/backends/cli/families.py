@@ -11,7 +11,7 @@ from inspan_worker.backends.cli.codex_stream import CodexStream
 from inspan_worker.backends.logins import runtimes
 from inspan_worker.backends.protocol import Done, Event, Setup, Usage
 from inspan_worker.backends.transcripts import read_transcript
-from inspan_worker.masking import secret_names
+from inspan_worker.process.masker import secret_names
 
 
 class Reader(Protocol):

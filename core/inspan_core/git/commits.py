@@ -1,0 +1,73 @@
+"""Making and merging commits in the cache, with no working directory."""
+
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+from inspan_core.git.git import Git, GitError
+from inspan_core.git.git_cache import GitCache
+from inspan_core.job.spec import Spec
+
+MOST_SUMMARY_CHARACTERS = 4000
+CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+@dataclass(frozen=True)
+class Merged:
+    tree: str
+    conflicts: list[str]
+    """The paths in conflict. The tree has markers in them."""
+
+
+class Commits:
+    def __init__(self, cache: GitCache) -> None:
+        self._cache = cache
+        name, email = cache.source.author_name, cache.source.author_email
+        self.git = cache.git.using(
+            GIT_AUTHOR_NAME=name, GIT_AUTHOR_EMAIL=email, GIT_COMMITTER_NAME=name, GIT_COMMITTER_EMAIL=email
+        )
+
+    def make(self, tree: str, parents: Sequence[str], message: str) -> str:
+        options = [word for parent in parents for word in ("-p", parent)]
+        commit = self.git("commit-tree", tree, *options, stdin=message.encode(errors="replace"))
+        self._cache.note(commit)
+        return commit
+
+    def tree_of(self, commit: str) -> str:
+        return _tree_of(self._cache.path, commit)
+
+    def independent(self, commits: Sequence[str]) -> list[str]:
+        """Drop each commit that another holds."""
+        commits = list(dict.fromkeys(commits))
+        kept = self.git("merge-base", "--independent", *commits).split() if commits[1:] else commits
+        return [commit for commit in commits if commit in kept]
+
+    def merge(self, first: str, *others: str) -> Merged:
+        if not others:
+            return Merged(self.tree_of(first), [])
+        options = ["--write-tree", "-z", "--name-only", "--no-messages", "--allow-unrelated-histories"]
+        finished = self.git.run("merge-tree", *options, first, others[0], ok=(0, 1))
+        if not finished.stdout:  # status 1 stands for a conflict, and for some errors too
+            raise GitError(f"git merge-tree failed: {finished.stderr.decode(errors='replace').strip()}")
+        tree, *conflicts = os.fsdecode(finished.stdout).split("\0")[:-1]
+        if finished.returncode and not conflicts:
+            conflicts = ["(a renamed directory)"]  # git reports some conflicts without a path
+        if not others[1:]:
+            return Merged(tree, conflicts)
+        rest = self.merge(self.make(tree, [first, others[0]], "Merge"), *others[1:])
+        return Merged(rest.tree, list(dict.fromkeys(conflicts + rest.conflicts)))
+
+
+@lru_cache(1024)
+def _tree_of(git_dir: Path, commit: str) -> str:
+    return Git.isolated(git_dir)("rev-parse", f"{commit}^{{tree}}")
+
+
+def message(spec: Spec, answer: str, run: str, backend: str) -> str:
+    summary = answer.strip()[:MOST_SUMMARY_CHARACTERS]
+    trailers = [f"Refs: #{spec.issue}"] if spec.issue else []
+    trailers += [f"Inspan-Run: {run}", f"Inspan-Workstream: {spec.id}", f"Inspan-Backend: {backend}"]
+    return CONTROLS.sub("", "\n\n".join(filter(None, [spec.title, summary, "\n".join(trailers)])) + "\n")

@@ -1,0 +1,99 @@
+"""Running the `git` program."""
+
+import os
+import re
+import subprocess
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+from typing import IO, Self
+
+from inspan_core.errors import InspanError, UnfitError
+
+OLDEST_GIT = (2, 38)  # `merge-tree --write-tree`
+# A hook or an alias that starts inspan sets these, and they would point every command at its repository.
+LOCATORS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY", "GIT_PREFIX")
+
+
+class GitError(InspanError):
+    pass
+
+
+@dataclass(frozen=True)
+class Git:
+    """Git in one directory and one environment. Calling it returns the output as text.
+
+    >>> Git.as_user(".")("rev-parse", "HEAD")
+    """
+
+    cwd: Path
+    env: Mapping[str, str]
+
+    @classmethod
+    def as_user(cls, cwd: str | Path) -> Self:
+        """With the user's config and credentials; it never prompts, and never refreshes their index."""
+        env = {name: value for name, value in os.environ.items() if name not in LOCATORS}
+        return cls(Path(cwd), env | {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0", "LANGUAGE": "en"})
+
+    @classmethod
+    def isolated(cls, git_dir: Path) -> Self:
+        """With no config but that of `git_dir`, so that it acts the same on every machine."""
+        env = {"PATH": os.environ.get("PATH", os.defpath), "GIT_DIR": str(git_dir)}
+        return cls(git_dir, env | {"GIT_CONFIG_NOSYSTEM": "1", "GIT_CONFIG_GLOBAL": os.devnull})
+
+    def using(self, **env: str | Path) -> Self:
+        return replace(self, env={**self.env, **{name: str(value) for name, value in env.items()}})
+
+    def __call__(self, *args: str, stdin: bytes | IO[bytes] = b"") -> str:
+        return os.fsdecode(self.run(*args, stdin=stdin).stdout).removesuffix("\n")
+
+    def maybe(self, *args: str, stdin: bytes | IO[bytes] = b"") -> str | None:
+        """Return None where the command fails."""
+        try:
+            return self(*args, stdin=stdin)
+        except GitError:
+            return None
+
+    def names(self, *args: str, stdin: bytes = b"") -> list[str]:
+        """Return the output of a command that was given -z, split at its NULs."""
+        return os.fsdecode(self.run(*args, stdin=stdin, ok=(0, 1)).stdout).split("\0")[:-1]
+
+    def has(self, commit: str) -> bool:
+        return self.maybe("cat-file", "-e", commit) is not None
+
+    def contains(self, descendant: str, commit: str) -> bool:
+        return self.maybe("merge-base", "--is-ancestor", commit, descendant) is not None
+
+    def run(
+        self, *args: str, stdin: bytes | IO[bytes] = b"", stdout: IO[bytes] | None = None, ok: Iterable[int] = (0,)
+    ) -> subprocess.CompletedProcess[bytes]:
+        piped, source = (stdin, None) if isinstance(stdin, bytes) else (None, stdin)
+        try:
+            finished = subprocess.run(
+                ["git", *args],
+                cwd=self.cwd,
+                env=self.env,
+                input=piped,
+                stdin=source,
+                stdout=stdout or subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                start_new_session=True,  # or Ctrl-C on a worker would kill the snapshot that saves its work
+            )
+        except OSError as error:
+            raise GitError(f"git could not start in {self.cwd}: {error}") from None
+        if finished.returncode not in ok:
+            raise GitError(f"git {args[0]} failed: {finished.stderr.decode(errors='replace').strip()[-2000:]}")
+        return finished
+
+
+def joined(names: Iterable[str]) -> bytes:
+    """Return names as the input of a command that was given -z."""
+    return os.fsencode("".join(f"{name}\0" for name in names))
+
+
+@cache
+def require_git() -> None:
+    version = Git.as_user("/").maybe("version") or "no git"
+    if tuple(map(int, re.findall(r"\d+", version)[:2])) < OLDEST_GIT:
+        raise UnfitError(f"inspan needs git {OLDEST_GIT[0]}.{OLDEST_GIT[1]} or newer, and found {version}. Install it.")

@@ -1,0 +1,128 @@
+"""Each host keeps one bare repository per source, from which its workspaces borrow their objects."""
+
+import hashlib
+import re
+import shutil
+import tempfile
+from functools import lru_cache
+from pathlib import Path
+from typing import IO
+
+from filelock import FileLock
+
+from inspan_core.errors import UnfitError
+from inspan_core.git import bundles
+from inspan_core.git.git import Git, GitError
+from inspan_core.ledger.blob_store import BlobStore
+from inspan_core.ledger.stored_run import StoredRun
+from inspan_core.run.source import Source
+from inspan_core.urls import without_password
+
+MOST_KNOWN = 10_000
+# Workspaces point into the cache at commits that no ref names, so git must never collect it.
+CONFIG = "[gc]\n\tauto = 0\n[maintenance]\n\tauto = false\n[core]\n\thooksPath = /dev/null\n"
+# A power cut can leave an unsynced object empty, and git never writes an object that seems to be there.
+CONFIG += "\tfsync = loose-object\n\tfsyncMethod = batch\n"
+
+
+def source_key(location: str, *distinctions: str) -> str:
+    """Return a name for a repository that is fit for a folder and a Redis key."""
+    name = re.sub(r"[^\w.-]", "-", re.split("[/:]", location.rstrip("/"))[-1].removesuffix(".git"), flags=re.ASCII)
+    digest = hashlib.sha256("\0".join([location, *distinctions]).encode(errors="replace")).hexdigest()
+    return f"{name[:40].strip('.-') or 'repo'}-{digest[:12]}"
+
+
+@lru_cache(256)
+def _commits_of(path: Path, created_ns: int) -> set[str]:
+    return set()
+
+
+class GitCache:
+    def __init__(self, home: Path, source: Source, record: StoredRun) -> None:
+        self.home = home
+        self.source = source
+        self.record = record
+        self.folder = home / "repos" / source.key
+        self.path = self.folder / "cache.git"
+        self.git = Git.isolated(self.path)
+        self._blobs = BlobStore(record.ledger, source.key)
+
+    def require(self, *commits: str) -> None:
+        """Make sure that these commits are here, with their history."""
+        if self.path.exists() and self._known().issuperset(commits):
+            return
+        self.folder.mkdir(parents=True, exist_ok=True)
+        with FileLock(self.folder / "cache.lock", poll_interval=0.005):
+            if not self.path.exists():
+                self._create()
+            known = self._known()
+            find = self._find_news if known else self._find
+            for commit in commits:
+                bundles.restore(self.git, commit, find, known)
+
+    def note(self, commit: str) -> None:
+        """Remember a commit that this process has made here."""
+        self._known().add(commit)
+
+    def _known(self) -> set[str]:
+        """Return the commits that this process knows to be here. A cache that was pruned and made anew has none."""
+        known = _commits_of(self.path, (self.path / "HEAD").stat().st_ctime_ns)
+        if len(known) > MOST_KNOWN:
+            known.clear()
+        return known
+
+    def online(self) -> Git:
+        """Git with this user's credentials, to reach a remote."""
+        return Git.as_user(self.path).using(GIT_DIR=self.path)
+
+    def lfs_object(self, oid: str, commit: str) -> Path | None:
+        """Return the content of a Git LFS file; None if the submitter's repository lacked it too."""
+        path = self.path / lfs_path(oid)
+        with FileLock(self.folder / "cache.lock"):
+            if not path.exists() and self.source.is_url:
+                try:
+                    self.online()("-c", f"remote.origin.url={self.source.location}", "lfs", "fetch", "origin", commit)
+                except GitError as error:
+                    raise UnfitError(f"The repository's Git LFS files need git-lfs on the worker. {error}") from None
+            elif not path.exists() and (blob := self._blobs.get(oid)):
+                path.parent.mkdir(parents=True, exist_ok=True)
+                with blob, path.with_suffix(".part").open("wb") as part:
+                    shutil.copyfileobj(blob, part)
+                path.with_suffix(".part").rename(path)
+        return path if path.exists() else None
+
+    def _create(self) -> None:
+        draft = Path(tempfile.mkdtemp(dir=self.folder))
+        Git.isolated(draft)("init", "--bare", "--template=", f"--object-format={self.source.object_format}")
+        with (draft / "config").open("a") as config:
+            config.write(CONFIG)
+        if self.source.shallow:
+            (draft / "shallow").write_text(self.source.shallow)
+        draft.rename(self.path)
+
+    def _find_news(self, commit: str) -> IO[bytes] | None:
+        """Once this process knows the cache, it lacks nearly all work that it does not know of, so git is not asked."""
+        return self.record.bundle(commit) or self._find(commit)
+
+    def _find(self, commit: str) -> IO[bytes] | None:
+        if self.git.has(commit):
+            return None
+        if bundle := self.record.bundle(commit) or self._blobs.get(commit):
+            return bundle
+        location = without_password(self.source.location)
+        if not self.source.is_url:
+            raise UnfitError(
+                f"Redis no longer holds commit {commit:.10} of {location}. Start the job anew with --again."
+            )
+        try:
+            # As loose objects, `fetch` would write a commit before its tree.
+            fetch = ["-c", "fetch.unpackLimit=1", "fetch", "--quiet", "--no-tags", "--update-shallow", "--"]
+            self.online()(*fetch, self.source.location, f"{commit}:refs/inspan/{commit}")
+        except GitError as error:
+            raise UnfitError(f"Cannot fetch {location}: give this machine access to it. {error}") from None
+        return None
+
+
+def lfs_path(oid: str) -> Path:
+    """Where in a git directory Git LFS keeps a file's content."""
+    return Path("lfs", "objects", oid[:2], oid[2:4], oid)

@@ -1,0 +1,1 @@
+"""Recipes: their format, their conditions, and finding those that a job names."""

@@ -1,0 +1,57 @@
+"""One task of a job. docs/jobs.md describes each field."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field
+
+from inspan_core.job.agent_options import AgentOptions
+from inspan_core.job.section import Section
+from inspan_core.job.values import Count, Dollars, Issue, Names, Namespace, Paths, Seconds, Text, Word, Words, lowered
+
+
+class Defaults(Section):
+    """The fields that a job can set for all of its workstreams."""
+
+    backend: Names = ()
+    model: Word = ""
+    agent_binary: Word = ""
+    agent: AgentOptions = Field(default_factory=AgentOptions)
+    repo: Word = ""
+    base: Word = ""
+    branch: Word = ""
+    verify: Word = ""
+    protect: Paths = ()
+    expect: Annotated[Literal["changes", "answer", "any"] | None, BeforeValidator(lowered)] = None
+    recipe: Word = ""
+    context: dict[str, Any] = Field(default_factory=dict)
+    output_schema: dict[str, Any] | None = None
+    memory: Namespace = ""
+    memory_tokens: int = Field(default=1500, ge=0)
+    priority: int = Field(default=0, ge=-1000, le=1000)
+    attempts: Count = 3
+    budget: Dollars | None = None
+    max_tokens: Count | None = None
+    max_turns: Count | None = None
+    timeout: Seconds | None = None
+    idle_timeout: Seconds | None = None
+    ask_timeout: Seconds = 900
+    max_runtime: Seconds | None = None
+    timeout_policy: Annotated[Literal["interrupt-preserve", "continue-preserve"], BeforeValidator(lowered)] = (
+        "interrupt-preserve"
+    )
+
+
+class Workstream(Defaults):
+    """One task for one agent.
+
+    >>> Workstream(id="client-{each}", each=["billing", "checkout"], needs=["schema"], task="Move {each} over.")
+    """
+
+    id: Word = ""
+    task: Text = ""
+    task_file: Word = ""
+    description: Word = ""
+    each: Words | None = None
+    needs: Words = ()
+    issue: Issue = None
+    action: Annotated[Literal["learn", "ask"] | None, BeforeValidator(lowered)] = None

@@ -1,0 +1,90 @@
+"""The state of a run, as commands print it and Python returns it."""
+
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal
+
+State = Literal["waiting", "ready", "running", "asking", "landing", "done", "failed", "skipped", "cancelled"]
+RunState = Literal["running", "done", "failed", "cancelled"]
+ENDED = frozenset({"done", "failed", "skipped", "cancelled"})
+
+
+@dataclass
+class WorkstreamResult:
+    id: str
+    title: str
+    state: State
+    reason: str | None
+    backend: str
+    attempts: int
+    """How often it was started."""
+    repo: str | None
+    branch: str | None
+    commit: str | None
+    """Its commit on the branch."""
+    gates: list[str]
+    verified: bool
+    verified_commit: str | None
+    """The commit that the gate passed on: `commit`, or a later one of the same batch."""
+    answer: str | None
+    output: Any
+    """The answer as data, where `output_schema` was given."""
+    facts: list[str]
+    cost_usd: float | None
+    api_equivalent: bool
+    """Whether a subscription paid, so that the cost is what the same tokens would have cost by key."""
+    incidents: list[str]
+    """What it survived: a lost worker, a rate limit, a failover, a conflict, a question that nobody answered."""
+    tokens: int
+    needs: list[str]
+    kept_commit: str | None
+    """Work that has not landed, for `inspan diff` and `inspan fetch`."""
+    doing: str | None
+    worker: str | None
+    started_at: float | None
+    ended_at: float | None
+
+
+@dataclass
+class BranchResult:
+    repo: str
+    branch: str
+    start: str
+    head: str | None
+    """None while nothing has landed."""
+    delivered_as: str | None = None
+    """The branch that holds the work: `branch`, or one beside it if that had moved or was checked out."""
+    delivered_in: str | None = None
+    note: str | None = None
+    pushed: bool = False
+    pull_request: str | None = None
+    error: str | None = None
+
+
+@dataclass
+class RunResult:
+    run: str
+    state: RunState
+    cost_usd: float | None
+    """None where the cost of any part is unknown."""
+    known_cost_usd: float
+    created_at: float
+    ended_at: float | None
+    unfit: bool
+    """Whether a workstream failed for want of something on the worker, and not for its work."""
+    workstreams: list[WorkstreamResult] = field(default_factory=list)
+    branches: list[BranchResult] = field(default_factory=list)
+
+    def __getitem__(self, workstream: str) -> WorkstreamResult:
+        for result in self.workstreams:
+            if result.id == workstream:
+                return result
+        raise KeyError(workstream)
+
+    @property
+    def exit_status(self) -> int:
+        if self.state == "done" and not any(branch.error for branch in self.branches):
+            return 0
+        return 3 if self.unfit else 1
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self)

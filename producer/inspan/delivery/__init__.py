@@ -1,0 +1,1 @@
+"""Bringing a run's work into the user's repository."""

@@ -1,0 +1,89 @@
+"""The worker of one local run. It has the caller's environment, outlives the caller, and exits when the run ends."""
+
+import contextlib
+import os
+import secrets
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Collection
+from pathlib import Path
+
+import psutil
+from filelock import FileLock
+
+from inspan.local.daemons import log_tail, start_daemon
+from inspan.local.local_redis import LocalRedis
+from inspan_core.errors import UnfitError
+from inspan_core.ledger import workers
+from inspan_core.ledger.ledger import Ledger
+from inspan_core.ledger.stored_run import StoredRun
+
+
+class LocalWorker:
+    def __init__(self, home: Path, record: StoredRun) -> None:
+        self._home = home
+        self._record = record
+        self._process: subprocess.Popen[bytes] | None = None
+        self._log = log_of(home, record.id)
+
+    def ensure(self, served: Collection[str], slots: int) -> None:
+        """See to it that the run has a worker for each backend that no standing worker serves."""
+        if self._process and (self._process.returncode or 0) > 0:
+            raise UnfitError(f"The worker could not run. The end of {self._log}:\n{log_tail(self._log)}")
+        self._log.parent.mkdir(exist_ok=True)
+        with FileLock(self._log.with_name("lock")):
+            owned = self._record.backends()
+            wanted = [backend for backend in owned if owned[backend] or backend not in served]
+            if not wanted or (all(owned[backend] for backend in wanted) and self.process()):
+                return
+            name = f"{self._record.id}-{secrets.token_hex(2)}@{socket.gethostname()}"
+            self._record.attend(name, wanted)
+            argv = [sys.executable, "-P", "-m", "inspan", "worker", "--attend", self._record.id, "--name", name]
+            argv += ["--slots", str(slots), *(f"--backend={backend}" for backend in wanted)]
+            env = {**os.environ, "INSPAN_HOME": str(self._home), "INSPAN_URL": ""}
+            self._process = start_daemon(argv, self._log, env=env)
+            self._record.amend(attendant_pid=self._process.pid)
+
+    def process(self) -> psutil.Process | None:
+        """Return the worker, if it is alive. Its id may have gone to another process since."""
+        name, pid = self._record.field("attendant"), self._record.field("attendant_pid")
+        try:
+            process = psutil.Process(int(pid)) if name and pid else None
+            return process if process and name in process.cmdline() else None
+        except psutil.Error:
+            return None
+
+
+def stop_all(home: Path) -> bool:
+    """Stop the private Redis and its workers. Return whether it was running."""
+    server = LocalRedis(home)
+    if not server.is_running:
+        return False
+    server.start()  # which waits, if it is still reading its data
+    server.mark_stopped()
+    _stop_workers(home, Ledger.connect(server.url))
+    server.stop()
+    return True
+
+
+def _stop_workers(home: Path, ledger: Ledger) -> None:
+    """Have every worker hand over its work, and wait until they are gone."""
+    processes = {process for run in StoredRun.all(ledger) if (process := LocalWorker(home, run).process())}
+    for worker in workers.living(ledger):
+        with contextlib.suppress(psutil.Error):
+            if (process := psutil.Process(worker.pid)).create_time() < worker.since + 1:
+                processes.add(process)
+    for process in processes:
+        with contextlib.suppress(psutil.Error):
+            process.terminate()
+    for process in processes:
+        # Not `wait`: the worker's parent may be slow to collect it.
+        with contextlib.suppress(psutil.Error):
+            while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+                time.sleep(0.01)
+
+
+def log_of(home: Path, run: str) -> Path:
+    return home / "logs" / f"{run}.log"

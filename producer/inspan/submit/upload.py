@@ -1,0 +1,52 @@
+"""Sending a local repository's base to Redis, so that a worker needs no access to the user's disk."""
+
+import os
+from pathlib import Path
+
+from inspan.submit.repository import Repository
+from inspan_core.errors import InputError
+from inspan_core.git import bundles
+from inspan_core.git.git_cache import lfs_path
+from inspan_core.ledger.blob_store import BlobStore
+from inspan_core.ledger.ledger import Ledger
+
+MAX_BASE_BYTES = 1024 * 1024 * 1024
+
+
+def send_base(ledger: Ledger, repository: Repository, commit: str) -> None:
+    """Send only what the last base of this repository lacks."""
+    blobs, git = BlobStore(ledger, repository.source.key), repository.git
+    if repository.source.is_url or blobs.has(commit):
+        return
+    last = blobs.last_base()
+    known = [last] if last and git.has(last) else []
+    lfs_files = {oid: path for oid, path in _lfs_files(repository, commit).items() if not blobs.has(oid)}
+    # In a partial clone, `rev-list` would fetch each missing file by itself. The bundle fetches them all at once.
+    size = int(git("rev-list", "--disk-usage", "--objects", "--missing=allow-promisor", commit, "--not", *known))
+    lfs_size = sum(map(os.path.getsize, lfs_files.values()))
+    _check_size(repository, size + lfs_size)
+    with bundles.write(git, [commit], known) as bundle:
+        _check_size(repository, os.fstat(bundle.fileno()).st_size + lfs_size)
+        for oid, path in lfs_files.items():
+            with path.open("rb") as file:
+                blobs.put(oid, file)
+        blobs.put(commit, bundle, is_base=True)
+
+
+def _check_size(repository: Repository, size: int) -> None:
+    if size > MAX_BASE_BYTES:
+        raise InputError(
+            f"{repository.source.location} holds {size >> 20} MB, and the limit is {MAX_BASE_BYTES >> 20} MB. "
+            f"Give `repo` as a URL that the workers can fetch (on this machine: file://{repository.source.location}), "
+            "or submit from a shallow clone."
+        )
+
+
+def _lfs_files(repository: Repository, commit: str) -> dict[str, Path]:
+    git_dir = Path(repository.git("rev-parse", "--path-format=absolute", "--git-common-dir"))
+    if not (git_dir / "lfs" / "objects").exists():
+        return {}
+    options = ["-hIE", "--no-color", "--no-line-number", "--no-column"]
+    lines = (repository.git.maybe("grep", *options, "^oid sha256:[0-9a-f]{64}$", commit) or "").splitlines()
+    paths = {line[-64:]: git_dir / lfs_path(line[-64:]) for line in lines}
+    return {oid: path for oid, path in paths.items() if path.exists()}

@@ -1,0 +1,49 @@
+"""Which landed work a person should read first: where a green gate proves the least."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from inspan.views.report.change import Change, GateRun
+from inspan.views.text import few
+from inspan_core.run.results import RunResult, WorkstreamResult
+
+TESTS = re.compile(r"(^|[/._-])(tests?|specs?)([/._-]|$)")
+BUILD = re.compile(
+    r"(^|/)(\.github/|\.ci/|\.gitlab-ci|Makefile$|conftest\.py$|pyproject\.toml$|package\.json$|(tox|pytest)\.ini$)"
+)
+LARGE_LINES = 400
+
+
+@dataclass(frozen=True)
+class Concern:
+    workstream: str
+    reasons: list[str]
+
+
+def to_review(result: RunResult, changes: Mapping[str, Change], reds: Mapping[str, Sequence[GateRun]]) -> list[Concern]:
+    """Return all that has landed, the most doubtful first; among equals, the largest."""
+    weighed = []
+    for workstream in (it for it in result.workstreams if it.commit):
+        change = changes[workstream.id]
+        doubts = list(_doubts(workstream, change, len(reds.get(workstream.id, ()))))
+        rank = sum(weight for weight, _ in doubts), change.added + change.removed
+        weighed.append((rank, Concern(workstream.id, [reason for _, reason in doubts])))
+    return [concern for _, concern in sorted(weighed, key=lambda it: it[0], reverse=True)]
+
+
+def _doubts(workstream: WorkstreamResult, change: Change, reds: int) -> Iterator[tuple[int, str]]:
+    if tests := [name for name, (_, removed) in change.lines.items() if removed and TESTS.search(name)]:
+        yield 8, f"it changed or removed existing tests ({few(tests, 3)})"
+    if build := [name for name in change.lines if BUILD.search(name)]:
+        yield 8, f"it changed how the code is built or checked ({few(build, 3)})"
+    if not workstream.verified:
+        yield 4, "no gate checked it"
+    if any(incident.startswith("nobody answered") for incident in workstream.incidents):
+        yield 4, "it guessed the answer to its own question"
+    if any(incident.startswith("it conflicts") for incident in workstream.incidents):
+        yield 2, "it resolved a conflict"
+    if change.added + change.removed >= LARGE_LINES:
+        yield 2, "it is large"
+    if reds:
+        yield 1, f"its gate was red {'once' if reds == 1 else f'{reds} times'}"

@@ -1,0 +1,238 @@
+"""Workers that die, freeze or stop, and a Redis that goes away or fills up."""
+
+import contextlib
+import os
+import signal
+import subprocess
+import sys
+
+import psutil
+import pytest
+import redis
+
+from harness import Cluster, agent, executable, log_of, wait_for, wait_for_state
+from inspan import Fleet
+from inspan_core.ledger import workers
+from inspan_core.ledger.ledger import key
+from waiting import is_alive, pid_in, wait_until
+
+QUICK = {"INSPAN_LEASE": "3", "INSPAN_CHECKPOINT": "0.2"}
+
+
+def two_steps(tmp_path):
+    """An agent whose second step, on the first attempt, starts a daemon and waits for the file `go`."""
+    daemon = f"(setsid sh -c 'echo $$ > {tmp_path}/pid; exec sleep 600' &); {wait_for(tmp_path / 'go')}"
+    return agent(
+        "echo one >> steps", f"[ $INSPAN_ATTEMPT != 1 ] || {{ {daemon}; }}", "echo three >> steps", id="a", attempts=1
+    )
+
+
+def wait_for_checkpoint(run, tmp_path):
+    daemon = pid_in(tmp_path / "pid")
+    client = run.record.ledger.redis
+    wait_until(
+        lambda: (
+            run.status()["a"].kept_commit and (client.hget(run.record.key("conversations"), "a") or b"").endswith(b"2")
+        )
+    )
+    return daemon
+
+
+def clock_passes(cluster, seconds):
+    until = cluster.redis.client.time()[0] + seconds
+    wait_until(lambda: cluster.redis.client.time()[0] > until)
+
+
+def signal_all(processes, number):
+    for process in processes:
+        with contextlib.suppress(psutil.NoSuchProcess):  # a short command, such as a checkpoint's git, has ended
+            process.send_signal(number)
+
+
+def write_through(client):
+    """While a slow disk syncs, `everysec` holds acknowledged writes back for up to 2 s, and a kill loses them."""
+    client.config_set("appendfsync", "no")
+
+
+def test_a_killed_workers_work_goes_on_elsewhere_from_its_checkpoint(cluster, repo, tmp_path):
+    doomed = cluster.start_worker("mock", **QUICK)
+    run = cluster.submit(repo, two_steps(tmp_path))
+    daemon = wait_for_checkpoint(run, tmp_path)
+    family = psutil.Process(doomed.pid).children(recursive=True)
+    cluster.start_worker("mock", **QUICK)
+    doomed.kill()
+    wait_until(lambda: not any(map(is_alive, [daemon, *(it.pid for it in family)])))
+    result = run.wait()["a"]
+    assert (result.state, result.attempts, repo.show(result.commit, "steps")) == ("done", 2, "one\nthree")
+    assert result.incidents == [f"its worker {doomed.name} was lost"]
+
+
+@pytest.mark.parametrize("how", ["sigterm", "drain"])
+def test_a_worker_that_is_stopped_hands_its_work_over_at_once(cluster, repo, tmp_path, how):
+    leaving = cluster.start_worker("mock", INSPAN_LEASE="600")
+    run = cluster.submit(repo, two_steps(tmp_path))
+    daemon = pid_in(tmp_path / "pid")
+    leaving.terminate() if how == "sigterm" else cluster.fleet.drain(leaving.name)
+    assert leaving.wait() == 0 and not is_alive(daemon) and not cluster.fleet.workers()
+    cluster.start_worker("mock")
+    assert repo.show(run.wait()["a"].commit, "steps") == "one\nthree"
+
+
+def test_a_worker_lost_during_the_gate_costs_no_second_turn(cluster, repo, tmp_path):
+    doomed = cluster.start_worker("mock", **QUICK)
+    gate = f'[ "$INSPAN_ATTEMPT" != 1 ] || {{ touch {tmp_path}/gating; sleep 600; }}'
+    run = cluster.submit(repo, agent("echo turn >> turns", id="a", say="Once."), verify=gate)
+    wait_until((tmp_path / "gating").exists)
+    doomed.kill()
+    cluster.start_worker("mock", **QUICK)
+    result = run.wait()["a"]
+    assert (result.verified, result.answer, repo.show(result.commit, "turns")) == (True, "Once.", "turn")
+
+
+def test_a_frozen_workers_agents_are_stopped_and_its_writes_refused(cluster, repo, tmp_path):
+    frozen = cluster.start_worker("mock", **QUICK)
+    run = cluster.submit(repo, two_steps(tmp_path))
+    daemon = wait_for_checkpoint(run, tmp_path)
+    cluster.start_worker("mock", **QUICK)
+    frozen.send_signal(signal.SIGSTOP)
+    before = run.wait()
+    wait_until(lambda: not is_alive(daemon))
+    frozen.send_signal(signal.SIGCONT)
+    wait_until(lambda: "Gave up" in frozen.log.read_text())
+    assert run.status() == before and before["a"].attempts == 2
+
+
+def test_a_sleep_of_the_whole_machine_charges_no_attempt_and_no_timeout(cluster, repo, tmp_path):
+    worker = cluster.start_worker("mock", **QUICK)
+    run = cluster.submit(repo, two_steps(tmp_path) | {"timeout": 6, "idle_timeout": 6})
+    daemon = pid_in(tmp_path / "pid")
+    family = [psutil.Process(worker.pid), *psutil.Process(worker.pid).children(recursive=True)]
+    signal_all(family, signal.SIGSTOP)
+    clock_passes(cluster, 6)
+    signal_all(family, signal.SIGCONT)
+    wait_until(lambda: cluster.fleet.workers())
+    assert is_alive(daemon)
+    (tmp_path / "go").touch()
+    assert (run.wait().state, run.status()["a"].attempts) == ("done", 1)
+
+
+@pytest.mark.parametrize("fault", ["restart", "cut", "wipe"])
+def test_trouble_with_redis_kills_no_worker_and_no_waiting_client_and_reruns_nothing(cluster, user, tmp_path, fault):
+    write_through(cluster.redis.client)
+    worker = cluster.start_worker("mock", slots=2)
+    work = agent(
+        f"echo x >> {tmp_path}/starts; {wait_for(tmp_path / 'go')}; touch $INSPAN_WORKSTREAM", id="w", each=list("abcd")
+    )
+    client = user.start("run", user.job(work), INSPAN_URL=cluster.url)
+    wait_until(lambda: (tmp_path / "starts").exists() and len((tmp_path / "starts").read_text().split()) == 2)
+    if fault == "restart":
+        cluster.redis.kill()
+        (tmp_path / "go").touch()
+        wait_until(lambda: "Cannot renew" in worker.log.read_text())
+        cluster.redis.start()
+    elif fault == "cut":
+        cluster.redis.client.client_kill_filter(_type="normal")
+        cluster.redis.client.client_kill_filter(_type="pubsub")
+    else:
+        cluster.redis.client.delete(*cluster.redis.client.keys(key("celery", "*")))
+    (tmp_path / "go").touch()
+    output = client.communicate()
+    assert (client.returncode, worker.poll()) == (0, None), output
+    assert len((tmp_path / "starts").read_text().split()) == 4
+
+
+def test_a_busy_worker_survives_restarts_of_redis(cluster):
+    """kombu 5.7 crashes when a connection breaks while it holds a message: see broker.Channel."""
+    write_through(cluster.redis.client)
+    worker = cluster.start_worker("mock", INSPAN_LEASE="5")
+    run = cluster.submit("none", {"id": "w", "each": range(600), "task": "x", "backend": "mock"})
+    for done in (50, 200, 350):
+        wait_until(lambda done=done: int(run.record.field("n:done") or 0) >= done)
+        cluster.redis.kill()
+        cluster.redis.start()
+    assert (run.wait().state, worker.poll()) == ("done", None)
+
+
+def test_a_local_run_survives_the_death_of_its_redis_and_its_worker(user, tmp_path):
+    client = user.start("run", user.job(two_steps(tmp_path)), **QUICK)
+    pid_in(tmp_path / "pid")
+    folder = str(tmp_path / "inspan")
+    write_through(Fleet(home=folder).ledger.redis)
+    wait_until(lambda: user.json("status")["workstreams"][0]["kept_commit"])
+    [worker] = user.json("workers")["workers"]
+    [server] = [it for it in psutil.Process(client.pid).children() if it.cwd() == f"{folder}/redis"]
+    os.kill(worker["pid"], signal.SIGKILL)
+    server.kill()
+    output = client.communicate()
+    assert client.returncode == 0 and "was lost" in output[0], output
+
+
+def test_a_workstream_that_keeps_killing_its_worker_is_stopped(user, tmp_path):
+    worker = f"$({sys.executable} -m inspan workers --json | grep -o '\"pid\": [0-9]*' | tail -1 | cut -d' ' -f2)"
+    killer = executable(tmp_path / "agent", f"until kill -9 {worker}; do :; done; sleep 600")
+    job = user.job({"task": "x", "agent_binary": str(killer)}, workspace={"env": ["INSPAN_HOME"]})
+    assert "4 workers were lost" in user.inspan("run", job, status=1, INSPAN_LEASE="2").stdout
+
+
+def test_a_full_redis_stores_running_work_and_says_why_nothing_starts(cluster, repo, tmp_path):
+    worker = cluster.start_worker("mock")
+    first = agent(f"touch {tmp_path}/began; {wait_for(tmp_path / 'go')}; touch a", id="a")
+    run = cluster.submit(repo, first, agent("touch b", id="b", needs="a"))
+    wait_until((tmp_path / "began").exists)
+    cluster.redis.client.config_set("maxmemory", 1)
+    wait_until(lambda: workers.is_full(run.record.ledger))
+    (tmp_path / "go").touch()
+    assert "memory in Redis" in wait_for_state(run, "b", "ready").reason
+    assert run.status()["a"].commit
+    with pytest.raises(redis.exceptions.OutOfMemoryError):
+        cluster.submit("none", agent())
+    cluster.redis.client.config_set("maxmemory", 0)
+    assert (run.wait().state, worker.poll()) == ("done", None)
+
+
+def test_a_full_disk_is_named_and_loses_no_stored_work(cluster, repo, tmp_path):
+    (tmp_path / "small").mkdir()
+    prefix = ["bwrap", "--die-with-parent", "--dev-bind", "/", "/", "--size", "4000000", "--tmpfs", tmp_path / "small"]
+    cramped = cluster.start_worker("mock", prefix=prefix, INSPAN_HOME=str(tmp_path / "small"), **QUICK)
+    fill = f"[ $INSPAN_ATTEMPT != 1 ] || {{ {wait_for(tmp_path / 'go')}; cat /dev/urandom > filler; }}"
+    run = cluster.submit(repo, agent("echo saved > a", fill, id="a"))
+    wait_until(lambda: b"+saved" in run.diff("a"))
+    (tmp_path / "go").touch()
+    result = run.wait()
+    assert result.exit_status == 3 and "is full" in result["a"].reason and b"+saved" in run.diff("a")
+    cluster.fleet.drain(cramped.name)
+    cluster.start_worker("mock")
+    run.retry()
+    assert repo.show(run.wait()["a"].commit, "a") == "saved"
+
+
+def test_an_agent_that_prints_a_gigabyte_exhausts_neither_worker_nor_redis(cluster, tmp_path):
+    worker = cluster.start_worker("cli")
+    flood = executable(tmp_path / "flood", "yes 'a line of output' | head -c 1000000000; echo the end")
+    run = cluster.submit("none", {"id": "a", "task": "x", "agent_binary": flood})
+    result = run.wait()["a"]
+    assert result.state == "done" and len(result.answer) <= 256_000
+    assert (
+        psutil.Process(worker.pid).memory_info().rss < 400e6 and cluster.redis.client.info()["used_memory_peak"] < 60e6
+    )
+    assert any("log ends here" in text for text in log_of(run, "note"))
+
+
+def test_redis_works_with_tls_and_an_acl_user(tmp_path, repo):
+    certificate, private = str(tmp_path / "cert.pem"), str(tmp_path / "key.pem")
+    request = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=localhost -addext subjectAltName=DNS:localhost"
+    subprocess.run([*request.split(), "-keyout", private, "-out", certificate], check=True, capture_output=True)
+    cluster = Cluster(
+        tmp_path / "cluster", "--tls-cert-file", certificate, "--tls-key-file", private, "--tls-auth-clients", "no"
+    )
+    try:
+        client, port = cluster.redis.client, cluster.redis.port
+        client.execute_command("ACL", "SETUSER", "fleet", "on", ">p@ss/word", "~inspan:*", "&*", "+@all", "-@admin")
+        client.config_set("requirepass", "other")
+        client.config_set("port", 0)
+        client.config_set("tls-port", port)
+        cluster.url = f"rediss://fleet:p%40ss%2Fword@localhost:{port}/2?ssl_ca_certs={certificate}"
+        cluster.start_worker("mock")
+        assert cluster.run(repo, agent("touch a")).state == "done"
+    finally:
+        cluster.close()

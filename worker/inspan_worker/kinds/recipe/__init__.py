@@ -1,0 +1,1 @@
+"""The kind of workstream that plays a recipe."""

@@ -1,0 +1,160 @@
+"""Playing a recipe in an attempt.
+
+Each finished step is saved with the files. A later attempt plays the recipe from its start again, and takes the output
+of those steps from the ledger, so that conditions and context come out the same.
+"""
+
+import asyncio
+import itertools
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from inspan_core.errors import InputError
+from inspan_core.job.recipes import conditions, library
+from inspan_core.job.recipes.recipe import Recipe, RecipeHooks, RecipeStep
+from inspan_core.run.outcome import Outcome
+from inspan_worker.attempt.briefing import prompt
+from inspan_worker.attempt.checkpoints import Checkpoints
+from inspan_worker.backends.protocol import Done
+from inspan_worker.held_lease import Stop
+from inspan_worker.kinds.recipe import templates
+from inspan_worker.kinds.recipe.step_runner import StepFailed, StepRunner, parsed
+
+Context = dict[str, Any]
+
+
+class RecipePlayer:
+    def __init__(self, steps: StepRunner, progress: Checkpoints) -> None:
+        self._steps, self._progress, self._claim = steps, progress, steps.claim
+        self._library = library.unpack(self._claim.lease.record.field("recipes"))
+        self._top = self._library[self._claim.spec.recipe]
+        self._finished = self._claim.finished_steps()
+        self._count = 0
+        self._last_writer = self._claim.recall("writer")
+        self._answer = ""
+
+    async def play(self) -> Done:
+        spec = self._claim.spec
+        given = {"task_description": spec.task, "repo_path": str(self._steps.guard.cwd), "issue_number": spec.issue}
+        try:
+            context = await self._recipe(self._top, given | spec.context, [], alone=True)
+        except (StepFailed, InputError) as error:
+            feedback = prompt("step-failed", problem=str(error))  # for the agent, if the user retries
+            raise Stop(Outcome("fail", f"the recipe {self._top.name}: {error}", feedback)) from None
+        named = context.get(self._top.output) if isinstance(self._top.output, str) else None
+        return Done(self._answer if named is None else conditions.text_of(named))
+
+    async def _recipe(self, recipe: Recipe, given: Context, path: list[str], *, alone: bool) -> Context:
+        if recipe.extends:
+            raise InputError(f"{recipe.name} uses `extends`, which is not supported. Call {recipe.extends} in a step")
+        if len(path) > self._top.recursion.max_depth:
+            raise InputError(f"its sub-recipes go deeper than max_depth, {self._top.recursion.max_depth}")
+        context = recipe.context | given
+        _validate(recipe, context, self._steps.guard.cwd)
+        for _, adjacent in itertools.groupby(recipe.steps, lambda step: step.parallel_group or (step.id,)):
+            group = list(adjacent)
+            for update in await self._together(recipe, group, context, path, alone=alone and len(group) == 1):
+                context |= update
+        return context
+
+    async def _together(
+        self, recipe: Recipe, group: Sequence[RecipeStep], context: Context, path: list[str], *, alone: bool
+    ) -> list[Context]:
+        try:
+            async with asyncio.TaskGroup() as tasks:
+                running = [tasks.create_task(self._step(recipe, it, context, [*path, it.id], alone)) for it in group]
+        except ExceptionGroup as failures:
+            raise failures.exceptions[0] from None
+        return [task.result() for task in running]
+
+    async def _step(self, recipe: Recipe, step: RecipeStep, context: Context, path: list[str], alone: bool) -> Context:
+        """Return what the step adds to the context."""
+        key = "/".join(path)
+        try:
+            if step.condition and not conditions.holds(step.condition, context):
+                return {}
+        except InputError as error:
+            if step.may_fail:
+                return {}
+            raise StepFailed(f"step {key}: {error}") from None
+        if step.when_tags:
+            raise InputError(f"step {key} uses `when_tags`, which is not supported. Use a `condition`")
+        self._count += 1
+        if self._count > self._top.recursion.max_total_steps:
+            raise InputError(f"it takes more steps than max_total_steps, {self._top.recursion.max_total_steps}")
+        if key in self._finished and step.kind != "recipe":
+            update = self._result(step, self._finished[key])
+            if key == self._last_writer and self._steps.news:
+                await self._mend(key)
+            return update
+        if step.kind == "agent" and not (step.read_only or step.approves):
+            await asyncio.to_thread(self._claim.annotate, writer=key)
+        return await self._afresh(recipe, step, context, path, alone)
+
+    async def _afresh(
+        self, recipe: Recipe, step: RecipeStep, context: Context, path: list[str], alone: bool
+    ) -> Context:
+        key = "/".join(path)
+        hooks = RecipeHooks() if key in self._finished else recipe.hooks  # a finished sub-recipe is entered again
+        self._steps.journal.write("note", f"Step {key}")
+        self._steps.journal.doing(f"step {key}")
+        await self._hook(hooks.pre_step, step, context)
+        try:
+            output, inner = await self._run(recipe, step, context, path, alone)
+            update = inner | self._result(step, output)
+            await self._hook(hooks.post_step, step, context | update)
+        except StepFailed as error:
+            await self._hook(hooks.on_error, step, context | {"error": str(error)})
+            if step.recovery_on_failure and step.kind == "recipe":
+                raise InputError(
+                    f"{error}. Step {key} asks for `recovery_on_failure`, which is not supported"
+                ) from None
+            if not step.may_fail:
+                raise (error if step.kind == "recipe" else StepFailed(f"step {key}: {error}")) from None
+            self._steps.journal.write("note", f"Step {key} failed, and the recipe goes on: {error}")
+            output, update = error.output, self._result(step, error.output)
+        if not step.approves:  # an approval is of one diff, so each attempt asks again
+            await asyncio.to_thread(self._progress.save_step, key, output)
+        return update
+
+    async def _run(
+        self, recipe: Recipe, step: RecipeStep, context: Context, path: list[str], alone: bool
+    ) -> tuple[str, Context]:
+        if step.kind == "bash":
+            return await self._steps.bash(step.command, context, step), {}
+        if step.kind == "agent":
+            return await self._steps.ask(step, "/".join(path), context, alone=alone), {}
+        if step.recipe not in recipe.found:
+            raise StepFailed(f"step {'/'.join(path)}: there is no recipe {step.recipe!r}")
+        passed = {name: templates.fill(it, context) if isinstance(it, str) else it for name, it in step.context.items()}
+        inner = await self._recipe(self._library[recipe.found[step.recipe]], context | passed, path, alone=alone)
+        return self._answer, {name: value for name, value in inner.items() if value is not context.get(name)}
+
+    def _result(self, step: RecipeStep, output: str) -> Context:
+        value = parsed(output, in_prose=step.parse_json or step.parse_json_required)
+        if value is None and step.parse_json_required and not step.may_fail:
+            raise StepFailed("its output holds no JSON, and `parse_json_required` is set")
+        if output and not step.approves:
+            self._answer = output
+        return {step.output: output if value is None else value} if step.output else {}
+
+    async def _hook(self, command: str, step: RecipeStep, context: Context) -> None:
+        try:
+            if command:
+                await self._steps.bash(command, context | {"step_id": step.id})
+        except StepFailed as error:
+            self._steps.journal.write("note", f"A hook of step {step.id} failed: {error}")
+
+    async def _mend(self, key: str) -> None:
+        """Work that has come back goes to the last agent that wrote any of it. The steps after that run again."""
+        self._answer = await self._steps.speak(self._claim.spec.task, key)
+        self._finished = {}
+
+
+def _validate(recipe: Recipe, context: Context, root: Path) -> None:
+    for name, rule in recipe.context_validation.items():
+        value = conditions.text_of(context.get(name)).strip()
+        must_exist = {"git_repo": root / value / ".git", "path": root / value}.get(rule)
+        if rule != "optional" and (not value or (must_exist and not must_exist.exists())):
+            raise InputError(f"`{name}` is {value!r:.80}, and must be {rule}. Set it in the workstream's `context`")

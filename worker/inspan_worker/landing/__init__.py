@@ -1,0 +1,1 @@
+"""The merge queue: putting finished work on a branch whose head is never red."""

@@ -1,0 +1,1 @@
+"""Learning from text and answering from what was learned, the same way on every backend."""

@@ -1,0 +1,64 @@
+"""The environment of all that runs in a workspace: an allow-list of the worker's own."""
+
+import os
+import re
+import socket
+from collections import deque
+from collections.abc import Mapping
+from pathlib import Path
+
+from inspan_core.errors import UnfitError
+from inspan_core.run.run_settings import RunSettings
+from inspan_core.urls import without_password
+from inspan_worker.process.python_path import redirect
+
+ALLOWED = frozenset(
+    """
+    HOME USER LOGNAME SHELL TERM TMPDIR TZ LANG LANGUAGE LC_ALL LC_COLLATE LC_CTYPE LC_MESSAGES LC_NUMERIC LC_TIME
+    XDG_CACHE_HOME XDG_CONFIG_HOME XDG_DATA_HOME XDG_STATE_HOME
+    HTTP_PROXY HTTPS_PROXY ALL_PROXY NO_PROXY
+    SSL_CERT_FILE SSL_CERT_DIR REQUESTS_CA_BUNDLE CURL_CA_BUNDLE NODE_EXTRA_CA_CERTS GIT_SSL_CAINFO AWS_CA_BUNDLE
+    PIP_INDEX_URL PIP_EXTRA_INDEX_URL PIP_FIND_LINKS PIP_NO_INDEX PIP_TRUSTED_HOST PIP_CERT PIP_CONFIG_FILE
+    UV_INDEX UV_DEFAULT_INDEX UV_INDEX_URL UV_EXTRA_INDEX_URL UV_FIND_LINKS UV_NATIVE_TLS UV_OFFLINE
+    NPM_CONFIG_REGISTRY NPM_CONFIG_CAFILE NPM_CONFIG_UPDATE_NOTIFIER COREPACK_NPM_REGISTRY YARN_REGISTRY
+    GOPROXY GOPRIVATE GONOSUMDB GOSUMDB GOPATH GOROOT
+    PYENV_ROOT PYENV_VERSION NVM_DIR VOLTA_HOME ASDF_DIR ASDF_DATA_DIR MISE_DATA_DIR RBENV_ROOT SDKMAN_DIR
+    RUSTUP_HOME RUSTUP_TOOLCHAIN CARGO_HOME JAVA_HOME DOTNET_ROOT DO_NOT_TRACK
+    """.split()  # noqa: SIM905
+)
+_recent_ports: deque[int] = deque(maxlen=2000)
+
+
+def environment(
+    environ: Mapping[str, str], terms: RunSettings, workspace: Path, checkouts: list[Path]
+) -> dict[str, str]:
+    """`checkouts` are the submitter's own copies of the code, as far as they are on this machine."""
+    if missing := [name for name in terms.env if name not in environ]:
+        raise UnfitError(f"workspace.env names {', '.join(missing)}, which the worker does not have. Set it there.")
+    env = {name: value for name, value in environ.items() if name.upper() in ALLOWED}
+    env |= {name: " ".join(map(without_password, value.split())) for name, value in registry_logins(environ).items()}
+    env |= {name: environ[name] for name in terms.env}
+    folders = environ.get("PATH", os.defpath).split(os.pathsep)
+    for checkout in checkouts:
+        folders, imports = redirect(folders, environ, checkout, workspace)
+        if imports:
+            env["PYTHONPATH"] = os.pathsep.join(filter(None, [*imports, env.get("PYTHONPATH")]))
+    path = os.pathsep.join([str(workspace / ".venv" / "bin"), *folders])
+    return env | terms.nesting | {"PATH": path, "PORT": str(_free_port()), "GIT_TERMINAL_PROMPT": "0"}
+
+
+def registry_logins(environ: Mapping[str, str]) -> dict[str, str]:
+    """Return the allowed variables whose URL holds a password. Not a proxy's: nothing works without that."""
+    withheld = {name: value for name, value in environ.items() if "@" in value and name.upper() in ALLOWED}
+    return {name: value for name, value in withheld.items() if not re.fullmatch("(https?|all)_proxy", name.lower())}
+
+
+def _free_port() -> int:
+    """A port that was given out may stay unbound for hours, and the system would offer it again."""
+    while True:
+        with socket.socket() as probe:
+            probe.bind(("127.0.0.1", 0))
+            port: int = probe.getsockname()[1]
+        if port not in _recent_ports:
+            _recent_ports.append(port)
+            return port

@@ -1,0 +1,56 @@
+"""What all work on one worker shares."""
+
+import asyncio
+import concurrent.futures
+import contextlib
+import os
+import threading
+import time
+from collections.abc import Coroutine, Iterator, Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+from inspan_core.settings import Settings
+from inspan_worker.process.masker import secrets_in, secrets_of_logins
+
+T = TypeVar("T")
+LOGINS_FRESH_S = 10
+BURST_WAIT_S = 0.5
+
+
+class Host:
+    """What all work on one worker shares."""
+
+    def __init__(self, settings: Settings, environ: Mapping[str, str], *, is_sandboxed: bool) -> None:
+        self.settings = settings
+        self.environ = dict(environ)
+        self.is_sandboxed = is_sandboxed
+        self.loop = asyncio.new_event_loop()
+        self.loop.set_default_executor(concurrent.futures.ThreadPoolExecutor(64))
+        threading.Thread(target=self.loop.run_forever, name="agents", daemon=True).start()
+        self._bursts = threading.Semaphore(max(1, (os.cpu_count() or 1) // 2))
+        self._secrets = frozenset(secrets_in(environ))
+        self._read_logins_at = -float(LOGINS_FRESH_S)
+
+    def complete(self, coroutine: Coroutine[Any, Any, T]) -> T:
+        """Run a coroutine to its end, whatever happens to the lease."""
+        return asyncio.run_coroutine_threadsafe(coroutine, self.loop).result()
+
+    @contextlib.contextmanager
+    def git_burst(self) -> Iterator[None]:
+        """Queue, for a moment at most, before a burst of git commands.
+
+        Attempts that share the processor all end their bursts late, and together, so their next ones meet again.
+        """
+        is_let_in = self._bursts.acquire(timeout=BURST_WAIT_S)
+        try:
+            yield
+        finally:
+            if is_let_in:
+                self._bursts.release()
+
+    def secrets(self) -> frozenset[str]:
+        if time.monotonic() - self._read_logins_at >= LOGINS_FRESH_S:
+            self._secrets |= set(secrets_of_logins(Path(self.environ.get("HOME", "/"))))
+            self._read_logins_at = time.monotonic()
+        return self._secrets

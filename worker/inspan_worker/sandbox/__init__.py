@@ -1,0 +1,1 @@
+"""The sandbox: what a process sees of the machine."""

@@ -1,0 +1,1 @@
+"""Every use of Celery and kombu, some of it of their private parts."""

@@ -1,0 +1,138 @@
+"""A workspace: a reused checkout, with its submodules, Git LFS files and copied files."""
+
+import re
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Self
+
+from inspan_core.git.git import GitError, joined
+from inspan_core.git.git_cache import GitCache
+from inspan_core.run.branch import Branch
+from inspan_core.run.run_settings import RunSettings
+from inspan_worker.files import read_regular, remove, vacate
+from inspan_worker.workspace.checkout import Checkout
+from inspan_worker.workspace.pool import Purpose, borrow
+from inspan_worker.workspace.submodules import submodules
+
+LFS_POINTER = re.compile(rb"version https://git-lfs.*\noid sha256:([0-9a-f]{64})\n", re.DOTALL)
+SETTING = re.compile(r"""^(?:export )?\s*"?(\w+)"?\s*[=:] *["']?([^\s"']+)""", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Contents:
+    tree: str
+    stranded: list[str]
+    """Changes that the tree does not hold, each in words."""
+
+
+class Workspace:
+    def __init__(self, cache: GitCache, slot: Path, pool: Purpose, lane: Branch, terms: RunSettings) -> None:
+        self.cache = cache
+        self.slot = slot
+        self.path = slot / cache.source.key.rpartition("-")[0]
+        self.pool = pool
+        self.lane = lane
+        self._terms = terms
+        self._top = Checkout(cache, self.path, slot / "top.index", terms)
+        self._submodules: list[Checkout] = []
+        self._unfilled: list[Path] = []
+        self._has_attributes = False
+
+    @classmethod
+    @contextmanager
+    def borrowed(cls, cache: GitCache, pool: Purpose, lane: Branch, terms: RunSettings) -> Iterator[Self]:
+        with borrow(cache.folder, pool) as slot:
+            yield cls(cache, slot, pool, lane, terms)
+
+    def reset(self, tree: str, head: str) -> None:
+        try:
+            self._top.reset(tree, head, self.lane.branch)
+        except (GitError, OSError):  # the last user left something that git cannot undo
+            remove(self.path)
+            remove(self._top.index)
+            self._top.reset(tree, head, self.lane.branch)
+        self._submodules, self._unfilled, self._has_attributes = [], [], False
+        self._fill(self._top, self.lane.start)
+        for name, mode in self._top.copies.items():
+            path = vacate(self.path, name)
+            path.touch(mode)
+            path.write_bytes(self.cache.record.file(self.cache.source.key, name))
+
+    def accept_furnishings(self) -> None:
+        """Call this after setup: what inspan and setup put here is not the agent's work."""
+        if self._terms.setup or self._has_attributes:
+            for checkout in [self._top, *self._submodules]:
+                checkout.accept_furnishings()
+
+    def contents(self) -> Contents:
+        top = self._top.snapshot()
+        stranded = [f"{path} is a nested repository" for path in top.repositories]
+        changed = [path for path in self._unfilled if path.is_dir() and any(path.iterdir())]
+        for submodule in self._submodules:
+            if submodule.path.is_dir() and submodule.path.resolve().is_relative_to(self.path.resolve()):
+                snapshot = submodule.snapshot()
+                changed += [submodule.path] if snapshot.repositories or snapshot.tree != submodule.tree else []
+        stranded += [f"{path.relative_to(self.path)} is a submodule" for path in changed]
+        return Contents(top.tree, stranded)
+
+    def revert(self, tree: str) -> None:
+        self._top.revert(tree)
+
+    def refs_aside(self) -> list[str]:
+        return [ref for ref in self._top.new_refs() if ref != f"refs/heads/{self.lane.branch}"]
+
+    def borrowed_objects(self) -> list[Path]:
+        return [checkout.cache.path / "objects" for checkout in [self._top, *self._submodules]]
+
+    def copied_settings(self) -> dict[str, str]:
+        """Return the NAME=value lines of the files of `workspace.copy`, which may be secrets."""
+        names = self._top.copies
+        texts = (read_regular(self.path / name, 1024 * 1024).decode(errors="replace") for name in names)
+        return {name: value for text in texts for name, value in SETTING.findall(text)}
+
+    def lfs_files(self, paths: list[str]) -> list[str]:
+        """Return those of these changed paths that the workspace's attributes give to Git LFS."""
+        if not (self._has_attributes or any(path.endswith(".gitattributes") for path in paths)):
+            return []
+        listing = self._top.git.names("check-attr", "-z", "--stdin", "filter", stdin=joined(paths))
+        return [path for path, value in zip(listing[::3], listing[2::3], strict=True) if value == "lfs"]
+
+    def retire(self, name: str) -> Path:
+        """Take the files out of the pool, for a person to look at."""
+        kept = self.cache.folder / "kept" / name
+        kept.parent.mkdir(exist_ok=True)
+        remove(self._top.index)
+        return self.path.rename(kept)
+
+    def _fill(self, checkout: Checkout, base: str) -> None:
+        """Put in what a tree only points to."""
+        self._fill_lfs_files(checkout, base)
+        for name, commit, source in submodules(checkout, base):
+            path = vacate(checkout.path, name)
+            path.mkdir()
+            if source is None:
+                self._unfilled.append(path)
+                continue
+            cache = GitCache(self.cache.home, source, self.cache.record)
+            cache.require(commit)
+            index = self.slot / f"submodule-{len(self._submodules)}.index"
+            remove(index)
+            submodule = Checkout(cache, path, index, replace(self._terms, copies={}))
+            submodule.reset(cache.git("rev-parse", f"{commit}^{{tree}}"), commit, None)
+            self._submodules.append(submodule)
+            self._fill(submodule, commit)
+
+    def _fill_lfs_files(self, checkout: Checkout, base: str) -> None:
+        if b".gitattributes\0" not in checkout.index.read_bytes():
+            return
+        self._has_attributes = True  # with which even a fresh checkout can differ from its tree, as in line ends
+        for name in checkout.git.names("ls-files", "-z", ":(attr:filter=lfs)"):
+            pointer = LFS_POINTER.match(read_regular(checkout.path / name, 1024))
+            if pointer and (content := checkout.cache.lfs_object(pointer[1].decode(), base)):
+                shutil.copyfile(content, checkout.path / name)
+                checkout.lfs_contents[name] = content
+        if checkout.lfs_contents:
+            checkout.hide_from_agent(checkout.lfs_contents)
