@@ -63,7 +63,7 @@ def test_a_lost_reply_starts_no_second_workstream_and_counts_no_cost_twice(clust
 def test_a_lost_reply_leaves_an_upload_whole(lossy, monkeypatch):
     monkeypatch.setattr(blob_store, "CHUNK_BYTES", 3)
     lossy.doomed |= {b"two", b"RENAMENX"}
-    store = blob_store.Blobs(lossy, "repo")
+    store = blob_store.BlobStore(lossy, "repo")
     store.put("base", io.BytesIO(b"onetwosix"))
     with store.get("base") as stored:
         assert stored.read() == b"onetwosix"

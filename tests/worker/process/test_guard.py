@@ -68,7 +68,7 @@ async def test_a_launcher_passes_on_only_what_its_caller_added(guard, monkeypatc
 def test_processes_end_when_their_owner_dies_or_freezes(tmp_path, fault):
     program = f"""
 import asyncio, pathlib
-from inspan_worker.guard import Guard
+from inspan_worker.process.guard import Guard
 asyncio.run(Guard(pathlib.Path.cwd(), {ENV!r}, patience_s=2).run(["sh", "-c", {DAEMON + "; sleep 600"!r}]))
 """
     with subprocess.Popen([sys.executable, "-c", program], cwd=tmp_path) as owner:
