@@ -218,7 +218,7 @@ def test_a_repository_whose_modules_shadow_ours_does_no_harm(user):
 
 
 def test_status_and_help_import_nothing_heavy():
-    program = "import sys, inspan.cli, inspan.cli.summary, inspan.fleet; print(*sys.modules)"
+    program = "import sys, inspan.cli.app, inspan.views.summary, inspan.fleet; print(*sys.modules)"
     modules = set(subprocess.check_output([sys.executable, "-c", program], text=True).split())
     assert not modules & {"pydantic", "celery", "litellm", "rich.console"}
 
