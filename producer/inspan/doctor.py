@@ -13,7 +13,6 @@ from inspan_core.git.git import Git, require_git
 from inspan_core.ledger.workers import WorkerInfo
 from inspan_core.urls import without_password
 from inspan_worker import backends
-from inspan_worker.backends.logins import providers, runtimes
 from inspan_worker.process.environment import ALLOWED
 from inspan_worker.sandbox.sandbox import sandbox_state
 from inspan_worker.service.health import shortage
@@ -100,10 +99,10 @@ def _sandbox(setting: str) -> Check:
 
 def _backend(name: str, environ: Mapping[str, str]) -> Check:
     try:
-        payer = backends.check(name, environ, agent_binary=environ.get("AMPLIHACK_AGENT_BINARY") or "claude")
+        login = backends.check(name, environ, agent_binary=environ.get("AMPLIHACK_AGENT_BINARY"))
     except UnfitError as error:
         return _of_error(name, "warning", error)
-    return Check(name, "ok", f"can run here, paid by {_masked(payer)}")
+    return Check(name, "ok", f"can run here, paid by {_masked(login.label)}")
 
 
 def _masked(text: str) -> str:
@@ -121,8 +120,7 @@ def _variables(environ: Mapping[str, str], job: Submission | None, *, runs_here:
         yield Check("variables", "failed", f"the job's commands use {', '.join(used)}, which they will not get", fix)
     if runs_here and (missing := [name for name in passed if name not in environ]):
         yield Check("variables", "failed", f"workspace.env names {', '.join(missing)}, which is not set", "Export it.")
-    dropped -= {name for login in runtimes.LOGINS.values() for name in login(environ).env}
-    dropped -= {name for names in providers.KEYS.values() for name in names}
+    dropped -= backends.login_variables(environ)
     found = f"agents and gates do not get {', '.join(sorted(dropped))}; `workspace.env` passes one on"
     yield Check("variables", "ok", found if dropped else "none is dropped")
 

@@ -102,7 +102,7 @@ def test_a_compose_worker_gets_the_variables_that_its_backend_needs(backend, tmp
     keys = dict.fromkeys(["ANTHROPIC_API_KEY", "OPENAI_API_KEY", "COPILOT_GITHUB_TOKEN"], "dummy")
     image = {"HOME": str(tmp_path), "COPILOT_CLI_PATH": str(Path(sys.prefix, "agents/bin/copilot-runtime"))}
     environment = compose(**SECRETS, **keys)[f"worker-{backend}"]["environment"]
-    assert BUILT_IN[backend].login(image | environment, "claude", None) in keys
+    assert BUILT_IN[backend].login(image | environment, "claude", None).label in keys
 
 
 def test_a_worker_that_is_cut_off_loses_its_work_to_another_and_comes_back(network, repo, tmp_path):

@@ -48,8 +48,10 @@ def _logins(wanted: list[str] | None) -> dict[str, str]:
     logins = {}
     for name in names(wanted) or backends.names():
         try:
-            # Which binary `cli` runs is each workstream's choice.
-            logins[name] = "each agent binary's own login" if name == "cli" else backends.check(name, os.environ)
+            if backends.info(name).runs_agent_binary:  # which one is each workstream's choice
+                logins[name] = "each agent binary's own login"
+            else:
+                logins[name] = backends.check(name, os.environ).label
         except UnfitError as error:
             if wanted:
                 raise

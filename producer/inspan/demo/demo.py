@@ -1,6 +1,5 @@
 """`inspan demo`: a small job through the installed SDKs, with a scripted model in place of a real one."""
 
-import contextlib
 import itertools
 import os
 import shlex
@@ -18,12 +17,10 @@ from inspan.local.local_worker import stop_all
 from inspan.models import sort_by_fitness
 from inspan.testing import Script, ScriptedModel
 from inspan.views.text import program, say
-from inspan_core.errors import UnfitError
 from inspan_core.git.git import Git, require_git
-from inspan_worker.backends.logins.runtimes import copilot_program
+from inspan_worker import backends
 from inspan_worker.files import remove
 
-SDKS = ("claude", "copilot", "microsoft", "mini")
 STEP_S = 0.4
 
 
@@ -39,7 +36,7 @@ def run_demo() -> int:
 
     with ScriptedModel(scripts) as model:
         env = _environment(model, folder / "home")
-        usable, problems = sort_by_fitness(SDKS, env)
+        usable, problems = sort_by_fitness(backends.sdks(), env)
         for name, problem in problems.items():
             say(f"Skipping the {name} backend. {problem}\n")
         job = _write(folder, demo, usable)
@@ -49,7 +46,7 @@ def run_demo() -> int:
             stop_all(folder / "home" / "inspan")
             remove(folder / "home")
 
-    ready, problems = sort_by_fitness(SDKS, os.environ)
+    ready, problems = sort_by_fitness(backends.sdks(), os.environ)
     backend = (ready or usable)[0]
     say("\nTo run the same job on a real model, at your own cost:")
     say(f"  {program()} run {shlex.quote(str(job))} --backend {backend}")
@@ -62,9 +59,12 @@ def _environment(model: ScriptedModel, home: Path) -> dict[str, str]:
     """None of the user's keys, logins or settings is in it."""
     home.mkdir()
     env = {name: os.environ[name] for name in ("PATH", "LANG", "TERM", "COLORTERM", "NO_COLOR") if name in os.environ}
-    with contextlib.suppress(UnfitError):  # it may be in the user's home; if it is nowhere, copilot is skipped
-        env["COPILOT_CLI_PATH"] = copilot_program(os.environ)
-    own = {"HOME": str(home), "INSPAN_HOME": str(home / "inspan"), "AMPLIHACK_AGENT_BINARY": "claude"}
+    env |= backends.runtime_locations(os.environ)  # they may be in the user's home
+    own = {
+        "HOME": str(home),
+        "INSPAN_HOME": str(home / "inspan"),
+        "AMPLIHACK_AGENT_BINARY": backends.DEFAULT_AGENT_BINARY,
+    }
     return env | own | model.environ()
 
 

@@ -64,7 +64,9 @@ class Submission:
         def problem(backend: str, binary: str, model: str) -> str | None:
             try:
                 if backend not in served:
-                    logins[backend] = backends.check(backend, self.environ, agent_binary=binary, model=model or None)
+                    logins[backend] = backends.check(
+                        backend, self.environ, agent_binary=binary, model=model or None
+                    ).label
             except UnfitError as error:
                 self.notices.append(f"Leaving out the {backend} backend. {error}")
                 return str(error)

@@ -4,7 +4,7 @@ The `mock` backend plays a Script in process; ScriptedModel serves the same Scri
 """
 
 from inspan.testing.request import Request
-from inspan.testing.server import ScriptedModel
+from inspan.testing.scripted_model import ScriptedModel
 from inspan_core.job.script import Script, Step
 
 __all__ = ["Request", "Script", "ScriptedModel", "Step"]

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import pytest
 
 import inspan
-from inspan.testing.server import ScriptedModel
+from inspan.testing.scripted_model import ScriptedModel
 
 
 @pytest.fixture

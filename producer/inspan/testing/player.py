@@ -7,7 +7,7 @@ import uuid
 from collections import Counter
 from typing import Any
 
-from inspan.testing.replies import Call, Reply
+from inspan.testing.replies import Reply, ScriptedCall
 from inspan.testing.request import Request
 from inspan_core.job.script import Script, Step
 
@@ -41,7 +41,7 @@ class Player:
             return Reply(request.model, self.script.chunks(step.text), truncated=step.finish_reason == "length")
         name, arguments = wanted
         text = arguments if isinstance(arguments, str) else json.dumps(arguments)
-        return Reply(request.model, call=Call(f"call_step{index}_{uuid.uuid4().hex[:12]}", name, text))
+        return Reply(request.model, call=ScriptedCall(f"call_step{index}_{uuid.uuid4().hex[:12]}", name, text))
 
     def _place(self, request: Request) -> int:
         """A call's id names its step. Text counts only if the script says it: runtimes add remarks of their own."""

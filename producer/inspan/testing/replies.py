@@ -13,7 +13,7 @@ OUTPUT_TOKENS = 100
 
 
 @dataclass(frozen=True)
-class Call:
+class ScriptedCall:
     id: str
     name: str
     arguments: str
@@ -23,7 +23,7 @@ class Call:
 class Reply:
     model: str
     chunks: list[str] = field(default_factory=list)
-    call: Call | None = None
+    call: ScriptedCall | None = None
     truncated: bool = False
     id: str = field(default_factory=lambda: uuid.uuid4().hex)
 

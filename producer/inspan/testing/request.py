@@ -11,7 +11,7 @@ RESULT_TYPES = ("tool_result", "function_call_output")
 
 
 @dataclass(frozen=True)
-class Entry:
+class HistoryEntry:
     role: Literal["system", "user", "assistant", "call", "result"]
     text: str
     """What was said or returned; for a call, its id."""
@@ -35,11 +35,11 @@ class Request:
         return {f["name"]: f.get("input_schema") or f.get("parameters") or {} for f in functions if "name" in f}
 
     @property
-    def history(self) -> list[Entry]:
+    def history(self) -> list[HistoryEntry]:
         system = self.body.get("system") or self.body.get("instructions")
         items = self.body.get("messages") or self.body.get("input") or []
         items = [{"role": "user", "content": items}] if isinstance(items, str) else items
-        return [Entry("system", _text(system)), *(entry for item in items for entry in _entries(item))]
+        return [HistoryEntry("system", _text(system)), *(entry for item in items for entry in _entries(item))]
 
     @property
     def system(self) -> str:
@@ -64,18 +64,18 @@ class Request:
         return [entry.text for entry in self.history if entry.role == role]
 
 
-def _entries(item: dict[str, Any]) -> Iterator[Entry]:
+def _entries(item: dict[str, Any]) -> Iterator[HistoryEntry]:
     role, content = item.get("role"), item.get("content")
     if item.get("type") in ("tool_use", "function_call"):
-        yield Entry("call", item.get("call_id") or item["id"])
+        yield HistoryEntry("call", item.get("call_id") or item["id"])
     elif item.get("type") in RESULT_TYPES or role == "tool":
-        yield Entry("result", _text(item.get("output", content)))
+        yield HistoryEntry("result", _text(item.get("output", content)))
     elif role:
         if text := _text(content):
-            yield Entry("system" if role == "developer" else role, text)
+            yield HistoryEntry("system" if role == "developer" else role, text)
         for block in content if isinstance(content, list) else ():
             yield from _entries(block)
-        yield from (Entry("call", call["id"]) for call in item.get("tool_calls") or ())
+        yield from (HistoryEntry("call", call["id"]) for call in item.get("tool_calls") or ())
 
 
 def _text(content: Any) -> str:

@@ -8,7 +8,7 @@ import pytest
 from inspan_core.errors import InputError, UnfitError
 from inspan_core.job.agent_options import AgentOptions
 from inspan_worker import backends
-from inspan_worker.backends.logins import runtimes
+from inspan_worker.backends.copilot import login as copilot_login
 from runtimes import AGENTS, SDKS
 
 OAUTH = json.dumps({"oauthAccount": {"emailAddress": "a@example.com"}})
@@ -66,7 +66,7 @@ def test_a_check_says_which_login_pays(backend, binary, variables, files, payer,
     for name, text in files.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)
-    assert backends.check(backend, bare | variables, agent_binary=binary) == payer
+    assert backends.check(backend, bare | variables, agent_binary=binary).label == payer
 
 
 @pytest.mark.parametrize(
@@ -116,7 +116,7 @@ def test_an_option_that_a_backend_cannot_honour_is_refused(backend, options, als
 
 
 async def test_a_github_token_goes_to_copilot_under_the_name_that_its_shell_does_not_see(bare, model, turn, work):
-    env = runtimes.copilot(bare | {"GH_TOKEN": "github-dummy"}).env
+    env = copilot_login.find_login(bare | {"GH_TOKEN": "github-dummy"}).env
     model.add("", [{"shell": "env > seen"}])
     await turn("copilot", env=env)
     assert "github-dummy" in env.values() and "github-dummy" not in (work / "seen").read_text()

@@ -10,7 +10,7 @@ import pytest
 
 from inspan.testing import Script, replies
 from inspan_core.errors import InputError
-from inspan_worker.backends.claude_stream import ClaudeStream
+from inspan_worker.backends.claude.claude_stream import ClaudeStream
 from inspan_worker.backends.protocol import AgentError, AgentTool, Hooks, Retry, ToolCall, ToolResult
 from runtimes import AGENTS, SDKS
 from waiting import pid_in

@@ -42,7 +42,7 @@ T, P = "--allow-all-tools", "--allow-all-paths"
 )
 def test_the_bridge_makes_copilots_flags(given, expected):
     assert bridge.needs_bridge("copilot", shlex.split(given))
-    assert bridge.for_copilot(bridge.parse(shlex.split(given))) == bridge.Launch(expected)
+    assert bridge.for_copilot(bridge.parse(shlex.split(given))) == bridge.Translation(expected)
 
 
 @pytest.mark.parametrize(
@@ -54,7 +54,7 @@ def test_other_calls_pass_as_they_are(family, given):
 
 
 def test_a_long_prompt_goes_to_stdin_and_codex_gets_only_its_own_flags():
-    assert bridge.for_copilot(bridge.parse(["-p", "x" * 200_000])) == bridge.Launch([T, P], "x" * 200_000)
+    assert bridge.for_copilot(bridge.parse(["-p", "x" * 200_000])) == bridge.Translation([T, P], "x" * 200_000)
     launch = bridge.for_codex(bridge.parse([T, "--disallowed-tools", "Edit", "--model", "m", "-p", "U"]))
     assert launch.arguments == ["exec", "--skip-git-repo-check", "--sandbox=read-only", "--model", "m", "-"]
 

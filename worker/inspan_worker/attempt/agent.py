@@ -24,10 +24,11 @@ from inspan_worker.backends.protocol import (
 )
 from inspan_worker.conversation.conversation import Conversation
 from inspan_worker.held_lease import HeldLease, Stop
+from inspan_worker.process.guard import Guard
 from inspan_worker.process.nesting import shims
 from inspan_worker.process.shell import Shell
 
-NO_BINARY = "AMPLIHACK_AGENT_BINARY is not set, so nested agents will use claude."
+NO_BINARY = f"AMPLIHACK_AGENT_BINARY is not set, so nested agents will use {backends.DEFAULT_AGENT_BINARY}."
 MOST_QUESTION_CHARACTERS = 4000
 TRANSCRIPT_LAG_S = 0.5  # runtimes write a tool call to their transcript on a timer
 RUNAWAY_LOOK_S = 2
@@ -37,9 +38,26 @@ READING = ["read", "search", "web"]
 def agent_binary(claim: Claim, environ: Mapping[str, str], journal: AttemptLog) -> str:
     """The submitter's AMPLIHACK_AGENT_BINARY is in the spec already."""
     chosen = claim.spec.agent_binary or environ.get("AMPLIHACK_AGENT_BINARY", "").strip()
-    if not chosen and claim.backend != "copilot":
+    if chosen:
+        return chosen
+    default = backends.info(claim.backend).default_agent_binary
+    if default == backends.DEFAULT_AGENT_BINARY:
         journal.write("warning", NO_BINARY)
-    return chosen or ("copilot" if claim.backend == "copilot" else "claude")
+    return default
+
+
+def agent_guard(shell: Shell, claim: Claim, environ: Mapping[str, str], *, read_only: bool = False) -> Guard:
+    """Return a guard that has the login of the claim's backend."""
+    binary = shell.guard.env["AMPLIHACK_AGENT_BINARY"]
+    login = backends.check(claim.backend, environ, agent_binary=binary, model=claim.spec.model or None)
+    nested = backends.nested_agents(claim.backend, environ, binary, was_chosen=shell.binary_was_chosen)
+    return shell.guard_for(login, nested, read_only=read_only)
+
+
+def step_guard(shell: Shell, environ: Mapping[str, str]) -> Guard:
+    """Return a guard for a recipe's shell steps, which have no login of their own but may start agents."""
+    binary = shell.guard.env["AMPLIHACK_AGENT_BINARY"]
+    return shell.guard_for(None, backends.nested_agents(None, environ, binary, was_chosen=shell.binary_was_chosen))
 
 
 class Agent:
@@ -100,7 +118,7 @@ class Agent:
         changes: dict[str, Any] = {"cwd": cwd} if cwd else {}
         changes |= {"builtin_tools": READING} if read_only and "builtin_tools" in features else {}
         setup = Setup(
-            guard=self._site.guard_for(claim.backend, read_only=read_only),
+            guard=agent_guard(self._site, claim, self._hold.host.environ, read_only=read_only),
             environ=self._hold.host.environ,
             agent_binary=self._site.guard.env["AMPLIHACK_AGENT_BINARY"],
             instructions=briefing.instructions(spec, takes_tools="tools" in features, read_only=read_only),
@@ -138,7 +156,8 @@ class Agent:
 
     async def _turn(self, conversation: Conversation, message: str) -> Done:
         claim, journal = self._claim, self._journal
-        needs_price = claim.budgeted and claim.spec.max_tokens is None
+        is_priced = backends.info(claim.backend).prices_own_calls
+        needs_price = claim.budgeted and claim.spec.max_tokens is None and not is_priced
         if self._ends or journal.overspent:
             raise Stop(self._ends or Outcome("fail", journal.overspent))
         async with contextlib.aclosing(conversation.send(message)) as events:
@@ -149,7 +168,7 @@ class Agent:
                         return event
                     case Retry(kind="rate_limit"):  # waiting here would hold the slot, and others would meet it too
                         raise Stop(limits.rate_limited(claim.backend, event.reason, event.retry_after_s, claim.limited))
-                    case Usage(cost_usd=None) if needs_price and "claude" not in f"{claim.backend} {event.model}":
+                    case Usage(cost_usd=None, priced_like=None) if needs_price:  # else the SDK's total will price it
                         self._ends = limits.no_price(f"the model {event.model or 'in use'}")
                     case Usage() if self._is_limited:
                         await asyncio.to_thread(journal.flush)

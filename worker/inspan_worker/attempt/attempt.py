@@ -17,12 +17,11 @@ from inspan_core.ledger.ledger import Unreachable
 from inspan_core.run.outcome import Outcome
 from inspan_worker import backends
 from inspan_worker.attempt import briefing, limits
-from inspan_worker.attempt.agent import Agent, agent_binary
+from inspan_worker.attempt.agent import Agent, agent_binary, step_guard
 from inspan_worker.attempt.attempt_log import AttemptLog
 from inspan_worker.attempt.attempt_memory import AttemptMemory
 from inspan_worker.attempt.checkpoints import Checkpoints
 from inspan_worker.attempt.working_copy import WorkingCopy
-from inspan_worker.backends.logins.runtimes import is_subscription
 from inspan_worker.backends.protocol import Done
 from inspan_worker.gates.clean_checkout import CleanCheckout
 from inspan_worker.gates.programs import require_program
@@ -91,8 +90,8 @@ class Attempt:
         """Return the agent binary."""
         claim, environ = self.claim, self.hold.host.environ
         binary = agent_binary(claim, environ, self.journal)
-        payer = backends.check(claim.backend, environ, agent_binary=binary, model=self.spec.model or None)
-        if is_subscription(payer):
+        login = backends.check(claim.backend, environ, agent_binary=binary, model=self.spec.model or None)
+        if login.kind == "subscription":
             self.journal.note_subscription()
         if (claim.budgeted or self.spec.max_tokens) and not limits.counts_live(claim.backend, binary):
             raise Stop(limits.uncountable(binary))
@@ -161,7 +160,13 @@ class Attempt:
             return missions.play(claim, agent, knowledge, briefing.paragraphs(background, news))
         if spec.recipe not in PLAIN:
             steps = StepRunner(
-                claim, agent, site.guard_for("shell"), self.journal, self.progress.draft, background, news
+                claim,
+                agent,
+                step_guard(site, self.hold.host.environ),
+                self.journal,
+                self.progress.draft,
+                background,
+                news,
             )
             return RecipePlayer(steps, self.progress).play()
         return agent.turn(briefing.opening(claim, background, news), "", schema=spec.output_schema)

@@ -8,7 +8,7 @@ from inspan_core.facts.fact import Fact
 from inspan_core.ledger.claim import Claim
 from inspan_core.run.outcome import Outcome
 from inspan_worker.attempt import limits
-from inspan_worker.attempt.agent import agent_binary
+from inspan_worker.attempt.agent import agent_binary, agent_guard
 from inspan_worker.attempt.attempt_facts import AttemptFacts
 from inspan_worker.attempt.attempt_log import MOST_FACT_CHARACTERS, MOST_FACTS, AttemptLog
 from inspan_worker.backends.protocol import AgentError, AgentTool, Done, Setup, Usage
@@ -84,7 +84,9 @@ class AttemptMemory:
         site = self._cleanup.enter_context(Shell.open(self._hold, claim.terms, None))
         binary = site.guard.env["AMPLIHACK_AGENT_BINARY"] = agent_binary(claim, environ, self._journal)
         options = claim.spec.agent.model_copy(update={"cwd": "."})
-        return Setup(site.guard_for(claim.backend), environ, binary, model=claim.spec.model or None, options=options)
+        return Setup(
+            agent_guard(site, claim, environ), environ, binary, model=claim.spec.model or None, options=options
+        )
 
     def _permit(self) -> None:
         self._journal.flush()

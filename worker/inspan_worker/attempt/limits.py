@@ -3,18 +3,17 @@
 from collections.abc import Mapping
 
 from inspan_core.run.outcome import Outcome
+from inspan_worker import backends
 from inspan_worker.backends import prices
-from inspan_worker.backends.logins import providers, runtimes
 from inspan_worker.backends.protocol import AgentError
 
 FIRST_PAUSE_S = 15
 LONGEST_PAUSE_S = 900
-MODEL_VARIABLES = {"mini": "MINI_MODEL", "microsoft": "MICROSOFT_AGENT_MODEL"}
 
 
 def counts_live(backend: str, binary: str) -> bool:
-    """Whether each model call is reported as it happens. Of the CLIs only claude does that."""
-    return backend != "cli" or runtimes.family(binary) == "claude"
+    """Whether each model call is reported as it happens."""
+    return backends.info(backend, binary).live_usage
 
 
 def uncountable(binary: str) -> Outcome:
@@ -27,13 +26,10 @@ def uncountable(binary: str) -> Outcome:
 
 def without_price(backend: str, model: str, environ: Mapping[str, str]) -> str | None:
     """Return what has no known price. A runtime's own default model shows only with its first call."""
-    if backend in MODEL_VARIABLES and not environ.get("INSPAN_CHAT_CLIENT"):
-        model = providers.route(environ, model or None, MODEL_VARIABLES[backend]).model
-    elif backend == "copilot":
-        model = model or environ.get("COPILOT_MODEL", "")
-    else:
-        return None  # Claude prices its own calls, and the mock's script does
-    return f"the model {model}" if model and "input_cost_per_token" not in prices.facts(model) else None
+    chosen = backends.info(backend).model_to_price(environ, model or None)
+    if chosen and "input_cost_per_token" not in prices.facts(chosen):
+        return f"the model {chosen}"
+    return None
 
 
 def no_price(what: str) -> Outcome:
@@ -51,6 +47,7 @@ def failure(error: AgentError, backend: str, worker: str, times_limited: int) ->
     if error.kind == "rate_limit":
         return rate_limited(backend, str(error), error.retry_after_s, times_limited)
     if error.kind == "auth":
-        # Each binary of `cli` has its own login, so one refusal says nothing of the backend.
-        return Outcome("unfit" if backend == "cli" else "refused", f"{backend} on {worker}: {error}")
+        # Each agent binary has its own login, so one refusal says nothing of a backend that runs any.
+        has_many_logins = backends.info(backend).runs_agent_binary
+        return Outcome("unfit" if has_many_logins else "refused", f"{backend} on {worker}: {error}")
     return Outcome("again", str(error))

@@ -11,8 +11,6 @@ A_WEEK_S = 7 * 24 * 3600
 """For an SDK that insists on a time limit. The real one is the caller's."""
 LONGEST_WAIT_S = 60
 """A rate limit that lasts longer ends the turn, so that the caller can do something else meanwhile."""
-REFUSED = "Refused: "
-"""How the answer begins that a tool call gets when the caller's own hooks refuse it."""
 STATUS = re.compile(r"\b(?:status|error|http|code)\W{1,3}([45]\d\d)\b", re.IGNORECASE)
 SIGNS = {
     401: re.compile(r"not (logged in|authenticated)|authenticat\w+ (failed|error|info)|unauthorized|/login", re.I),

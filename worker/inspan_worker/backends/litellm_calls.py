@@ -7,8 +7,8 @@ from functools import cache
 from typing import Any
 
 from inspan_worker.backends.failures import classify, retry_after
-from inspan_worker.backends.logins.providers import Route
 from inspan_worker.backends.protocol import AgentError, Usage
+from inspan_worker.backends.route import Route
 
 # Read once, by the import below. Without them it downloads its tables, and loads the nearest .env into this process.
 os.environ.setdefault("LITELLM_LOCAL_MODEL_COST_MAP", "True")

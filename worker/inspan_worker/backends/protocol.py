@@ -7,6 +7,7 @@ from typing import Any, Literal, Protocol
 
 from inspan_core.errors import InspanError
 from inspan_core.job.agent_options import AgentOptions, ToolKind
+from inspan_worker.backends.backend_info import DEFAULT_AGENT_BINARY
 from inspan_worker.process.guard import Guard
 
 Failure = Literal["rate_limit", "auth", "transient", "fatal"]
@@ -143,7 +144,7 @@ class Setup:
     """Starts every process. Its `cwd` is where the agent works, and its `env` is what the agent's shell sees."""
     environ: Mapping[str, str]
     """Where the backend finds its own keys and endpoints. Nothing else in it may reach a process."""
-    agent_binary: str = "claude"
+    agent_binary: str = DEFAULT_AGENT_BINARY
     instructions: str = ""
     model: str | None = None
     max_turns: int | None = None

@@ -18,7 +18,7 @@ from inspan_worker.conversation.turn import Turn
 class Conversation:
     """A conversation with an agent on any backend.
 
-        async with Conversation("claude", setup) as conversation:
+        async with Conversation(backend_name, setup) as conversation:
             async for event in conversation.send("Fix the build."):
                 print(event)
             saved = await conversation.export()

@@ -7,26 +7,24 @@ from itertools import product
 from pathlib import Path
 from string import Template
 
-from inspan_worker import backends, prompts
+from inspan_worker import prompts
+from inspan_worker.backends.backend_info import BARE_TEMPLATE, BackendInfo
 from inspan_worker.backends.protocol import Setup
 
 REPOSITORY_FILES = ("CLAUDE.md", ".claude/CLAUDE.md", "AGENTS.md", ".github/copilot-instructions.md")
 MOST_FILE_BYTES = 100_000
-BARE_TEMPLATE = "$instructions\n\n$repository"
 
 prompt = partial(prompts.fill, Path(__file__).parent / "prompts")
 
 
-def system_prompt(name: str, backend_type: type, setup: Setup) -> str:
+def system_prompt(backend: BackendInfo, setup: Setup) -> str:
     options = setup.options
     if options.prompt_template is not None:
         template = options.prompt_template
     elif options.instructions_mode == "replace":
         template = BARE_TEMPLATE
-    elif name in backends.BUILT_IN:
-        template = prompts.read(Path(backends.__file__).parent / "prompts", name)
     else:
-        template = getattr(backend_type, "prompt_template", BARE_TEMPLATE)
+        template = backend.template()
     filled = Template(template).safe_substitute(
         instructions=f"{setup.instructions}\n\n{options.instructions}".strip(),
         repository=repository_instructions(setup.guard.cwd, options.cwd),

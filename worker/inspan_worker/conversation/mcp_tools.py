@@ -30,16 +30,20 @@ async def mcp_tools(servers: Mapping[str, McpServer], guard: Guard) -> AsyncIter
     loop = asyncio.get_running_loop()
     listings: dict[str, asyncio.Future[list[AgentTool]]] = {name: loop.create_future() for name in servers}
     # A client must be opened and closed by one task, and a conversation's turns each have their own.
-    holders = [asyncio.create_task(_hold(name, server, guard, listings[name])) for name, server in servers.items()]
+    connections = [
+        asyncio.create_task(_stay_connected(name, server, guard, listings[name])) for name, server in servers.items()
+    ]
     try:
         yield [tool for tools in await asyncio.gather(*listings.values()) for tool in tools]
     finally:
-        for holder in holders:
-            holder.cancel()
-        await asyncio.gather(*holders, return_exceptions=True)
+        for connection in connections:
+            connection.cancel()
+        await asyncio.gather(*connections, return_exceptions=True)
 
 
-async def _hold(name: str, server: McpServer, guard: Guard, listing: "asyncio.Future[list[AgentTool]]") -> None:
+async def _stay_connected(
+    name: str, server: McpServer, guard: Guard, listing: "asyncio.Future[list[AgentTool]]"
+) -> None:
     with tempfile.TemporaryFile("w+", errors="replace") as stderr:
         try:
             async with asyncio.timeout(START_TIMEOUT_S) as starting, _client(server, guard, stderr) as client:

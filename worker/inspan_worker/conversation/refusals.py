@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from inspan_core.errors import InputError
 from inspan_worker import backends
 from inspan_worker.backends.protocol import AgentTool, Setup
-from inspan_worker.backends.workspace_tools import KINDS
+from inspan_worker.backends.tools.workspace_tools import KINDS
 
 
 def check_setup(backend_name: str, setup: Setup) -> None:

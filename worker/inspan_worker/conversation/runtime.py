@@ -41,10 +41,11 @@ class Runtime:
                 mcp_tools = await asyncio.to_thread(backends.import_late, f"{__package__}.mcp_tools:mcp_tools")
                 tools += await cleanup.enter_async_context(mcp_tools(setup.options.mcp_servers, guard))
             check_tools(tools)
-            instructions = system_prompt(name, backend_type, setup)
+            info = backends.info(name)
+            instructions = system_prompt(info, setup)
             ready = replace(setup, guard=guard, tools=tools, instructions=instructions, permit=supervisor.permit)
             backend = backend_type(ready, saved)
-            return cls(backend, backends.features(name), supervisor, setup, guard, cleanup.pop_all())
+            return cls(backend, info.features, supervisor, setup, guard, cleanup.pop_all())
 
     async def stop(self, *, mid_turn: bool) -> bytes | None:
         """End every process first, so that nothing happens that the returned conversation does not know of."""

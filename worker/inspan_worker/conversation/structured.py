@@ -35,7 +35,7 @@ def extract(text: str, schema: dict[str, Any]) -> Any:
 
 
 def _candidates(text: str) -> Iterator[Any]:
-    """Yield the whole text, then fenced blocks, then values in the prose: later ones first, as drafts come early."""
+    """Yield the whole text, then fenced blocks, then values in the prose: later ones first, as they are the final."""
     for block in (text, *reversed(FENCE.findall(text))):
         with contextlib.suppress(ValueError, RecursionError):
             yield json.loads(block)

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-from inspan_worker.backends.failures import REFUSED
 from inspan_worker.backends.protocol import AgentTool, Hooks, ToolCall
 from inspan_worker.backends.tools import call_back
 from inspan_worker.conversation.instructions import prompt
@@ -25,7 +24,7 @@ class Supervisor:
             reason = await self._objection(call)
         except Exception as error:  # noqa: BLE001 - a runtime would take a broken hook for consent
             reason = f"the check failed with {type(error).__name__}: {error}"
-        return REFUSED + reason if reason else None
+        return f"Refused: {reason}" if reason else None
 
     async def _objection(self, call: ToolCall) -> str | None:
         if self.halted:

@@ -40,28 +40,28 @@ async def answer(model: MemoryModel, question: str, evidence: Evidence, searchab
     instructions = "\n\n".join([prompt("answer"), *(prompt(f"intent-{name}") for name in sorted(evidence.intents))])
     lines = [*map(str, evidence.facts), evidence.about_memory, prompt("cut") if evidence.is_cut else ""]
     message = prompt("question", today=datetime.now(UTC).date(), facts="\n".join(lines).strip(), question=question)
-    draft = await _draft(model, instructions, message, [] if searchable is None else [_searching(searchable, shown)])
+    reply = await _ask(model, instructions, message, [] if searchable is None else [_searching(searchable, shown)])
     try:
-        text = arithmetic.work_out(draft)
+        text = arithmetic.work_out(reply)
     except ValueError as error:
-        again = prompt("recalculate", message=message, draft=draft, problem=error)
+        again = prompt("recalculate", message=message, reply=reply, problem=error)
         try:
-            text = arithmetic.work_out(await _draft(model, instructions, again, []))
+            text = arithmetic.work_out(await _ask(model, instructions, again, []))
         except ValueError as error:
             raise AgentError(f"The model's calculation is wrong, even after a repair: {error}") from None
     return _with_citations(text, shown)
 
 
-async def _draft(model: MemoryModel, instructions: str, message: str, tools: list[AgentTool]) -> str:
+async def _ask(model: MemoryModel, instructions: str, message: str, tools: list[AgentTool]) -> str:
     done = await model.text(instructions, message, tools)
     if done.finish_reason != "stop" or not done.answer.strip():
         raise AgentError(f"The model did not finish its answer ({done.finish_reason}). Ask a narrower question.")
     return done.answer.strip()
 
 
-def _searching(shelf: KnownFacts, shown: dict[str, Fact]) -> AgentTool:
+def _searching(known: KnownFacts, shown: dict[str, Fact]) -> AgentTool:
     def search_memory(query: str, limit: int = 10) -> str:
-        found = shelf.search(query, limit, history=True)
+        found = known.search(query, limit, history=True)
         shown.update((fact.id, fact) for fact in found)
         return learning_tools.listed(found)
 

@@ -10,22 +10,35 @@ from decimal import Decimal
 from typing import Any
 
 CALCULATION = re.compile(r"\[\[=(.{1,8000}?)\]\]", re.DOTALL)
+SYNTAX = (ast.UnaryOp, ast.BinOp, ast.Call)
+"""All that simpleeval may walk, besides constants."""
+
+
+def _on_decimals(function: Callable[..., Any]) -> Callable[..., Decimal]:
+    """With this, `'a' * 9` is an error and no string."""
+    return lambda *operands: function(*map(Decimal, operands))
+
+
+def _round(number: Decimal, places: Decimal | int = 0) -> Decimal:
+    return number.quantize(Decimal(10) ** -places, decimal.ROUND_HALF_UP)
+
+
 OPERATORS: dict[type, Callable[..., Decimal]] = {
-    ast.Add: operator.add,
-    ast.Sub: operator.sub,
-    ast.Mult: operator.mul,
-    ast.Div: operator.truediv,
-    ast.Mod: operator.mod,
-    ast.Pow: operator.pow,
+    ast.Add: _on_decimals(operator.add),
+    ast.Sub: _on_decimals(operator.sub),
+    ast.Mult: _on_decimals(operator.mul),
+    ast.Div: _on_decimals(operator.truediv),
+    ast.Mod: _on_decimals(operator.mod),
+    ast.Pow: _on_decimals(operator.pow),
     ast.USub: operator.neg,
 }
-FUNCTIONS: dict[str, Callable[..., Decimal | int]] = {
+FUNCTIONS: dict[str, Callable[..., Decimal]] = {
     "abs": abs,
-    "min": min,
-    "max": max,
-    "round": lambda number, places=0: number.quantize(Decimal(10) ** -places, decimal.ROUND_HALF_UP),
-    "count": lambda *things: len({str(thing).casefold() for thing in things}),
-    "days": lambda first, second: (date.fromisoformat(second) - date.fromisoformat(first)).days,
+    "min": _on_decimals(min),
+    "max": _on_decimals(max),
+    "round": _round,
+    "count": lambda *things: Decimal(len({str(thing).casefold() for thing in things})),
+    "days": lambda first, second: Decimal((date.fromisoformat(second) - date.fromisoformat(first)).days),
 }
 
 
@@ -41,7 +54,7 @@ def work_out(text: str) -> str:
 def _result(source: str) -> str:
     try:
         with decimal.localcontext(prec=50, Emax=100, Emin=-100):
-            value = Decimal(_value(ast.parse(source, mode="eval").body, source))
+            value = Decimal(_evaluate(source))
             if value != value.to_integral_value():
                 value = round(value, max(6, 5 - value.adjusted()))
             return f"{value.normalize():f}"
@@ -49,16 +62,20 @@ def _result(source: str) -> str:
         raise ValueError(f"`{source[:200]}` cannot be worked out.") from None
 
 
-def _value(node: ast.expr, source: str) -> Any:
-    match node:
-        case ast.Constant(value=str() as text):
-            return text
-        case ast.Constant(value=int() | float()):
-            return Decimal(str(ast.get_source_segment(source, node)))
-        case ast.UnaryOp(op, operand) if type(op) in OPERATORS:
-            return OPERATORS[type(op)](_value(operand, source))
-        case ast.BinOp(left, op, right) if type(op) in OPERATORS:
-            return OPERATORS[type(op)](Decimal(_value(left, source)), Decimal(_value(right, source)))
-        case ast.Call(ast.Name(name), arguments, []) if name in FUNCTIONS:
-            return Decimal(FUNCTIONS[name](*(_value(argument, source) for argument in arguments)))
-    raise ValueError
+def _evaluate(source: str) -> Decimal | str:
+    import simpleeval
+
+    def constant(node: ast.Constant) -> Decimal | str:
+        """A number is read from its digits, since a float has already lost some."""
+        if isinstance(node.value, str):
+            return node.value
+        return Decimal(str(ast.get_source_segment(source, node)))
+
+    evaluator = simpleeval.SimpleEval(operators=OPERATORS, functions=FUNCTIONS, names={})
+    evaluator.nodes = {syntax: evaluator.nodes[syntax] for syntax in SYNTAX}
+    evaluator.nodes[ast.Constant] = constant
+    try:
+        value: Decimal | str = evaluator.eval(source, ast.parse(source, mode="eval").body)
+    except simpleeval.InvalidExpression as error:
+        raise ValueError(error) from None
+    return value

@@ -29,20 +29,20 @@ class Extraction(BaseModel):
     summary: str = ""
 
 
-class Reading(NamedTuple):
+class ChunkFacts(NamedTuple):
     facts: list[Fact]
     summary: str
 
 
-async def read(model: MemoryModel, shelf: KnownFacts, chunk: Sequence[Fact]) -> Reading:
+async def read(model: MemoryModel, known: KnownFacts, chunk: Sequence[Fact]) -> ChunkFacts:
     text = "\n\n".join(passage.text for passage in chunk)
     # A fact supersedes another only under the same names, so the model is shown those that are in use.
-    related = await asyncio.to_thread(shelf.search, text, 5 * MOST_KNOWN_NAMES)
+    related = await asyncio.to_thread(known.search, text, 5 * MOST_KNOWN_NAMES)
     names = list(dict.fromkeys(f"{fact.entity} / {fact.attribute}" for fact in related if fact.attribute))
-    known = "\n".join(names[:MOST_KNOWN_NAMES]) or "(none)"
-    message = prompt("extract-chunk", source=chunk[0].source, date=chunk[0].at.date(), known=known, text=text)
+    listed = "\n".join(names[:MOST_KNOWN_NAMES]) or "(none)"
+    message = prompt("extract-chunk", source=chunk[0].source, date=chunk[0].at.date(), known=listed, text=text)
     found = await model.structured(prompt("extract"), message, Extraction)
-    return Reading([_fact(statement, chunk) for statement in found.facts if statement.text.strip()], found.summary)
+    return ChunkFacts([_fact(statement, chunk) for statement in found.facts if statement.text.strip()], found.summary)
 
 
 def _fact(statement: Statement, chunk: Sequence[Fact]) -> Fact:

@@ -10,7 +10,7 @@ MOST_NAMES = 20
 
 
 class KnownFacts(Protocol):
-    """A FactStore, or an attempt's view of one."""
+    """A FactStore, or what an attempt sees of one."""
 
     def add(self, facts: Sequence[Fact]) -> list[Fact]: ...
 
@@ -23,9 +23,9 @@ class KnownFacts(Protocol):
     def __iter__(self) -> Iterator[Fact]: ...
 
 
-def summary(shelf: KnownFacts) -> dict[str, Any]:
-    """Count what a shelf holds, with the commonest entities and sources."""
-    everything = list(shelf)
+def summary(known: KnownFacts) -> dict[str, Any]:
+    """Count the known facts, with the commonest entities and sources."""
+    everything = list(known)
     facts = [fact for fact in everything if fact.kind == "fact"]
     entities = Counter(name for fact in facts for name in {fact.entity, *fact.entities} if name)
     sources = Counter(fact.source for fact in everything if fact.source)

@@ -32,9 +32,9 @@ class Learned:
 
 
 class LearningAgent:
-    def __init__(self, shelf: KnownFacts, model: MemoryModel, mask: Callable[[str], str] = str) -> None:
+    def __init__(self, known: KnownFacts, model: MemoryModel, mask: Callable[[str], str] = str) -> None:
         """`mask` hides secrets. It sees a whole text, since a secret may lie across two passages."""
-        self.shelf = shelf
+        self.known = known
         self._mask = mask
         self._model = model
 
@@ -49,9 +49,9 @@ class LearningAgent:
         stored = await asyncio.to_thread(self._keep, content, source, at)
         chunks, turns = passages.chunks(stored), asyncio.Semaphore(CALLS_AT_ONCE)
 
-        async def read(chunk: list[Fact]) -> extraction.Reading:
+        async def read(chunk: list[Fact]) -> extraction.ChunkFacts:
             async with turns:
-                return await extraction.read(self._model, self.shelf, chunk)
+                return await extraction.read(self._model, self.known, chunk)
 
         tasks = [asyncio.create_task(read(chunk)) for chunk in chunks]
         facts: list[Fact] = []
@@ -59,9 +59,9 @@ class LearningAgent:
         try:
             for task in tasks:  # in the text's order, so that what it says later supersedes what it said before
                 progress(len(summaries), len(chunks))
-                reading = await task
-                facts += await asyncio.to_thread(self.shelf.add, reading.facts)
-                summaries.append(reading.summary)
+                extracted = await task
+                facts += await asyncio.to_thread(self.known.add, extracted.facts)
+                summaries.append(extracted.summary)
         except AgentError as error:
             kept = f"The whole text is stored, with the facts of {len(summaries)} of its {len(chunks)} chunks."
             message = f"{error}\n{kept} Learn it again for the rest: nothing is stored twice."
@@ -78,21 +78,21 @@ class LearningAgent:
         if mode not in ANSWER_MODES:
             raise InputError(f"There is no answer_mode {mode!r}. {suggest(mode, ANSWER_MODES)}")
         _check(question, "question", retrieval.MOST_QUESTION_CHARACTERS)
-        evidence = await asyncio.to_thread(retrieval.gather, self.shelf, question)
-        return await answering.answer(self._model, question, evidence, self.shelf if mode == "agentic" else None)
+        evidence = await asyncio.to_thread(retrieval.gather, self.known, question)
+        return await answering.answer(self._model, question, evidence, self.known if mode == "agentic" else None)
 
     async def verify(self, statement: str) -> FactCheck:
         _check(statement, "statement", retrieval.MOST_QUESTION_CHARACTERS)
-        evidence = await asyncio.to_thread(retrieval.gather, self.shelf, statement)
+        evidence = await asyncio.to_thread(retrieval.gather, self.known, statement)
         return await fact_check.judge(self._model, statement, evidence.facts)
 
     def _keep(self, content: str, source: str | None, at: date | str | None) -> list[Fact]:
         _check(content, "text to learn", MOST_CONTENT_CHARACTERS)
         origin = {"source": source or "learned text", "at": at or datetime.now(UTC)}
         pieces = [Fact.of(text, kind="passage", **origin) for text in passages.split(self._mask(content))]
-        stored = self.shelf.add(pieces)
+        stored = self.known.add(pieces)
         # A duplicate comes back with its latest origin, which may not be this.
-        return [it.model_copy(update={"source": pieces[0].source, "at": pieces[0].at}) for it in stored]
+        return [fact.model_copy(update={"source": pieces[0].source, "at": pieces[0].at}) for fact in stored]
 
 
 def _check(text: str, what: str, most_characters: int) -> None:

@@ -40,14 +40,14 @@ class LearningTools:
         return str(await (await asyncio.to_thread(self._learner)).verify(fact))
 
     def search_memory(self, query: str, limit: int = 10) -> str:
-        return listed(self._learner().shelf.search(query, limit))
+        return listed(self._learner().known.search(query, limit))
 
     def explain_knowledge(self, topic: str, depth: str = "overview") -> str:
-        found = self._learner().shelf.search(topic, DEPTHS.get(depth, DEPTHS["overview"]), history=True)
+        found = self._learner().known.search(topic, DEPTHS.get(depth, DEPTHS["overview"]), history=True)
         return listed(sorted(found, key=lambda fact: fact.at))
 
     def find_knowledge_gaps(self, topic: str) -> dict[str, Any]:
-        found = self._learner().shelf.search(topic, DEPTHS["comprehensive"])
+        found = self._learner().known.search(topic, DEPTHS["comprehensive"])
         said = " ".join(" ".join([fact.text, fact.entity, fact.attribute, *fact.entities]) for fact in found).casefold()
         return {
             "related_facts": len(found),
@@ -63,7 +63,7 @@ class LearningTools:
         return "Stored."
 
     def get_memory_summary(self) -> dict[str, Any]:
-        return known_facts.summary(self._learner().shelf)
+        return known_facts.summary(self._learner().known)
 
 
 def described(name: str, function: Callable[..., Any]) -> AgentTool:

@@ -10,8 +10,8 @@ from typing import Any, TypeVar
 from pydantic import BaseModel
 
 from inspan_worker import backends, prompts
-from inspan_worker.backends.logins.providers import DEFAULT_MODELS
 from inspan_worker.backends.protocol import AgentTool, Done, Setup, Usage
+from inspan_worker.backends.route import DEFAULT_MODELS
 from inspan_worker.conversation.conversation import Conversation
 from inspan_worker.conversation.structured import fields_for
 
@@ -50,7 +50,7 @@ class MemoryModel:
         environ, model, options = own.environ, own.model, own.options
         shared = environ.get("EVAL_MODEL", "").strip() or (environ.get(DEFAULT_KEY) and DEFAULT_MODELS[DEFAULT_KEY])
         if shared and self.prefers_eval_model:
-            backend, model = "mini", shared
+            backend, model = backends.EVAL_BACKEND, shared
             options = options.model_copy(update={"provider_options": {}, "script": None})
         backends.check(backend, environ, agent_binary=own.agent_binary, model=model)
         options = options.model_copy(update=_bare_options(backend))

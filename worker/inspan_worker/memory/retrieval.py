@@ -37,21 +37,21 @@ def intents_of(question: str) -> frozenset[str]:
     return frozenset(name for name, cue in INTENTS.items() if re.search(rf"\b({cue})\b", question, re.IGNORECASE))
 
 
-def gather(shelf: KnownFacts, question: str) -> Evidence:
+def gather(known: KnownFacts, question: str) -> Evidence:
     intents = intents_of(question)
     is_wide = bool(intents & {"counting", "sources"})
-    found = mixed(shelf.search(question, WIDE, history=True))[: WIDE if is_wide else NARROW]
+    found = mixed(known.search(question, WIDE, history=True))[: WIDE if is_wide else NARROW]
     if "sources" in intents:
         found = in_turns(_grouped(found, "source"))
-    about = [shelf.search(name, NARROW // 2, history=True) for name in _entities(question, found)]
-    found = list(_with_successions(shelf, in_turns([found, in_turns(about)]), whole="time" in intents))
+    about = [known.search(name, NARROW // 2, history=True) for name in _entities(question, found)]
+    found = list(_with_successions(known, in_turns([found, in_turns(about)]), whole="time" in intents))
     if "counting" in intents:  # passages are long, and say again what is to be counted
         found.sort(key=lambda fact: fact.kind == "passage")
     distinct = list({fact.id: fact for fact in found}.values())
     facts = within(distinct, WIDE_EVIDENCE_BYTES if is_wide else EVIDENCE_BYTES)
     if "time" in intents:
         facts.sort(key=lambda fact: fact.at)
-    about_memory = json.dumps(summary(shelf), ensure_ascii=False) if "memory" in intents else ""
+    about_memory = json.dumps(summary(known), ensure_ascii=False) if "memory" in intents else ""
     return Evidence(intents, facts, len(facts) < len(distinct) or len(distinct) >= WIDE, about_memory)
 
 
@@ -82,13 +82,13 @@ def _entities(question: str, found: Sequence[Fact]) -> list[str]:
     return list(dict.fromkeys([*named, *next_to_them]))[:MOST_ENTITIES]
 
 
-def _with_successions(shelf: KnownFacts, found: Iterable[Fact], *, whole: bool) -> Iterator[Fact]:
+def _with_successions(known: KnownFacts, found: Iterable[Fact], *, whole: bool) -> Iterator[Fact]:
     """A value that was superseded never comes without the one that holds now."""
     for fact in found:
         yield fact
         if fact.attribute and (whole or fact.superseded_by):
-            yield from shelf.history(fact.entity, fact.attribute)[-NARROW if whole else -1 :]
-        elif fact.superseded_by and (successor := shelf.get(fact.superseded_by)):
+            yield from known.history(fact.entity, fact.attribute)[-NARROW if whole else -1 :]
+        elif fact.superseded_by and (successor := known.get(fact.superseded_by)):
             yield successor
 
 

@@ -6,12 +6,12 @@ import contextlib
 import os
 import threading
 import time
-from collections.abc import Coroutine, Iterator, Mapping
+from collections.abc import Coroutine, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
 from inspan_core.settings import Settings
-from inspan_worker.process.masker import secrets_in, secrets_of_logins
+from inspan_worker.process.masker import REGISTRY_LOGIN_FILES, secrets_in, secrets_in_files
 
 T = TypeVar("T")
 LOGINS_FRESH_S = 10
@@ -21,7 +21,10 @@ BURST_WAIT_S = 0.5
 class Host:
     """What all work on one worker shares."""
 
-    def __init__(self, settings: Settings, environ: Mapping[str, str], *, is_sandboxed: bool) -> None:
+    def __init__(
+        self, settings: Settings, environ: Mapping[str, str], secret_files: Iterable[Path], *, is_sandboxed: bool
+    ) -> None:
+        """`secret_files` are those of the agent runtimes' logins."""
         self.settings = settings
         self.environ = dict(environ)
         self.is_sandboxed = is_sandboxed
@@ -30,6 +33,8 @@ class Host:
         threading.Thread(target=self.loop.run_forever, name="agents", daemon=True).start()
         self._bursts = threading.Semaphore(max(1, (os.cpu_count() or 1) // 2))
         self._secrets = frozenset(secrets_in(environ))
+        home = Path(environ.get("HOME", "/"))
+        self._secret_files = [*secret_files, *(home / name for name in REGISTRY_LOGIN_FILES)]
         self._read_logins_at = -float(LOGINS_FRESH_S)
 
     def complete(self, coroutine: Coroutine[Any, Any, T]) -> T:
@@ -51,6 +56,6 @@ class Host:
 
     def secrets(self) -> frozenset[str]:
         if time.monotonic() - self._read_logins_at >= LOGINS_FRESH_S:
-            self._secrets |= set(secrets_of_logins(Path(self.environ.get("HOME", "/"))))
+            self._secrets |= set(secrets_in_files(self._secret_files))
             self._read_logins_at = time.monotonic()
         return self._secrets

@@ -17,15 +17,7 @@ SECRET_NAME = re.compile(
 )
 COMMONPLACE = {"password", "postgres", "postgresql", "changeme", "rabbitmq", "minioadmin", "development", "localhost"}
 URL_SECRET = re.compile(r"://[^/@:\s]*:([^/@\s]+)@|https?://([^/@:\s]+)@|[?&](?:password|token|api_?key)=([^&\s]+)")
-LOGIN_FILES = (
-    ".claude/.credentials.json",
-    ".claude.json",
-    ".codex/auth.json",
-    ".copilot/config.json",
-    ".config/gh/hosts.yml",
-    ".npmrc",
-    ".netrc",
-)
+REGISTRY_LOGIN_FILES = (".npmrc", ".netrc")
 TOKEN_IN_FILE = re.compile(
     r"""(?:token|api_?key|password)"?\s*[:= ]\s*"?([\w.~+/=-]{16,})|\b(gh[opsu]_\w{20,})""", re.I
 )
@@ -47,10 +39,10 @@ def secret_names(login: Mapping[str, str], given: Container[str]) -> list[str]:
     return [name for name in login if name.isidentifier() and SECRET_NAME.search(name) and name not in given]
 
 
-def secrets_of_logins(home: Path) -> Iterator[str]:
-    for name in LOGIN_FILES:
+def secrets_in_files(files: Iterable[Path]) -> Iterator[str]:
+    for file in files:
         try:
-            yield from map("".join, TOKEN_IN_FILE.findall((home / name).read_text(errors="replace")))
+            yield from map("".join, TOKEN_IN_FILE.findall(file.read_text(errors="replace")))
         except OSError:
             continue
 

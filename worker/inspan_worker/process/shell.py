@@ -12,15 +12,15 @@ from pathlib import Path
 from typing import Self
 
 from inspan_core.run.run_settings import RunSettings
-from inspan_worker.backends.logins import runtimes
 from inspan_worker.files import remove, vacate
 from inspan_worker.held_lease import HeldLease
+from inspan_worker.login import Login
 from inspan_worker.process.environment import environment, registry_logins
 from inspan_worker.process.guard import Guard
 from inspan_worker.process.masker import Masker, secrets_in
+from inspan_worker.process.nesting.nested_agents import NestedAgents
 from inspan_worker.process.nesting.shims import write_shims
 from inspan_worker.sandbox.layout import Layout
-from inspan_worker.sandbox.logins import login_places
 from inspan_worker.sandbox.sandbox import Mount, Sandbox
 from inspan_worker.workspace.workspace import Workspace
 
@@ -97,22 +97,23 @@ class Shell:
     def run(self, command: str, timeout_s: float | None, watch: Callable[[], None]) -> Red | None:
         return self._run(self.guard, command, timeout_s, watch)
 
-    def guard_for(self, backend: str, *, read_only: bool = False) -> Guard:
-        """Return a guard for an agent: with that backend's login, and with shims for the agents that it may start."""
-        host, binary = self._hold.host, self.guard.env["AMPLIHACK_AGENT_BINARY"]
-        shims = write_shims(host.settings.home, host.environ.get("PATH", os.defpath), binary)
+    def guard_for(self, login: Login | None, nested: NestedAgents, *, read_only: bool = False) -> Guard:
+        """Return a guard for an agent: with its backend's login, and with shims for the agents that it may start."""
+        host, binary = self._hold.host, nested.agent_binary
+        path = host.environ.get("PATH", os.defpath)
+        shims = write_shims(host.settings.home, path, nested.families, binary, nested.family)
         env = {"PATH": f"{shims.folder}{os.pathsep}{self.guard.env['PATH']}", "INSPAN_NESTING": str(self.scratch)}
-        # The binary that nobody chose is no reason to put another backend's key within reach.
-        family = runtimes.family(binary)
-        nests = Path(binary).name in shims.programs and (self.binary_was_chosen or family == backend)
-        if nests and family:
-            login = json.dumps(runtimes.LOGINS[family](host.environ).env)
-            vacate(self.guard.scratch, f"{family}.json").write_text(login)
+        logins = [login] if login else []
+        if nested.login and Path(binary).name in shims.programs:
+            if nested.login not in logins:
+                logins.append(nested.login)
+            if nested.family:
+                vacate(self.guard.scratch, f"{nested.family}.json").write_text(json.dumps(dict(nested.login.env)))
 
         def widen(sandbox: Sandbox) -> Sandbox:
             sandbox = sandbox.showing([shims.folder]).showing_programs([binary, *shims.programs.values()])
-            for user in dict.fromkeys([backend, *(["cli"] if nests else [])]):
-                sandbox = self._view.for_login(sandbox, login_places(user, binary, host.environ))
+            for shown in logins:
+                sandbox = self._view.for_login(sandbox, shown)
             return sandbox.plus([Mount(self.guard.cwd, "read")] if read_only else [])
 
         return self._child(env, widen)

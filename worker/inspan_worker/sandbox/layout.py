@@ -13,7 +13,7 @@ from inspan_core.errors import UnfitError
 from inspan_core.run.run_settings import RunSettings
 from inspan_core.urls import without_password
 from inspan_worker.files import vacate
-from inspan_worker.sandbox.logins import LoginPlaces
+from inspan_worker.login import Login
 from inspan_worker.sandbox.sandbox import Mount, Sandbox, find_bubblewrap
 
 TOOLCHAINS = """
@@ -30,40 +30,28 @@ PATH_VARIABLES = re.compile(
     r"CERT|CAFILE|CAINFO|CA_BUNDLE|_ROOT$|_DIR$|^(JAVA|RUSTUP|VOLTA)_HOME$|^GOROOT$|FIND_LINKS$", re.I
 )
 SETTINGS = re.compile(r"settings|hooks|plugins|agents|commands|skills|rules|\.(md|sh|py|js|toml)$")
+PRIVATE_FILES = re.compile("history|mcp|backup")
 SECRET_LINE = re.compile(r"^[^=\n]*(auth|token|password)[^=\n]*[=:].*$", re.IGNORECASE | re.MULTILINE)
 
 
 class Layout:
-    def __init__(self, env: Mapping[str, str], private: Path, terms: RunSettings) -> None:
+    def __init__(self, env: Mapping[str, str], private: Path, run_settings: RunSettings) -> None:
         """`private` is a directory for what stands in for the home directory and /tmp."""
         self.env = env
         self.private = private
         self.home = Path(env.get("HOME") or Path.home())
-        self._read, self._write = self._named(terms.read), self._named(terms.write)
+        self._read = self._named(run_settings.read)
+        self._write = self._named(run_settings.write)
 
     def base(self, hidden: list[Path], caches: Path) -> Sandbox:
         """Return what every command sees, but for its workspace."""
         bwrap, _ = find_bubblewrap()
         assert bwrap
-        replaced = {"/tmp": "tmp", "/var/tmp": "tmp", **({str(self.home): "home"} if self.home != Path("/") else {})}
-        stand_ins = [
-            self._stand_in(Path(path), self.private / name) for path, name in replaced.items() if os.path.isdir(path)
-        ]
-        # A read-only mount does not stop a connection to a socket, such as Docker's.
-        elsewhere = [Path("/run"), Path("/home"), Path("/root"), *hidden]
-        sandbox = Sandbox(
-            bwrap, (*(Mount(it.resolve(), "hidden") for it in elsewhere if os.path.exists(it)), *stand_ins)
-        )
-        if self.home.is_dir():
-            sandbox = sandbox.plus(
-                self._stand_in(self.home / it, caches / it.replace("/", "-")) for it in CACHES.split()
-            )
-        if os.path.isabs(cache_home := self.env.get("XDG_CACHE_HOME", "")):
-            with contextlib.suppress(OSError):  # in the sandbox a program could not create it
-                os.makedirs(cache_home, 0o700, exist_ok=True)
-                sandbox = sandbox.plus([self._stand_in(Path(cache_home), caches / ".cache")])
-        private = [*hidden, self.home / ".local", self.home / ".cargo", Path("/tmp")]
-        too_wide = {*private, *(folder for path in private for folder in path.parents)}
+        sandbox = Sandbox(bwrap, (*self._hiding(hidden), *self._private_folders(), *self._caches(caches)))
+        # A toolchain in one of these must not bring the whole folder back.
+        too_wide: set[Path] = set()
+        for folder in (*hidden, self.home / ".local", self.home / ".cargo", Path("/tmp")):
+            too_wide.update([folder, *folder.parents])
         tools = [path for path in self._toolchains() if path not in too_wide]
         sandbox = sandbox.showing([*tools, Path("/etc/resolv.conf"), Path("/run/current-system")])
         self._copy_registry_settings()
@@ -71,40 +59,77 @@ class Layout:
 
     def for_setup(self, sandbox: Sandbox) -> Sandbox:
         files = [self.home / name for name in f"{REGISTRY_SETTINGS} {REGISTRY_LOGINS}".split()]
-        return sandbox.showing([*files, *filter(Path.is_absolute, [Path(self.env.get("PIP_CONFIG_FILE", ""))])])
+        pip_settings = Path(self.env.get("PIP_CONFIG_FILE", ""))
+        if pip_settings.is_absolute():
+            files.append(pip_settings)
+        return sandbox.showing(files)
 
-    def for_login(self, sandbox: Sandbox, places: LoginPlaces) -> Sandbox:
+    def for_login(self, sandbox: Sandbox, login: Login) -> Sandbox:
         """A login is used in place, since its token is refreshed there. The rest of its folder is not the agent's."""
-        for folder in filter(Path.is_dir, places.folders):
+        for folder in filter(Path.is_dir, login.folders):
             private = self.private / "login" / folder.name
-            if places.holds_login:
-                _reserve(folder, places.settings)
+            if login.in_place:
+                _reserve(folder, login.settings)
                 sandbox = sandbox.showing([folder], "write")
             else:
                 sandbox = sandbox.plus([self._stand_in(folder, private)])
             for entry in folder.resolve().iterdir():
                 if SETTINGS.search(entry.name) and "mcp" not in entry.name:
-                    sandbox = sandbox.showing([entry]) if entry.is_symlink() else sandbox.plus([Mount(entry, "read")])
-                elif not places.holds_login or entry.is_symlink() or "lock" in entry.name:
-                    continue
-                elif entry.is_dir():
-                    sandbox = sandbox.plus([self._stand_in(entry, private / entry.name)])
-                elif re.search("history|mcp|backup", entry.name):
-                    sandbox = sandbox.plus([Mount(entry, "hidden")])
-        for path, text in places.excerpts.items():
-            if sandbox.outside(path) != path:
-                vacate(self.private, str(sandbox.outside(path).relative_to(self.private))).write_text(text)
-        return sandbox.showing(places.files)
+                    sandbox = _read_only(sandbox, entry)
+                elif login.in_place:
+                    sandbox = self._withhold(sandbox, entry, private)
+        for path, text in login.excerpts.items():
+            stand_in = sandbox.outside(path)
+            if stand_in != path:
+                vacate(self.private, str(stand_in.relative_to(self.private))).write_text(text)
+        return sandbox.showing(login.readable)
+
+    def _withhold(self, sandbox: Sandbox, entry: Path, private: Path) -> Sandbox:
+        """Keep an entry of a real login folder from the agent, unless the login may need it."""
+        if entry.is_symlink() or "lock" in entry.name:
+            return sandbox
+        if entry.is_dir():
+            return sandbox.plus([self._stand_in(entry, private / entry.name)])
+        if PRIVATE_FILES.search(entry.name):
+            return sandbox.plus([Mount(entry, "hidden")])
+        return sandbox
+
+    @staticmethod
+    def _hiding(hidden: list[Path]) -> Iterator[Mount]:
+        """A read-only mount does not stop a connection to a socket, such as Docker's."""
+        for folder in (Path("/run"), Path("/home"), Path("/root"), *hidden):
+            if os.path.exists(folder):
+                yield Mount(folder.resolve(), "hidden")
+
+    def _private_folders(self) -> Iterator[Mount]:
+        stand_ins = {Path("/tmp"): "tmp", Path("/var/tmp"): "tmp"}
+        if self.home != Path("/"):
+            stand_ins[self.home] = "home"
+        for folder, name in stand_ins.items():
+            if os.path.isdir(folder):
+                yield self._stand_in(folder, self.private / name)
+
+    def _caches(self, caches: Path) -> Iterator[Mount]:
+        if self.home.is_dir():
+            for name in CACHES.split():
+                yield self._stand_in(self.home / name, caches / name.replace("/", "-"))
+        cache_home = self.env.get("XDG_CACHE_HOME", "")
+        if os.path.isabs(cache_home):
+            with contextlib.suppress(OSError):  # in the sandbox a program could not create it
+                os.makedirs(cache_home, 0o700, exist_ok=True)
+                yield self._stand_in(Path(cache_home), caches / ".cache")
 
     def _toolchains(self) -> Iterator[Path]:
-        yield from (self.home / name for name in TOOLCHAINS.split())
+        for name in TOOLCHAINS.split():
+            yield self.home / name
         yield from map(Path, (sys.prefix, sys.base_prefix, *inspan_core.__path__, *inspan_worker.__path__))
-        yield from (Path(it) for name, it in self.env.items() if PATH_VARIABLES.search(name) and os.path.isabs(it))
-        for folder in map(Path, filter(os.path.isabs, self.env["PATH"].split(os.pathsep)[1:])):
-            yield folder
-            if folder.name == "bin" and any((folder.parent / name).exists() for name in ("lib", "node_modules")):
-                is_project = any((folder.parent / name).exists() for name in (".git", ".env"))
-                yield from (folder.parent / "lib", folder.parent / "node_modules") if is_project else [folder.parent]
+        for name, value in self.env.items():
+            if PATH_VARIABLES.search(name) and os.path.isabs(value):
+                yield Path(value)
+        for folder in self.env["PATH"].split(os.pathsep)[1:]:  # the first is the workspace's own
+            if os.path.isabs(folder):
+                yield Path(folder)
+                yield from _libraries_beside(Path(folder))
 
     def _named(self, names: list[str]) -> list[Path]:
         paths = [self.home / name.removeprefix("~/") for name in names]
@@ -115,17 +140,34 @@ class Layout:
     def _copy_registry_settings(self) -> None:
         """An agent's own installs need the user's mirrors and certificates, but not the passwords."""
         for name in REGISTRY_SETTINGS.split():
-            if (self.home / name).is_file():
-                text = SECRET_LINE.sub(
-                    "", re.sub(r"\w+://\S+", lambda url: without_password(url[0]), (self.home / name).read_text())
-                )
-                (self.private / "home" / name).parent.mkdir(parents=True, exist_ok=True)
-                (self.private / "home" / name).write_text(text)
+            original, copy = self.home / name, self.private / "home" / name
+            if not original.is_file():
+                continue
+            text = re.sub(r"\w+://\S+", lambda url: without_password(url[0]), original.read_text())
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            copy.write_text(SECRET_LINE.sub("", text))
 
     @staticmethod
     def _stand_in(path: Path, source: Path) -> Mount:
         source.mkdir(parents=True, exist_ok=True)
         return Mount(path.resolve(), "write", source)
+
+
+def _libraries_beside(folder: Path) -> list[Path]:
+    """Return what the programs in a `bin` folder need: their installation, or of a project only the libraries."""
+    prefix = folder.parent
+    libraries = [prefix / "lib", prefix / "node_modules"]
+    if folder.name != "bin" or not any(map(Path.exists, libraries)):
+        return []
+    if (prefix / ".git").exists() or (prefix / ".env").exists():
+        return libraries
+    return [prefix]
+
+
+def _read_only(sandbox: Sandbox, entry: Path) -> Sandbox:
+    if entry.is_symlink():
+        return sandbox.showing([entry])
+    return sandbox.plus([Mount(entry, "read")])
 
 
 def _reserve(folder: Path, settings: Mapping[str, str]) -> None:

@@ -38,8 +38,11 @@ class Mount:
     @property
     def arguments(self) -> list[str]:
         if self.mode == "hidden":
-            return ["--tmpfs", str(self.path)] if self.path.is_dir() else ["--ro-bind", os.devnull, str(self.path)]
-        return ["--bind" if self.mode == "write" else "--ro-bind", str(self.source or self.path), str(self.path)]
+            if self.path.is_dir():
+                return ["--tmpfs", str(self.path)]
+            return ["--ro-bind", os.devnull, str(self.path)]
+        flag = "--bind" if self.mode == "write" else "--ro-bind"
+        return [flag, str(self.source or self.path), str(self.path)]
 
 
 @dataclass(frozen=True)
@@ -55,7 +58,7 @@ class Sandbox:
     def showing(self, paths: Iterable[Path], mode: Literal["read", "write"] = "read") -> Self:
         """Show those of `paths` that exist and are not yet shown, and the targets of those that are links."""
         sandbox = self
-        for path in sorted({form for it in paths if it.exists() for form in (it, it.resolve())}):
+        for path in sorted({form for given in paths if given.exists() for form in (given, given.resolve())}):
             # A link that can be seen needs no mount, and could not take one while its target is hidden.
             mount = sandbox._mount_of(path)
             is_shown = not mount or not (mount.source or mount.mode == "hidden")
@@ -64,7 +67,10 @@ class Sandbox:
         return sandbox
 
     def showing_programs(self, programs: Iterable[str]) -> Self:
-        return self.showing(path for it in programs if os.path.isabs(it) for path in _installation(Path(it)))
+        paths = []
+        for program in filter(os.path.isabs, programs):
+            paths += _installation(Path(program))
+        return self.showing(paths)
 
     def outside(self, path: Path) -> Path:
         mount = self._mount_of(path)
@@ -72,8 +78,10 @@ class Sandbox:
 
     def command(self, argv: Sequence[str], cwd: Path) -> list[str]:
         sandbox = self.showing_programs(argv[:1])
-        mounts = sorted(sandbox.mounts, key=lambda mount: len(mount.path.parts))
-        return [self.bwrap, *BASE, *(word for it in mounts for word in it.arguments), "--chdir", str(cwd), "--", *argv]
+        command = [self.bwrap, *BASE]
+        for mount in sorted(sandbox.mounts, key=lambda mount: len(mount.path.parts)):
+            command += mount.arguments
+        return [*command, "--chdir", str(cwd), "--", *argv]
 
     def _mount_of(self, path: Path) -> Mount | None:
         inside = f"{path}/"

@@ -49,7 +49,7 @@ def serve(settings: Settings, url: str, name: str, logins: Mapping[str, str], sl
     _allow_many_files()
     sandbox = sandbox_state(settings.sandbox)
     info = WorkerInfo(name, socket.gethostname(), os.getpid(), time.time(), slots, dict(logins), run, sandbox)
-    host = Host(settings, os.environ, is_sandboxed=sandbox == "on")
+    host = Host(settings, os.environ, backends.secret_files(os.environ, logins), is_sandboxed=sandbox == "on")
     settings.home.mkdir(parents=True, exist_ok=True)
     os.chdir(settings.home)  # Celery imports from the current directory, and litellm reads a .env there
     app = make_app(url)

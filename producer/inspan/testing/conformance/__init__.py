@@ -10,7 +10,7 @@ from pathlib import Path
 
 from inspan.testing.conformance import failures, supervision, turns
 from inspan.testing.conformance.bench import Bench, Subject
-from inspan.testing.server import ScriptedModel
+from inspan.testing.scripted_model import ScriptedModel
 
 __all__ = ["FEATURES", "Subject", "check"]
 

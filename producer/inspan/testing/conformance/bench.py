@@ -10,7 +10,7 @@ from typing import Any
 
 from inspan.agent import AgentError, GoalSeekingAgent, create_agent
 from inspan.testing.request import Request
-from inspan.testing.server import ScriptedModel, ScriptLike
+from inspan.testing.scripted_model import ScriptedModel, ScriptLike
 
 Check = Callable[["Bench"], Awaitable[None]]
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from inspan.agent import AgentTool, Done, Event, Question, ToolCall, ToolResult
 from inspan.testing.conformance.bench import Bench, Check
-from inspan.testing.server import ScriptLike
+from inspan.testing.scripted_model import ScriptLike
 
 NO_ARGUMENTS = {"type": "object", "properties": {}}
 

@@ -10,7 +10,7 @@ from pydantic import BaseModel
 
 from inspan.agent import Done, Heartbeat, Text, ToolCall, ToolResult, Usage
 from inspan.testing.conformance.bench import Bench, Check
-from inspan.testing.server import HOMES
+from inspan.testing.scripted_model import HOMES
 from inspan_core.job.script import Script, Step
 
 RESUME = """

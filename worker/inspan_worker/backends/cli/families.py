@@ -1,81 +1,19 @@
-"""How each known program is called. Each rejects the others' flags, and without its own does nothing and exits 0."""
+"""The agent programs that inspan knows."""
 
-import json
-import uuid
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
-from typing import Any, Protocol
+import os
 
-from inspan_worker.backends import claude_stream, copilot_stream
-from inspan_worker.backends.cli.codex_stream import CodexStream
-from inspan_worker.backends.logins import runtimes
-from inspan_worker.backends.protocol import Done, Event, Setup, Usage
-from inspan_worker.backends.transcripts import read_transcript
-from inspan_worker.process.masker import secret_names
+from inspan_worker.backends.claude import info as claude
+from inspan_worker.backends.codex import info as codex
+from inspan_worker.backends.copilot import info as copilot
+from inspan_worker.backends.family import Family
+
+FAMILIES = (copilot.FAMILY, codex.FAMILY, claude.FAMILY)
+"""A binary whose name holds two of their names is of the first."""
 
 
-class Reader(Protocol):
-    @property
-    def ended(self) -> bool:
-        """Whether the program has said how its turn ended."""
-
-    def read(self, message: Mapping[str, Any], /) -> Iterator[Event]: ...
-
-    def done(self) -> Done: ...
-
-
-@dataclass(frozen=True)
-class Launch:
-    """The prompt, which holds the repository's instructions, goes to stdin."""
-
-    arguments: list[str]
-    reader: Reader
-    env: dict[str, str] = field(default_factory=dict)
-    usage: Callable[[], Iterable[Usage]] = tuple
-    """What was spent, from a program that says so only when it has ended."""
-
-
-def claude(setup: Setup, login: dict[str, str]) -> Launch:
-    tools = ",".join(name for names in claude_stream.TOOLS.values() for name in names)
-    arguments = [
-        *["-p", "--output-format=stream-json", "--verbose", "--include-partial-messages", "--no-session-persistence"],
-        # Not --dangerously-skip-permissions, which root may not use.
-        *["--permission-mode=acceptEdits", f"--allowedTools={tools}"],
-        f"--disallowedTools={','.join(claude_stream.INTERACTIVE_TOOLS)}",
-        *["--setting-sources=user", "--strict-mcp-config", "--disable-slash-commands"],
-    ]
-    arguments += ["--tools=Read,Grep,Glob"] if setup.read_only else []
-    return Launch(arguments, claude_stream.ClaudeStream(), claude_stream.ENV | claude_stream.hiding(login, setup.guard))
-
-
-def copilot(setup: Setup, login: dict[str, str]) -> Launch:
-    reading = [*copilot_stream.TOOLS["read"], *copilot_stream.TOOLS["search"]]
-    report = f"{uuid.uuid4().hex}.json"
-    arguments = [
-        *["--allow-all-tools", "--allow-all-paths", "--allow-all-urls", "--no-ask-user", "--no-custom-instructions"],
-        *["--output-format=json", "--no-auto-update", f"--usage-output-file={setup.guard.scratch / report}"],
-    ]
-
-    arguments += [f"--available-tools={','.join(reading)}"] if setup.read_only else []
-
-    def usage() -> list[Usage]:
-        models = json.loads(read_transcript(setup.guard.scratch, report) or "{}").get("modelMetrics", {})
-        totals = [copilot_stream.usage_of({**metrics["usage"], "model": model}) for model, metrics in models.items()]
-        return [replace(total, is_sum=True) for total in totals] or [Usage()]
-
-    return Launch(arguments, copilot_stream.CopilotStream(), copilot_stream.ENV | login, usage)
-
-
-def codex(setup: Setup, login: dict[str, str]) -> Launch:
-    # Codex's own sandbox has no network and a read-only .git, which no other backend's agent has to work with.
-    # It also cannot start inside ours, which makes the workspace read-only by itself.
-    sandbox = "read-only" if setup.read_only and not setup.guard.sandbox else "danger-full-access"
-    arguments = ["exec", "--json", "--skip-git-repo-check", "--ephemeral", f"--sandbox={sandbox}"]
-    model = setup.model or runtimes.codex_config(setup.environ).get("model")
-    # A login shell would replace the guard's PATH.
-    settings = ["--config=allow_login_shell=false", "--config=project_doc_max_bytes=0"]
-    settings += [f"--config=shell_environment_policy.exclude={json.dumps(secret_names(login, setup.guard.env))}"]
-    return Launch([*arguments, *settings], CodexStream(model), login)
-
-
-FAMILIES = {"claude": claude, "copilot": copilot, "codex": codex}
+def family_of(agent_binary: str) -> Family | None:
+    program = os.path.basename(agent_binary).lower()
+    for family in FAMILIES:
+        if family.name in program:
+            return family
+    return None

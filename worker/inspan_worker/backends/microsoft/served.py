@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 import agent_framework as af
 
 from inspan_core.errors import InputError
-from inspan_worker.backends.microsoft.clients import users_own
+from inspan_worker.backends.microsoft.chat_connection import users_own
 from inspan_worker.backends.microsoft.translate import (
     contents_of,
     failures_classified,
@@ -17,7 +17,7 @@ from inspan_worker.backends.microsoft.translate import (
     usage_of,
 )
 from inspan_worker.backends.protocol import Event, Setup, Text
-from inspan_worker.backends.workspace_tools import tool_call
+from inspan_worker.backends.tools.workspace_tools import tool_call
 
 
 class Served:

@@ -13,11 +13,11 @@ from inspan_core.errors import InspanError
 from inspan_core.job.recipes.recipe import RecipeStep
 from inspan_core.ledger.claim import Claim
 from inspan_core.run.outcome import Outcome
+from inspan_worker import backends
 from inspan_worker.attempt.agent import Agent
 from inspan_worker.attempt.attempt_log import AttemptLog
 from inspan_worker.attempt.briefing import note, paragraphs, prompt
 from inspan_worker.attempt.working_copy import WorkingCopy
-from inspan_worker.backends.logins import runtimes
 from inspan_worker.backends.protocol import AgentError
 from inspan_worker.conversation.structured import Mismatch, extract
 from inspan_worker.files import vacate
@@ -32,7 +32,6 @@ APPROVAL = {
     "required": ["approved", "comments"],
     "additionalProperties": False,
 }
-CLAUDE_ALIASES = ("haiku", "sonnet", "opus")
 
 
 class StepFailed(InspanError):
@@ -120,8 +119,7 @@ class StepRunner:
     def _model(self, step: RecipeStep) -> str:
         """Recipes that were written for Claude name its aliases, which mean nothing to another backend."""
         backend, binary = self.claim.backend, self.guard.env["AMPLIHACK_AGENT_BINARY"]
-        is_claude = "claude" in (backend, runtimes.family(binary) if backend == "cli" else None)
-        return step.model if is_claude or step.model not in CLAUDE_ALIASES else ""
+        return step.model if backends.understands_model(backend, binary, step.model) else ""
 
     def _folder(self, step: RecipeStep, context: Mapping[str, Any]) -> str:
         folder = Path(self.guard.cwd, templates.fill(step.working_dir, context)).resolve()

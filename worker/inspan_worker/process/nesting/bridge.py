@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import dataclass, field
-from functools import partial
 from pathlib import Path
 
 ALL_TOOLS, ALL_PATHS = "--allow-all-tools", "--allow-all-paths"
@@ -16,14 +15,13 @@ DECIDE_TOOLS = {
     "--yolo",
 }
 DECIDE_PATHS = {ALL_PATHS, "--allow-path", "--deny-path", "--allow-all", "--yolo"}
-LISTS = {"--allowed-tools": "allowed", "--allowedTools": "allowed", "--tools": "allowed"}
-LISTS |= {"--disallowed-tools": "denied", "--disallowedTools": "denied"}
+ALLOWING = {"--allowed-tools", "--allowedTools", "--tools"}
+DENYING = {"--disallowed-tools", "--disallowedTools"}
 DROPPED = {
     "--dangerously-skip-permissions",
     "--verbose",
     "--no-session-persistence",
     "--include-partial-messages",
-    "--print",
 }
 DROPPED_WITH_VALUE = {"--max-turns", "--setting-sources", "--fallback-model", "--max-budget-usd"}
 SWITCHES = {ALL_TOOLS, ALL_PATHS, "--allow-all", "--yolo", "--allow-all-urls", "--continue", "--silent", "-s"}
@@ -33,7 +31,7 @@ LONGEST_ARGUMENT_BYTES = 100_000
 
 
 @dataclass
-class Call:
+class AgentCall:
     system: list[str] = field(default_factory=list)
     user: list[str] = field(default_factory=list)
     allowed: list[str] | None = None
@@ -41,97 +39,154 @@ class Call:
     rest: list[str] = field(default_factory=list)
     is_headless: bool = False
 
+    def allow(self, tools: list[str]) -> None:
+        self.allowed = (self.allowed or []) + tools
+
+    def deny(self, tools: list[str]) -> None:
+        self.denied = (self.denied or []) + tools
+
+    def other_flags(self) -> set[str]:
+        return {word.partition("=")[0] for word in self.rest}
+
     def prompt(self, stdin: str = "") -> str:
-        only = f"Use no tools but these: {', '.join(self.allowed)}." if self.allowed else "Use no tools."
-        limits = [only] * (self.allowed is not None)
-        limits += [f"Do not use these tools: {', '.join(self.denied)}."] if self.denied else []
+        limits = []
+        if self.allowed:
+            limits.append(f"Use no tools but these: {', '.join(self.allowed)}.")
+        elif self.allowed is not None:
+            limits.append("Use no tools.")
+        if self.denied:
+            limits.append(f"Do not use these tools: {', '.join(self.denied)}.")
         return "\n\n".join(filter(None, [*self.system, *limits, *self.user, stdin]))
 
 
 @dataclass(frozen=True)
-class Launch:
+class Translation:
     arguments: list[str]
     stdin: str | None = None
     """The prompt, where it is not among the arguments."""
 
 
-def parse(arguments: list[str]) -> Call:
-    call, words = Call(), list(arguments)
+def parse(arguments: list[str]) -> AgentCall:
+    call, words = AgentCall(), list(arguments)
     while words:
         word = words.pop(0)
-        flag, equals, attached = word.partition("=") if word.startswith("--") else (word, "", "")
-        call.is_headless |= flag in ("-p", "--prompt", "--print")
-        value = partial(_value, words, attached if equals else None)
         if word == "--":
-            call.user += [" ".join(words)]
+            call.user.append(" ".join(words))
             break
-        if flag in ("-p", "--prompt"):  # to Claude a switch, and to Copilot the flag of the prompt
-            call.user += [value()] if equals or _value_is_next(words) else []
-        elif found := re.fullmatch("--(?:append-)?system-prompt(-file)?", flag):
-            call.system.append(Path(value()).read_text() if found[1] else value())
-        elif flag in LISTS:
-            given = [value(), *([] if equals else _values(words))]
-            names = re.findall(r"[^\s,(]+(?:\([^)]*\))?", " ".join(given))
-            setattr(call, LISTS[flag], (getattr(call, LISTS[flag]) or []) + names)
-        elif flag == "--permission-mode":
-            if value() == "plan":
-                call.denied = [*(call.denied or []), "Bash", "Edit", "Write"]
-        elif flag in DROPPED_WITH_VALUE:
-            value()
-        elif flag in ("--output-format", "--mcp-config"):
-            call.rest += _in_copilots_words(flag, value())
-        elif not _is_flag(word):
+        if _is_flag(word):
+            _read_flag(call, word, words)
+        else:
             call.user.append(word)
-        elif flag not in DROPPED:
-            call.rest.append(word)
-            if not (equals or flag in SWITCHES or flag.startswith("--no-")) and _value_is_next(words):
-                call.rest += _values(words) if flag in DECIDE_TOOLS else [words.pop(0)]
     return call
+
+
+def _read_flag(call: AgentCall, word: str, words: list[str]) -> None:
+    """Add one flag to the call, and take its values from the `words` that follow it."""
+    flag, equals, attached = word.partition("=")
+
+    def value() -> str:
+        if equals:
+            return attached
+        return words.pop(0) if words else ""
+
+    def tools() -> list[str]:
+        given = [value()]
+        if not equals:
+            given += _values(words)
+        return re.findall(r"[^\s,(]+(?:\([^)]*\))?", " ".join(given))
+
+    if flag in ("-p", "--prompt"):  # to Claude a switch, and to Copilot the flag of the prompt
+        call.is_headless = True
+        if equals or _value_is_next(words):
+            call.user.append(value())
+    elif flag == "--print":
+        call.is_headless = True
+    elif flag in ("--system-prompt", "--append-system-prompt"):
+        call.system.append(value())
+    elif flag in ("--system-prompt-file", "--append-system-prompt-file"):
+        call.system.append(Path(value()).read_text())
+    elif flag in ALLOWING:
+        call.allow(tools())
+    elif flag in DENYING:
+        call.deny(tools())
+    elif flag == "--permission-mode":
+        if value() == "plan":
+            call.deny(["Bash", "Edit", "Write"])
+    elif flag in DROPPED_WITH_VALUE:
+        value()
+    elif flag in ("--output-format", "--mcp-config"):
+        call.rest += _in_copilots_words(flag, value())
+    elif flag not in DROPPED:
+        call.rest.append(word)
+        is_complete = equals or flag in SWITCHES or flag.startswith("--no-")
+        if is_complete or not _value_is_next(words):
+            return
+        if flag in DECIDE_TOOLS:
+            call.rest += _values(words)
+        else:
+            call.rest.append(value())
 
 
 def needs_bridge(family: str, arguments: list[str]) -> bool:
     """Only a headless call does: `--version`, a subcommand and Codex's own `-p PROFILE` pass as they are."""
     if family == "codex" and CODEX_COMMANDS & set(arguments):
         return False
-    return family in ("copilot", "codex") and parse(arguments).is_headless
+    return family in TRANSLATORS and parse(arguments).is_headless
 
 
-def for_copilot(call: Call, stdin: str = "") -> Launch:
-    """Broad permissions are added only where the caller has decided nothing: a restriction never becomes allow-all."""
-    flags = {word.partition("=")[0] for word in call.rest}
-    is_restricted = call.allowed is not None or call.denied is not None
-    added = [ALL_TOOLS] * (not (is_restricted or flags & DECIDE_TOOLS)) + [ALL_PATHS] * (not flags & DECIDE_PATHS)
-    for name in call.allowed or []:
-        tool, bracket, pattern = name.partition("(")
-        if tool in COPILOT_KINDS and not (call.denied and tool in call.denied):
-            added.append(f"--allow-tool={COPILOT_KINDS[tool]}{bracket}{pattern}")
+def for_copilot(call: AgentCall, stdin: str = "") -> Translation:
+    arguments = [*_copilot_permissions(call), *call.rest]
     prompt = call.prompt(stdin)
     if len(prompt.encode(errors="replace")) > LONGEST_ARGUMENT_BYTES or prompt.startswith("-"):
-        return Launch([*added, *call.rest], prompt)
-    return Launch([*added, *call.rest, "-p", prompt])
+        return Translation(arguments, prompt)
+    return Translation([*arguments, "-p", prompt])
 
 
-def for_codex(call: Call, stdin: str = "") -> Launch:
-    kept: list[str] = []
+def for_codex(call: AgentCall, stdin: str = "") -> Translation:
+    arguments = ["exec", "--skip-git-repo-check", f"--sandbox={_codex_sandbox(call)}"]
     for index, word in enumerate(call.rest):
-        if word.partition("=")[0] in ("--model", "--add-dir"):
-            kept += call.rest[index : index + (1 if "=" in word else 2)]
-    flags = {word.partition("=")[0] for word in call.rest}
-    is_restricted = call.allowed is not None or call.denied or flags & (DECIDE_TOOLS - SWITCHES)
-    sandbox = "read-only" if is_restricted else "danger-full-access"
-    return Launch(["exec", "--skip-git-repo-check", f"--sandbox={sandbox}", *kept, "-"], call.prompt(stdin))
+        flag, equals, _ = word.partition("=")
+        if flag not in ("--model", "--add-dir"):
+            continue
+        if equals:
+            arguments.append(word)
+        else:
+            arguments += call.rest[index : index + 2]
+    return Translation([*arguments, "-"], call.prompt(stdin))
+
+
+TRANSLATORS = {"copilot": for_copilot, "codex": for_codex}
+
+
+def _copilot_permissions(call: AgentCall) -> list[str]:
+    """Broad permissions are added only where the caller has decided nothing: a restriction never becomes allow-all."""
+    permissions = []
+    has_tool_list = call.allowed is not None or call.denied is not None
+    if not has_tool_list and call.other_flags().isdisjoint(DECIDE_TOOLS):
+        permissions.append(ALL_TOOLS)
+    if call.other_flags().isdisjoint(DECIDE_PATHS):
+        permissions.append(ALL_PATHS)
+    denied = call.denied or []
+    for name in call.allowed or []:
+        tool, bracket, pattern = name.partition("(")
+        if tool in COPILOT_KINDS and tool not in denied:
+            permissions.append(f"--allow-tool={COPILOT_KINDS[tool]}{bracket}{pattern}")
+    return permissions
+
+
+def _codex_sandbox(call: AgentCall) -> str:
+    """Codex cannot be denied single tools, so any restriction leaves it only reading."""
+    if call.allowed is not None or call.denied:
+        return "read-only"
+    if call.other_flags() & (DECIDE_TOOLS - SWITCHES):
+        return "read-only"
+    return "danger-full-access"
 
 
 def _in_copilots_words(flag: str, value: str) -> list[str]:
     if flag == "--output-format":
         return [flag, value.removeprefix("stream-")]
     return ["--additional-mcp-config", value if value.lstrip().startswith("{") else f"@{value}"]
-
-
-def _value(words: list[str], attached: str | None) -> str:
-    if attached is not None:
-        return attached
-    return words.pop(0) if words else ""
 
 
 def _values(words: list[str]) -> list[str]:

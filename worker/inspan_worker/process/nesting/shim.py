@@ -36,11 +36,11 @@ def main() -> None:
         # With a prompt given, stdin may be a pipe that stays open and empty for ever.
         has_input = not sys.stdin.isatty() and (not call.user or select.select([0], [], [], PIPE_WAIT_S)[0])
         piped = sys.stdin.buffer.read().decode(errors="replace") if has_input else ""
-        launch = (bridge.for_copilot if family == "copilot" else bridge.for_codex)(call, piped)
-        arguments = launch.arguments
-        if launch.stdin is not None:
+        translated = bridge.TRANSLATORS[family](call, piped)
+        arguments = translated.arguments
+        if translated.stdin is not None:
             with tempfile.TemporaryFile() as file:
-                file.write(os.fsencode(launch.stdin))
+                file.write(os.fsencode(translated.stdin))
                 file.seek(0)
                 os.dup2(file.fileno(), 0)
     os.execve(program, [program, *arguments], env)

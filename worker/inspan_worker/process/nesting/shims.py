@@ -13,8 +13,6 @@ from pathlib import Path
 
 import psutil
 
-from inspan_worker.backends.logins import runtimes
-
 SHIM = [sys.executable, "-I", "-S", str(Path(__file__).with_name("shim.py"))]
 RUNAWAY_PROCESSES = 60
 
@@ -27,29 +25,33 @@ class Shims:
 
 
 @lru_cache(64)
-def write_shims(home: Path, path: str, agent_binary: str) -> Shims:
+def write_shims(home: Path, path: str, families: tuple[str, ...], agent_binary: str, its_family: str | None) -> Shims:
     """Write a shim for each agent program that is installed. The folder is named for its content, and never changes."""
-    real_path = os.pathsep.join(it for it in path.split(os.pathsep) if Path(it).parent.name != "inspan-shims")
-    names = [*runtimes.LOGINS, agent_binary]
-    programs = {
-        Path(name).name: os.path.abspath(found) for name in names if (found := shutil.which(name, path=real_path))
-    }
-    scripts = {
-        name: f'#!/bin/sh\nexec {shlex.join([*SHIM, runtimes.family(name) or "other", program])} "$@"\n'
-        for name, program in programs.items()
-    }
+    real_folders = [folder for folder in path.split(os.pathsep) if Path(folder).parent.name != "inspan-shims"]
+    family_by_binary = {family: family for family in families}
+    family_by_binary[agent_binary] = its_family or "other"
+    programs, scripts = {}, {}
+    for binary, family in family_by_binary.items():
+        if found := shutil.which(binary, path=os.pathsep.join(real_folders)):
+            name = Path(binary).name
+            programs[name] = os.path.abspath(found)
+            scripts[name] = f'#!/bin/sh\nexec {shlex.join([*SHIM, family, programs[name]])} "$@"\n'
     folder = home / "inspan-shims" / hashlib.sha256(repr(scripts).encode()).hexdigest()[:16]
     if not folder.exists():
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        draft = Path(tempfile.mkdtemp(dir=folder.parent))
-        for name, script in scripts.items():
-            (draft / name).write_text(script)
-            (draft / name).chmod(0o755)
-        try:
-            draft.rename(folder)
-        except OSError:  # another attempt was quicker
-            shutil.rmtree(draft)
+        _write_at_once(folder, scripts)
     return Shims(folder, programs)
+
+
+def _write_at_once(folder: Path, scripts: dict[str, str]) -> None:
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    unfinished = Path(tempfile.mkdtemp(dir=folder.parent))
+    for name, script in scripts.items():
+        (unfinished / name).write_text(script)
+        (unfinished / name).chmod(0o755)
+    try:
+        unfinished.rename(folder)
+    except OSError:  # another attempt was quicker
+        shutil.rmtree(unfinished)
 
 
 def is_runaway(agent_binary: str, nesting_folder: str) -> bool:

@@ -11,9 +11,10 @@ import openai
 from agent_framework_openai import OpenAIChatCompletionClient
 
 from inspan_core.errors import InputError, UnfitError
-from inspan_worker.backends import IMPORTING
-from inspan_worker.backends.logins import providers
+from inspan_worker.backends.importing import IMPORTING
+from inspan_worker.backends.microsoft.info import MODEL_VARIABLE
 from inspan_worker.backends.protocol import Setup
+from inspan_worker.backends.route import find_route
 from inspan_worker.backends.schemas import response_format
 
 AZURE_API_VERSION = "2024-10-21"
@@ -28,7 +29,7 @@ async def _nothing() -> None:
 
 
 @dataclass(frozen=True)
-class Connection:
+class ChatConnection:
     client: af.SupportsChatGetResponse[Any]
     model: str | None
     options: dict[str, Any] = field(default_factory=dict)
@@ -49,13 +50,15 @@ class Layered(af.FunctionInvocationLayer[Any], af.ChatMiddlewareLayer[Any], af.B
         return self.raw.get_response(messages, stream=stream, options=options)
 
 
-def connect(setup: Setup, *, with_tools: bool) -> Connection:
+def connect(setup: Setup, *, with_tools: bool) -> ChatConnection:
     """This blocks, on imports and certificates."""
     if target := setup.environ.get("INSPAN_CHAT_CLIENT"):
         own = users_own(target, "get_response")
         layered = isinstance(own, af.FunctionInvocationLayer) and isinstance(own, af.ChatMiddlewareLayer)
-        return Connection(own if layered else Layered(own), setup.model, {"model": setup.model} if setup.model else {})
-    route = providers.route(setup.environ, setup.model, "MICROSOFT_AGENT_MODEL")
+        return ChatConnection(
+            own if layered else Layered(own), setup.model, {"model": setup.model} if setup.model else {}
+        )
+    route = find_route(setup.environ, setup.model, MODEL_VARIABLE)
     native = {"response_format": format} if (format := response_format(setup.output_schema)) else {}
     if route.provider == "openai":
         api = openai.AsyncOpenAI(api_key=route.api_key, base_url=route.api_base, max_retries=0)
@@ -67,9 +70,9 @@ def connect(setup: Setup, *, with_tools: bool) -> Connection:
     else:
         with IMPORTING:
             from inspan_worker.backends import litellm_calls
-            from inspan_worker.backends.microsoft.litellm_client import LiteLLMChatClient
+            from inspan_worker.backends.microsoft.litellm_chat_client import LiteLLMChatClient
 
-        return Connection(
+        return ChatConnection(
             LiteLLMChatClient(route.model, api_key=route.api_key, api_base=route.api_base),
             route.model,
             native if native and litellm_calls.enforces_schema(route, with_tools=with_tools) else {},
@@ -80,7 +83,7 @@ def connect(setup: Setup, *, with_tools: bool) -> Connection:
         return [f"{route.provider}/{model.id}" async for model in api.models.list()]
 
     client = OpenAIChatCompletionClient(route.name, async_client=api)
-    return Connection(client, route.model, native, models, api.close, gives_finish_reason=True)
+    return ChatConnection(client, route.model, native, models, api.close, gives_finish_reason=True)
 
 
 def users_own(target: str, method: str) -> Any:

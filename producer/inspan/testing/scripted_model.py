@@ -15,7 +15,7 @@ from inspan.testing import replies
 from inspan.testing.player import Player
 from inspan.testing.request import Api, Request
 from inspan_core.job.script import Script, Step
-from inspan_worker.backends.logins.runtimes import CLAUDE_CLOUDS
+from inspan_worker import backends
 
 ScriptLike = Script | Sequence[Step | Mapping[str, Any]]
 
@@ -43,7 +43,7 @@ OFFLINE = {
 # Laid over a real environment, these must leave no variable or settings file that leads a runtime elsewhere.
 HOMES = ("CLAUDE_CONFIG_DIR", "CODEX_HOME", "COPILOT_HOME")
 REAL_LOGINS = (
-    *CLAUDE_CLOUDS,
+    *backends.cloud_switches(),
     *("ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_PROFILE", "CLAUDE_CODE_OAUTH_TOKEN", "CODEX_API_KEY", "INSPAN_CHAT_CLIENT"),
     *(f"COPILOT_PROVIDER_{name}" for name in ("TYPE", "TRANSPORT", "API_KEY_COMMAND", "BEARER_TOKEN", "HEADERS")),
 )

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from inspan_core.job.agent_options import ToolKind
-from inspan_worker.backends.failures import FINISH_REASONS, REFUSED, classify, denied_everything
+from inspan_worker.backends.failures import FINISH_REASONS, classify, denied_everything
 from inspan_worker.backends.protocol import AgentError, Done, Event, Retry, Text, ToolCall, ToolResult, Usage
 from inspan_worker.backends.tools import parse_arguments
 
@@ -36,13 +36,18 @@ class CopilotStream:
     def __init__(self) -> None:
         self.error: AgentError | None = None
         self.last_failure: AgentError | None = None
-        self._allowed: set[bool] = set()
+        self._was_denied = False
+        self._had_leave = False
         self._answer = ""
         self._finish_reason = "stop"
 
     @property
     def ended(self) -> bool:
         return self.error is not None
+
+    def note_refusal(self) -> None:
+        """The caller's own hooks refused a call. Copilot reports that as a denial, but it is none of Copilot's."""
+        self._had_leave = True
 
     def read(self, event: Mapping[str, Any]) -> Iterator[Event]:
         data = event.get("data") or {}
@@ -59,8 +64,10 @@ class CopilotStream:
                 yield tool_call(data["toolCallId"], data["toolName"], data.get("arguments"))
             case "tool.execution_complete":
                 output = data.get("result", {}).get("content") or data.get("error", {}).get("message", "")
-                denied = data.get("error", {}).get("code") == "denied" and REFUSED not in output
-                self._allowed.add(not denied)
+                if data.get("error", {}).get("code") == "denied":
+                    self._was_denied = True
+                else:
+                    self._had_leave = True
                 yield ToolResult(data["toolCallId"], output, not data["success"])
             case "model.call_failure" if own and data.get("source") == "top_level":
                 self.last_failure = classify(data.get("errorMessage", "").strip('"'), data.get("statusCode"))
@@ -72,6 +79,6 @@ class CopilotStream:
     def done(self) -> Done:
         if self.error:
             raise self.error
-        if self._allowed == {False}:
+        if self._was_denied and not self._had_leave:
             raise denied_everything("Copilot")
         return Done(self._answer, self._finish_reason)

@@ -7,7 +7,7 @@ from inspan_core.job.script import Script, Step
 from inspan_worker.backends.failures import classify
 from inspan_worker.backends.protocol import Done, Event, Setup, Text, ToolCall, ToolResult, Usage
 from inspan_worker.backends.tools import run_tool
-from inspan_worker.backends.workspace_tools import all_tools, tool_call
+from inspan_worker.backends.tools.workspace_tools import all_tools, tool_call
 
 STATUSES = {"cut": 503, "context": 400}
 

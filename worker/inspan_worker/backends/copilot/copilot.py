@@ -14,9 +14,10 @@ import copilot as sdk
 import httpx2
 from copilot.session_events import SessionEventType
 
-from inspan_worker.backends import copilot_stream
+from inspan_worker.backends.copilot import copilot_stream
+from inspan_worker.backends.copilot.info import MODEL_VARIABLE
+from inspan_worker.backends.copilot.login import find_login, find_program
 from inspan_worker.backends.failures import A_WEEK_S, check_provider_options, classify
-from inspan_worker.backends.logins import runtimes
 from inspan_worker.backends.protocol import AgentError, AgentTool, Done, Event, Setup
 from inspan_worker.backends.relay import Relay
 from inspan_worker.backends.schemas import enforceable, is_strict
@@ -98,7 +99,7 @@ class Copilot:
         if not self.client:
             environ = self.setup.environ
             launcher = await self.setup.guard.launcher(
-                [runtimes.copilot_program(environ)], env=copilot_stream.ENV | runtimes.copilot(environ).env, abrupt=True
+                [find_program(environ)], env={**copilot_stream.ENV, **find_login(environ).env}, abrupt=True
             )
             self.client = sdk.CopilotClient(
                 connection=sdk.RuntimeConnection.for_stdio(path=str(launcher)),
@@ -113,7 +114,7 @@ class Copilot:
         setup, options = self.setup, self.setup.options
         client = await self._started()
         chosen: dict[str, Any] = {
-            "model": setup.model or setup.environ.get("COPILOT_MODEL"),
+            "model": setup.model or setup.environ.get(MODEL_VARIABLE),
             "provider": _provider(setup.environ),
             "working_directory": str(setup.guard.cwd),
             "config_directory": str(self.state),
@@ -156,7 +157,10 @@ class Copilot:
             self.asking.add(task)
         await self.relay.caught_up()
         refusal = await self.setup.permit(copilot_stream.tool_call("", call["toolName"], call["toolArgs"]))
-        return {"permissionDecision": "deny", "permissionDecisionReason": refusal} if refusal else None
+        if not refusal:
+            return None
+        self.stream.note_refusal()
+        return {"permissionDecision": "deny", "permissionDecisionReason": refusal}
 
     def _tool(self, tool: AgentTool) -> sdk.Tool:
         async def handle(invocation: sdk.ToolInvocation) -> sdk.ToolResult:

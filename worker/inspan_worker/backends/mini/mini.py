@@ -9,11 +9,12 @@ from typing import Any
 from inspan_worker.backends import litellm_calls
 from inspan_worker.backends.failures import FINISH_REASONS
 from inspan_worker.backends.litellm_calls import ContextFull, Json
-from inspan_worker.backends.logins import providers
+from inspan_worker.backends.mini.info import MODEL_VARIABLE
 from inspan_worker.backends.protocol import Done, Event, Setup, Text, ToolCall
+from inspan_worker.backends.route import find_route
 from inspan_worker.backends.schemas import response_format
 from inspan_worker.backends.tools import INTERRUPTED, clip, run_tool
-from inspan_worker.backends.workspace_tools import all_tools, tool_call
+from inspan_worker.backends.tools.workspace_tools import all_tools, tool_call
 
 KEPT_FIELDS = ("role", "content", "tool_calls", "thinking_blocks", "reasoning_content", "reasoning_items")
 SHORT_OUTPUT_CHARS = 400
@@ -22,7 +23,7 @@ SHORT_OUTPUT_CHARS = 400
 class Mini:
     def __init__(self, setup: Setup, saved: bytes | None) -> None:
         self.setup = setup
-        self.route = providers.route(setup.environ, setup.model, "MINI_MODEL")
+        self.route = find_route(setup.environ, setup.model, MODEL_VARIABLE)
         self.tools = all_tools(setup)
         self.history: list[Json] = json.loads(saved or "[]")
 

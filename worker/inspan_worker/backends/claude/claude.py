@@ -11,9 +11,10 @@ from typing import Any
 
 import claude_agent_sdk as sdk
 
-from inspan_worker.backends import claude_stream
+from inspan_worker.backends.claude import claude_stream
+from inspan_worker.backends.claude.info import MODEL_VARIABLE
+from inspan_worker.backends.claude.login import claude_home, find_login, find_program
 from inspan_worker.backends.failures import A_WEEK_S, check_provider_options
-from inspan_worker.backends.logins import runtimes
 from inspan_worker.backends.protocol import AgentError, AgentTool, Event, Setup, ToolCall
 from inspan_worker.backends.schemas import enforceable
 from inspan_worker.backends.tools import INTERRUPTED, run_tool
@@ -38,7 +39,8 @@ class Claude:
     def __init__(self, setup: Setup, saved: bytes | None) -> None:
         known = {field.name for field in dataclasses.fields(sdk.ClaudeAgentOptions)}
         check_provider_options(setup, known - RESERVED)
-        self.setup = setup
+        self.setup = dataclasses.replace(setup, permit=self._permit)
+        self.callers_permit = setup.permit
         self.saved = saved
         self.session_id = str(uuid.uuid4())
         self.stream = claude_stream.ClaudeStream()
@@ -62,7 +64,7 @@ class Claude:
 
     async def export(self) -> bytes | None:
         # The SDK's own session store resumes with a copy of the login that cannot be refreshed.
-        root = self.setup.guard.outside(runtimes.claude_home(self.setup.environ) / "projects")
+        root = self.setup.guard.outside(claude_home(self.setup.environ) / "projects")
         transcript = await asyncio.to_thread(read_transcript, root, f"*/{self.session_id}.jsonl")
         return transcript if b'"type":"user"' in transcript else self.saved
 
@@ -84,18 +86,18 @@ class Claude:
 
     async def _options(self) -> sdk.ClaudeAgentOptions:
         setup, options = self.setup, self.setup.options
-        login = await asyncio.to_thread(runtimes.claude, setup.environ)
+        login = await asyncio.to_thread(find_login, setup.environ)
         files = setup.guard.scratch / self.session_id
         files.mkdir()
         (files / "instructions").write_text(setup.instructions)
         chosen = sdk.ClaudeAgentOptions(
             cli_path=await setup.guard.launcher(
-                [runtimes.claude_program(setup.environ)],
+                [find_program(setup.environ)],
                 env=ENV | claude_stream.hiding(login.env, setup.guard),
                 abrupt=True,
             ),
             cwd=setup.guard.cwd,
-            model=setup.model or setup.environ.get("CLAUDE_AGENT_MODEL"),
+            model=setup.model or setup.environ.get(MODEL_VARIABLE),
             max_turns=setup.max_turns,
             session_id=self.session_id,
             # The user's settings may hold the login. The repository's could send it elsewhere.
@@ -139,6 +141,12 @@ class Claude:
         hooks = given.get("hooks", {})
         given["hooks"] = {**hooks, "PreToolUse": [ours, *hooks.get("PreToolUse", ())]}
         return dataclasses.replace(chosen, **given)
+
+    async def _permit(self, call: ToolCall) -> str | None:
+        refusal = await self.callers_permit(call)
+        if refusal:
+            self.stream.note_refusal()
+        return refusal
 
     async def _before_tool(self, call: Any, call_id: str | None, _: sdk.HookContext) -> sdk.HookJSONOutput:
         name = call["tool_name"]

@@ -11,14 +11,14 @@ from typing import Any
 
 from inspan_core.job.agent_options import ToolKind
 from inspan_worker.backends.protocol import AgentTool, Setup, ToolCall
-from inspan_worker.backends.tools import ToolError, parse_arguments
+from inspan_worker.backends.tools.running import ToolError, parse_arguments
 from inspan_worker.process.guard import Guard
 
 FILES = [sys.executable, "-I", "-S", str(Path(__file__).with_name("files.py"))]
 KINDS: dict[str, ToolKind] = {"shell": "shell", "read": "read", "edit": "edit", "search": "search"}
 
 
-class Workspace:
+class WorkspaceTools:
     def __init__(self, guard: Guard) -> None:
         self.guard = guard
 
@@ -49,10 +49,10 @@ class Workspace:
 
 def all_tools(setup: Setup) -> list[AgentTool]:
     """Return the built-in tools that the options allow, and the caller's own."""
-    workspace = Workspace(setup.guard)
+    workspace_tools = WorkspaceTools(setup.guard)
     allowed = setup.options.builtin_tools
     built_in = [
-        AgentTool(name, tool["description"], tool["parameters"], getattr(workspace, name))
+        AgentTool(name, tool["description"], tool["parameters"], getattr(workspace_tools, name))
         for name, tool in _definitions().items()
         if allowed is None or name in allowed
     ]
@@ -65,4 +65,4 @@ def tool_call(call_id: str, name: str, arguments: object) -> ToolCall:
 
 @cache
 def _definitions() -> dict[str, Any]:
-    return tomllib.loads((Path(__file__).parent / "prompts" / "tools.toml").read_text())
+    return tomllib.loads(Path(__file__).with_name("tools.toml").read_text())

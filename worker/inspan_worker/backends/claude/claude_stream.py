@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from inspan_core.job.agent_options import ToolKind
-from inspan_worker.backends.failures import FINISH_REASONS, LONGEST_WAIT_S, REFUSED, classify, denied_everything
+from inspan_worker.backends.failures import FINISH_REASONS, LONGEST_WAIT_S, classify, denied_everything
 from inspan_worker.backends.protocol import AgentError, Done, Event, Retry, Text, ToolCall, ToolResult, Usage
 from inspan_worker.process.guard import Guard
 from inspan_worker.process.masker import secret_names
@@ -70,6 +70,10 @@ class ClaudeStream:
     @property
     def ended(self) -> bool:
         return self.result is not None
+
+    def note_refusal(self) -> None:
+        """The caller's own hooks refused a call. Claude reports that as a denial, but it is none of Claude's."""
+        self._had_leave = True
 
     def read(self, message: Mapping[str, Any]) -> Iterator[Event]:
         match message:
@@ -139,7 +143,8 @@ class ClaudeStream:
             case {"type": "tool_result", "tool_use_id": call_id} if call_id not in self._hidden:
                 content = block.get("content") or ""
                 text = content if isinstance(content, str) else "\n".join(part.get("text", "") for part in content)
-                self._had_leave |= not block.get("is_error") or REFUSED in text
+                if not block.get("is_error"):
+                    self._had_leave = True
                 yield ToolResult(call_id, text, bool(block.get("is_error")))
 
 

@@ -1,0 +1,1 @@
+"""The `claude` backend: claude-agent-sdk."""

@@ -1,0 +1,39 @@
+"""What is known of the `claude` backend without its SDK."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from inspan_worker.backends.backend_info import SDK_FEATURES, BackendInfo
+from inspan_worker.backends.claude.login import CLOUDS, find_login, find_program, secret_files
+from inspan_worker.backends.family import Family
+from inspan_worker.login import Login
+
+MODEL_VARIABLE = "CLAUDE_AGENT_MODEL"
+FAMILY = Family(
+    "claude",
+    find_login,
+    secret_files,
+    "Claude has no login. Run `claude` and log in, or set ANTHROPIC_API_KEY.",
+    live_usage=True,
+    model_aliases=("haiku", "sonnet", "opus"),
+    cloud_switches=tuple(CLOUDS),
+)
+
+
+def _login(environ: Mapping[str, str], agent_binary: str, model: str | None) -> Login:
+    find_program(environ)
+    return FAMILY.require_login(environ)
+
+
+INFO = BackendInfo(
+    login=_login,
+    features=SDK_FEATURES,
+    prompt_template=Path(__file__).with_name("prompt.md"),
+    prices_own_calls=True,
+    model_variable=MODEL_VARIABLE,
+    family=FAMILY,
+    is_sdk=True,
+    target=f"{__package__}.claude:Claude",
+    modules=("claude_agent_sdk",),
+    extra="claude",
+)

@@ -1,0 +1,1 @@
+"""The codex program, which the `cli` backend runs."""

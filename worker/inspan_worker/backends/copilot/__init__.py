@@ -1,0 +1,1 @@
+"""The `copilot` backend: github-copilot-sdk."""

@@ -1,0 +1,32 @@
+"""An agent program that inspan knows, whether an SDK starts it, the `cli` backend or another agent."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from inspan_core.errors import UnfitError
+from inspan_worker.login import Login
+
+
+@dataclass(frozen=True)
+class Family:
+    name: str
+    """The program's name. Any binary whose name holds it is of this family."""
+    find_login: Callable[[Mapping[str, str]], Login]
+    """Returns the login that the program will use, of the kind `nobody` if it has none."""
+    secret_files: Callable[[Mapping[str, str]], tuple[Path, ...]]
+    """Returns the files in which it may keep a token, whichever login it uses now."""
+    without_login: str
+    """What to tell a user who has no login."""
+    live_usage: bool = False
+    """Whether the program, run by itself, reports each model call as it happens."""
+    model_aliases: tuple[str, ...] = ()
+    """Names of models that mean nothing to any other program."""
+    cloud_switches: tuple[str, ...] = ()
+    """The variables that send it to a cloud account, whatever endpoint is set."""
+
+    def require_login(self, environ: Mapping[str, str]) -> Login:
+        login = self.find_login(environ)
+        if login.kind == "nobody":
+            raise UnfitError(self.without_login)
+        return login

@@ -1,0 +1,1 @@
+"""The `mini` backend: a plain tool loop on any model that litellm reaches."""

@@ -1,0 +1,1 @@
+"""The `mock` backend: a scripted model in this process, with real tools."""

@@ -1,0 +1,60 @@
+"""What callers need to know across all agent programs, whichever backend runs."""
+
+import contextlib
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from inspan_core.errors import InspanError
+from inspan_worker.backends import registry
+from inspan_worker.backends.cli.families import FAMILIES, family_of
+from inspan_worker.backends.cli.login import find_login
+from inspan_worker.backends.route import KEYS
+from inspan_worker.process.nesting.nested_agents import NestedAgents
+
+
+def nested_agents(
+    backend: str | None, environ: Mapping[str, str], agent_binary: str, *, was_chosen: bool
+) -> NestedAgents:
+    """Describe the agents that an agent of `backend`, or with None a shell command, may start."""
+    family = family_of(agent_binary)
+    is_own_program = bool(backend and family and family == registry.info(backend).family)
+    login = None
+    if was_chosen or is_own_program:  # a binary that nobody chose is no reason to put another's key within reach
+        login = find_login(environ, agent_binary)
+    families = tuple(known.name for known in FAMILIES)
+    return NestedAgents(families, agent_binary, family.name if family else None, login)
+
+
+def understands_model(backend: str, agent_binary: str, model: str) -> bool:
+    """False for an alias of another program, such as `sonnet` where Claude does not run."""
+    own_family = registry.info(backend, agent_binary).family
+    if own_family and model in own_family.model_aliases:
+        return True
+    return not any(model in family.model_aliases for family in FAMILIES)
+
+
+def secret_files(environ: Mapping[str, str], served: Iterable[str] = ()) -> list[Path]:
+    """Return the files that hold a token: those of every known program, and those of the plugins among `served`."""
+    files: list[Path] = []
+    for family in FAMILIES:
+        files += family.secret_files(environ)
+    for name in served:
+        if name not in registry.BUILT_IN:
+            with contextlib.suppress(InspanError):  # each attempt checks its backend, and says what is wrong
+                files += registry.check(name, environ).secret_files
+    return list(dict.fromkeys(files))
+
+
+def login_variables(environ: Mapping[str, str]) -> set[str]:
+    """Return the names of the variables that some backend takes for itself."""
+    names: set[str] = set()
+    for family in FAMILIES:
+        names.update(family.find_login(environ).env)
+    for keys in KEYS.values():
+        names.update(keys)
+    return names
+
+
+def cloud_switches() -> list[str]:
+    """Return the variables that send a program to a cloud account, whatever endpoint is set."""
+    return [switch for family in FAMILIES for switch in family.cloud_switches]
