@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 from inspan_core.facts.fact import Fact
 from inspan_worker.backends.protocol import AgentError, AgentTool
-from inspan_worker.memory import arithmetic, learning_tools
+from inspan_worker.memory import arithmetic, tool_texts
 from inspan_worker.memory.known_facts import KnownFacts
 from inspan_worker.memory.memory_model import MemoryModel, prompt
 from inspan_worker.memory.retrieval import Evidence
@@ -63,9 +63,9 @@ def _searching(known: KnownFacts, shown: dict[str, Fact]) -> AgentTool:
     def search_memory(query: str, limit: int = 10) -> str:
         found = known.search(query, limit, history=True)
         shown.update((fact.id, fact) for fact in found)
-        return learning_tools.listed(found)
+        return tool_texts.listed(found)
 
-    return learning_tools.described("search_memory", search_memory)
+    return tool_texts.described("search_memory", search_memory)
 
 
 def _with_citations(text: str, shown: dict[str, Fact]) -> Answer:

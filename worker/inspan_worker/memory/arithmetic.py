@@ -23,6 +23,14 @@ def _round(number: Decimal, places: Decimal | int = 0) -> Decimal:
     return number.quantize(Decimal(10) ** -places, decimal.ROUND_HALF_UP)
 
 
+def _count(*things: object) -> Decimal:
+    return Decimal(len({str(thing).casefold() for thing in things}))
+
+
+def _days(first: str, second: str) -> Decimal:
+    return Decimal((date.fromisoformat(second) - date.fromisoformat(first)).days)
+
+
 OPERATORS: dict[type, Callable[..., Decimal]] = {
     ast.Add: _on_decimals(operator.add),
     ast.Sub: _on_decimals(operator.sub),
@@ -37,8 +45,8 @@ FUNCTIONS: dict[str, Callable[..., Decimal]] = {
     "min": _on_decimals(min),
     "max": _on_decimals(max),
     "round": _round,
-    "count": lambda *things: Decimal(len({str(thing).casefold() for thing in things})),
-    "days": lambda first, second: Decimal((date.fromisoformat(second) - date.fromisoformat(first)).days),
+    "count": _count,
+    "days": _days,
 }
 
 

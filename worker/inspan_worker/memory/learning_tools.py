@@ -2,19 +2,14 @@
 
 import asyncio
 import re
-import tomllib
-from collections.abc import Callable, Sequence
-from functools import cache
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable
+from typing import Any
 
 from inspan_core.facts.fact import Fact
 from inspan_worker.backends.protocol import AgentTool
 from inspan_worker.memory import known_facts
-from inspan_worker.memory.memory_model import prompt
-
-if TYPE_CHECKING:
-    from inspan_worker.memory.learning_agent import Learned, LearningAgent
+from inspan_worker.memory.learning_agent import Learned, LearningAgent
+from inspan_worker.memory.tool_texts import described, descriptions, listed
 
 DEPTHS = {"brief": 5, "overview": 15, "comprehensive": 50}
 DOUBTFUL = 0.6
@@ -26,14 +21,14 @@ class LearningTools:
     `keep` stores a fact that the agent states itself.
     """
 
-    def __init__(self, learner: "Callable[[], LearningAgent]", keep: Callable[[Fact], object]) -> None:
+    def __init__(self, learner: Callable[[], LearningAgent], keep: Callable[[Fact], object]) -> None:
         self._learner = learner
         self._keep = keep
 
     def all(self) -> list[AgentTool]:
-        return [described(name, getattr(self, name)) for name in _descriptions()]
+        return [described(name, getattr(self, name)) for name in descriptions()]
 
-    async def learn_from_content(self, content: str, source: str | None = None) -> "Learned":
+    async def learn_from_content(self, content: str, source: str | None = None) -> Learned:
         return await (await asyncio.to_thread(self._learner)).learn(content, source)
 
     async def verify_fact(self, fact: str) -> str:
@@ -64,18 +59,3 @@ class LearningTools:
 
     def get_memory_summary(self) -> dict[str, Any]:
         return known_facts.summary(self._learner().known)
-
-
-def described(name: str, function: Callable[..., Any]) -> AgentTool:
-    tool = _descriptions()[name]
-    parameters = {"type": "object", "properties": tool.get("properties", {}), "required": tool.get("required", [])}
-    return AgentTool(name, tool["description"], parameters, function)
-
-
-def listed(facts: Sequence[Fact]) -> str:
-    return prompt("found", facts="\n".join(map(str, facts))) if facts else "Nothing is known of that."
-
-
-@cache
-def _descriptions() -> dict[str, Any]:
-    return tomllib.loads((Path(__file__).parent / "prompts" / "tools.toml").read_text())
