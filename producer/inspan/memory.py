@@ -12,6 +12,7 @@ from inspan_core.errors import InputError
 from inspan_core.facts import jsonl
 from inspan_core.facts.fact import Fact
 from inspan_core.facts.fact_store import FactStore
+from inspan_core.ledger.ledger import Ledger
 from inspan_core.run import namespaces
 
 
@@ -45,7 +46,7 @@ class Memory:
 
     @cached_property
     def store(self) -> FactStore:
-        return FactStore(self.fleet.ledger, self.namespace, self.fleet.settings.embeddings)
+        return FactStore(self._connect(), self.namespace, self.fleet.settings.embeddings)
 
     def add(
         self,
@@ -101,3 +102,6 @@ class Memory:
 
     def __repr__(self) -> str:
         return f"Memory({self.namespace!r})"
+
+    def _connect(self) -> Ledger:
+        return self.fleet.ledger

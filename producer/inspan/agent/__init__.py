@@ -1,8 +1,9 @@
 """One agent API on every backend. docs/agents.md is its manual."""
 
+from inspan.agent.agent_result import AgentResult
 from inspan.agent.create import create_agent
-from inspan.agent.goal_seeking import GoalSeekingAgent
-from inspan.agent.results import AgentResult, Goal
+from inspan.agent.goal import Goal
+from inspan.agent.goal_seeking_agent import GoalSeekingAgent
 from inspan_worker.backends.protocol import (
     AgentError,
     AgentTool,

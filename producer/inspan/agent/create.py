@@ -9,10 +9,11 @@ from typing import Any
 
 import pydantic
 
-from inspan.agent.goal_seeking import GoalSeekingAgent
-from inspan.agent.home import Caller, Home
+from inspan.agent.agent_memory import AgentMemory
+from inspan.agent.agent_session import AgentSession
+from inspan.agent.caller_loop import CallerLoop
+from inspan.agent.goal_seeking_agent import GoalSeekingAgent
 from inspan.agent.learning import Learning
-from inspan.memory import Memory
 from inspan_core.errors import InputError, suggest
 from inspan_core.job.agent_options import AgentOptions
 from inspan_worker import backends
@@ -52,24 +53,35 @@ def create_agent(
     does its learning and answering.
     """
     backends.require(sdk)
-    if not (directory := Path(cwd).expanduser().absolute()).is_dir():
+    directory = Path(cwd).expanduser().absolute()
+    if not directory.is_dir():
         raise InputError(f"The agent's cwd, {os.fspath(cwd)!r}, is not a directory.")
-    caller = Caller()
-    hooks = {hook: options.pop(hook) for hook in HOOKS if options.get(hook) is not None}
+    caller = CallerLoop()
+    hooks = {}
+    for hook in HOOKS:
+        if (function := options.pop(hook, None)) is not None:
+            hooks[hook] = caller.wrap(function)
     binary = agent_binary or environ.get("AMPLIHACK_AGENT_BINARY") or ("copilot" if sdk == "copilot" else "claude")
-    env = {key: value for key, value in environ.items() if key.upper() in ALLOWED or key.startswith("AMPLIHACK_")}
     setup = Setup(
-        guard=Guard(directory, env | {"PATH": environ.get("PATH", os.defpath), "AMPLIHACK_AGENT_BINARY": binary}),
+        guard=Guard(directory, _shell_environment(environ, binary)),
         environ=dict(environ),
         agent_binary=binary,
         model=model,
         max_turns=max_turns,
         tools=[dataclasses.replace(tool, function=caller.wrap(tool.function)) for tool in map(_as_tool, tools)],
-        options=_options(instructions=instructions, **{key: options[key] for key in options.keys() - HOOKS}),
-        hooks=Hooks(**{hook: caller.wrap(function) for hook, function in hooks.items()}),
+        options=_options(instructions=instructions, **options),
+        hooks=Hooks(**hooks),
     )
-    learning = Learning(Memory(name, home=storage_path), sdk, setup, use_eval_model) if enable_memory else None
-    return GoalSeekingAgent(name, Home(sdk, learning.equipped() if learning else setup, session), caller, learning)
+    learning = None
+    if enable_memory:
+        learning = Learning(AgentMemory(name, storage_path), sdk, setup, use_eval_model)
+        setup = learning.setup_with_tools()
+    return GoalSeekingAgent(name, AgentSession(sdk, setup, session, caller), learning)
+
+
+def _shell_environment(environ: Mapping[str, str], agent_binary: str) -> dict[str, str]:
+    allowed = {key: value for key, value in environ.items() if key.upper() in ALLOWED or key.startswith("AMPLIHACK_")}
+    return allowed | {"PATH": environ.get("PATH", os.defpath), "AMPLIHACK_AGENT_BINARY": agent_binary}
 
 
 def _options(**given: Any) -> AgentOptions:

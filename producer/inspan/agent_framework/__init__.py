@@ -2,11 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
-from inspan_worker import backends
-
-backends.require("microsoft")
-
-from inspan.agent_framework.fleet_agent import FleetAgent  # noqa: E402 - a missing SDK gets its install line first
+from inspan.agent_framework.fleet_agent import FleetAgent
 
 if TYPE_CHECKING:
     from inspan_worker.backends.microsoft.litellm_chat_client import LiteLLMChatClient

@@ -5,8 +5,7 @@ from collections.abc import AsyncIterator, Awaitable, Sequence
 from pathlib import Path
 from typing import Any
 
-import agent_framework as af
-
+from inspan.agent_framework.sdk import af
 from inspan.fleet import Fleet
 from inspan.run import Run
 from inspan_core.errors import InputError

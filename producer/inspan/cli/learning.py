@@ -15,6 +15,7 @@ from inspan.views.text import columns, respond, warn
 from inspan_core.errors import UnfitError
 
 if TYPE_CHECKING:
+    from inspan.evaluation.score import Score
     from inspan_worker.memory.learning_agent import LearningAgent
 
 Backend = Annotated[
@@ -34,11 +35,13 @@ def learn(
     """Store a text and its facts, for `ask` and every later agent."""
     from dataclasses import asdict
 
-    from inspan.agent.home import Work
+    from inspan.agent import portal
 
-    content, source = read_input(file), source or ("stdin" if file == STANDARD_STREAM else str(file))
+    content = read_input(file)
+    if not source:
+        source = "stdin" if file == STANDARD_STREAM else str(file)
     with _learner(memory, backend) as learner, _progress_bar() as progress:
-        learned = Work(learner.learn(content, source, at, progress)).result()
+        learned = portal.run_sync(learner.learn(content, source, at, progress))
     respond(asdict(learned), str(learned), json=json)
 
 
@@ -50,10 +53,10 @@ def ask(
     json: Json = False,
 ) -> None:
     """Answer a question from the stored facts, and cite them."""
-    from inspan.agent.home import Work
+    from inspan.agent import portal
 
     with _learner(memory, backend) as learner:
-        answer = Work(learner.answer(question, "agentic" if agentic else "single-shot")).result()
+        answer = portal.run_sync(learner.answer(question, "agentic" if agentic else "single-shot"))
     respond({"answer": answer.text, "known": answer.is_known, "facts": as_data(answer.facts)}, str(answer), json=json)
 
 
@@ -69,22 +72,36 @@ def eval(
     """Score how well each backend's model learns and answers. It makes about 40 model calls for each."""
     from dataclasses import asdict
 
-    from inspan.evaluation import levels
+    from inspan.evaluation import suite
 
-    chosen = levels.levels(names(level))
-    scores: dict[str, dict[str, levels.Score]] = {name: {} for name in names(backend) or _able()}
-    levels.check(scores)
-    for name, row in scores.items():
-        for it in chosen:
-            row[it.name] = score = levels.run(it, name)
-            warn(f"{name}, {it.name}: {score.error or score}")
-    matrix = [[it.name, *(str(row[it.name]) for row in scores.values())] for it in chosen]
-    totals = [
-        f"{sum(it.passed for it in row.values())}/{sum(it.asked for it in row.values())}" for row in scores.values()
-    ]
-    document = {name: {level: asdict(score) for level, score in row.items()} for name, row in scores.items()}
-    respond(document, columns([["", *scores], *matrix, ["total", *totals]]), json=json)
-    raise SystemExit(int(any(score.error for row in scores.values() for score in row.values())))
+    levels = suite.levels(names(level))
+    backends = list(dict.fromkeys(names(backend) or _able()))
+    suite.check(backends)
+    scores: dict[str, dict[str, Score]] = {name: {} for name in backends}
+    document: dict[str, dict[str, object]] = {name: {} for name in backends}
+    has_failed = False
+    for name in backends:
+        for chosen in levels:
+            score = suite.run(chosen, name)
+            warn(f"{name}, {chosen.name}: {score.error or score}")
+            scores[name][chosen.name] = score
+            document[name][chosen.name] = asdict(score)
+            has_failed = has_failed or bool(score.error)
+    respond(document, _matrix([chosen.name for chosen in levels], scores), json=json)
+    raise SystemExit(int(has_failed))
+
+
+def _matrix(levels: list[str], scores: "dict[str, dict[str, Score]]") -> str:
+    """A row for each level, and a column for each backend."""
+    rows = [["", *scores]]
+    for level in levels:
+        rows.append([level, *(str(column[level]) for column in scores.values())])
+    totals = ["total"]
+    for column in scores.values():
+        passed = sum(score.passed for score in column.values())
+        asked = sum(score.asked for score in column.values())
+        totals.append(f"{passed}/{asked}")
+    return columns([*rows, totals])
 
 
 @contextmanager
@@ -94,6 +111,8 @@ def _learner(namespace: str | None, backend: str | None) -> Iterator["LearningAg
     name = open_memory(namespace).namespace
     sdk = (backend or "").lower() or ("mini" if os.environ.get("EVAL_MODEL") else _able()[0])
     with tempfile.TemporaryDirectory() as cwd, create_agent(name, sdk, cwd=cwd, use_eval_model=not backend) as agent:
+        if private_redis := agent.memory.fleet.local:
+            private_redis.start()  # to stay, as after any command; the agent alone would stop it
         yield agent.learning_agent
 
 

@@ -1,4 +1,4 @@
-"""Local mode: a private Redis and a worker for each run, started on demand."""
+"""Starting the processes of local mode, which outlive the command that needs them."""
 
 import subprocess
 import threading

@@ -1,4 +1,15 @@
-"""The private Redis: one for each INSPAN_HOME, shared by every command until `inspan down`."""
+"""The private Redis: one for each INSPAN_HOME, shared by every command until `inspan down`.
+
+An agent only borrows it. One that was started for agents, and that nothing else has used, stops with the last of them.
+
+The files in its folder, besides its data:
+
+    lock        held by the server for life, so two can never write the same files
+    changing    held by whoever starts, stops, borrows or returns it, so those take turns
+    borrowers   held, shared, by each borrower; the system lets go for one that dies
+    temporary   exists while only borrowers have used this server
+    stopped     exists from `inspan down` to the next start
+"""
 
 import contextlib
 import fcntl
@@ -7,8 +18,9 @@ import os
 import shutil
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 from urllib.parse import quote
 
 import redis
@@ -19,6 +31,7 @@ from inspan_core.ledger.ledger import Ledger
 
 START_S = 120  # it reads all of its data first
 LONGEST_SOCKET_PATH = 100
+BORROWER = "inspan-borrower"
 
 
 class LocalRedis:
@@ -29,8 +42,10 @@ class LocalRedis:
             name = hashlib.sha256(os.fsencode(home.resolve())).hexdigest()[:16]
             self.socket = Path(f"/tmp/inspan-{os.getuid()}/{name}.sock")
         self.url = f"unix://{self.socket}"
+        self.borrower_url = f"{self.url}?client_name={BORROWER}"
         self._log = self.folder / "redis.log"
         self._stopped = self.folder / "stopped"
+        self._temporary = self.folder / "temporary"
 
     @property
     def was_stopped(self) -> bool:
@@ -41,46 +56,108 @@ class LocalRedis:
     def is_running(self) -> bool:
         if not self.folder.exists():
             return False
-        with self._lock() as descriptor:
+        with self._try_lock("lock") as descriptor:
             return descriptor is None
 
     def start(self) -> None:
-        """Return when it answers, whoever started it."""
-        for folder in (self.folder.parent, self.folder, self.socket.parent):
-            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        if (status := self.socket.parent.lstat()).st_uid != os.getuid() or status.st_mode & 0o077:
-            raise UnfitError(f"{self.socket.parent} must belong to you, and be closed to others (mode 700).")
-        process = None
-        deadline = time.monotonic() + START_S
-        while not self._answers():
-            if (process and process.returncode is not None) or time.monotonic() > deadline:
-                raise UnfitError(f"The private Redis did not start. The end of {self._log}:\n{log_tail(self._log)}")
-            with self._lock() as descriptor:
-                if descriptor is not None and not process:
-                    self._stopped.unlink(missing_ok=True)
-                    process = start_daemon(self._command(), self._log, env={}, keep_fd=descriptor)
-            time.sleep(0.005)
+        """Return when it answers, whoever started it. From then on it stays until `inspan down`."""
+        self._make_folders()
+        with self._changing():
+            self._temporary.unlink(missing_ok=True)
+            self._bring_up(temporary=False)
+
+    def borrow(self) -> Callable[[], None]:
+        """Have it answer at `borrower_url`, and return the function that gives it back."""
+        self._make_folders()
+        with self._changing():
+            self._bring_up(temporary=True)
+            share = os.open(self.folder / "borrowers", os.O_RDWR | os.O_CREAT, 0o600)
+            fcntl.flock(share, fcntl.LOCK_SH)
+        borrower_pid = os.getpid()
+
+        def give_back() -> None:
+            if os.getpid() != borrower_pid:  # a fork has only a copy of its parent's share
+                os.close(share)
+                return
+            fcntl.flock(share, fcntl.LOCK_UN)  # closing alone would leave it to any fork that is still alive
+            os.close(share)
+            self._stop_if_unused()
+
+        return give_back
 
     def mark_stopped(self) -> None:
         self._stopped.touch()
 
     def stop(self) -> None:
-        with contextlib.suppress(redis.ConnectionError):
-            Ledger.connect(self.url).redis.shutdown()
+        with self._changing():
+            self._shut_down()
+
+    def _make_folders(self) -> None:
+        for folder in (self.folder.parent, self.folder, self.socket.parent):
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        status = self.socket.parent.lstat()
+        if status.st_uid != os.getuid() or status.st_mode & 0o077:
+            raise UnfitError(f"{self.socket.parent} must belong to you, and be closed to others (mode 700).")
+
+    def _bring_up(self, *, temporary: bool) -> None:
+        process = None
+        deadline = time.monotonic() + START_S
+        while not self._answers():
+            has_exited = process is not None and process.returncode is not None
+            if has_exited or time.monotonic() > deadline:
+                raise UnfitError(f"The private Redis did not start. The end of {self._log}:\n{log_tail(self._log)}")
+            with self._try_lock("lock") as descriptor:
+                if descriptor is not None and not process:
+                    self._stopped.unlink(missing_ok=True)
+                    if temporary:
+                        self._temporary.touch()
+                    process = start_daemon(self._command(), self._log, env={}, keep_fd=descriptor)
+            time.sleep(0.005)
+
+    def _stop_if_unused(self) -> None:
+        if not self._temporary.exists():
+            return
+        with self._changing(), self._try_lock("borrowers") as descriptor:
+            if descriptor is None or not self._temporary.exists():
+                return
+            if self._answers() and not self._has_other_clients():
+                self._shut_down()
+            self._temporary.unlink()
+
+    def _has_other_clients(self) -> bool:
+        """A worker or a Fleet that has outlived an earlier server connects to this one without calling `start`."""
+        with self._connect() as client:
+            return any(connection["name"] != BORROWER for connection in client.client_list())
+
+    def _shut_down(self) -> None:
+        with contextlib.suppress(redis.ConnectionError), self._connect() as client:
+            client.shutdown()
         while self.is_running:
             time.sleep(0.01)
 
     def _answers(self) -> bool:
         try:
-            Ledger.connect(self.url).redis.close()
+            self._connect().close()
         except UnfitError:
             return False
         return True
 
+    def _connect(self) -> Any:
+        return Ledger.connect(self.borrower_url).redis
+
     @contextlib.contextmanager
-    def _lock(self) -> Iterator[int | None]:
-        """The server inherits this lock and holds it for life, so two can never write the same files."""
-        with (self.folder / "lock").open("w") as file:
+    def _changing(self) -> Iterator[None]:
+        with (self.folder / "changing").open("w") as file:
+            fcntl.flock(file, fcntl.LOCK_EX)
+            try:
+                yield
+            finally:
+                fcntl.flock(file, fcntl.LOCK_UN)  # another thread may have forked meanwhile
+
+    @contextlib.contextmanager
+    def _try_lock(self, name: str) -> Iterator[int | None]:
+        """Yield the descriptor of a file that is now locked, or None if somebody else holds it."""
+        with (self.folder / name).open("w") as file:
             try:
                 fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
             except BlockingIOError:
@@ -90,7 +167,10 @@ class LocalRedis:
 
     def _command(self) -> list[str]:
         options = {"port": 0, "unixsocket": self.socket, "unixsocketperm": 700, "appendonly": "yes", "save": ""}
-        return [server_binary(), *(word for name, value in options.items() for word in (f"--{name}", str(value)))]
+        command = [server_binary()]
+        for name, value in options.items():
+            command += [f"--{name}", str(value)]
+        return command
 
 
 def server_binary() -> str:

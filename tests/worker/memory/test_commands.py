@@ -11,7 +11,7 @@ import pytest
 import runtimes
 from harness import INSPAN
 from inspan import Memory
-from inspan.evaluation import levels
+from inspan.evaluation.graded_question import GradedQuestion
 from inspan_core.facts.fact import Fact
 from inspan_core.ledger.ledger import key
 from inspan_worker.memory.answering import Answer
@@ -99,6 +99,6 @@ def test_eval_tells_a_failed_model_from_a_wrong_answer(user):
 
 
 def test_a_grade_counts_neither_citations_nor_an_admission_of_not_knowing():
-    question = levels.Question(ask="How many?", expect=[r"\b2\b"])
+    question = GradedQuestion(ask="How many?", expect=[r"\b2\b"])
     assert question.accepts(Answer("There are 2 [1]."))
     assert not question.accepts(Answer("There are 3 [2].")) and not question.accepts(Answer("I don't know: 2 or 3."))

@@ -1,10 +1,8 @@
-"""What an agent's methods return."""
+"""What an agent's `run` returns."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self
-
-import pydantic
 
 from inspan_worker.backends.protocol import Done, Event, ToolCall, ToolResult, Usage
 from inspan_worker.process.guard import Finished
@@ -28,28 +26,21 @@ class AgentResult:
         done = events[-1]
         assert isinstance(done, Done)
         trace = [event for event in events if isinstance(event, ToolCall | ToolResult)]
-        stuck = bool(trace) and isinstance(trace[-1], ToolResult) and trace[-1].failed
+        if gate:
+            goal_achieved = gate.status == 0
+            metadata["verify_output"] = gate.output
+        else:
+            last_step = trace[-1] if trace else None
+            is_stuck = isinstance(last_step, ToolResult) and last_step.failed
+            goal_achieved = done.finish_reason == "stop" and not is_stuck
+        model_calls = sum(isinstance(event, Usage) and event.input_tokens > 0 for event in events)
         return cls(
             response=done.answer,
-            goal_achieved=gate.status == 0 if gate else done.finish_reason == "stop" and not stuck,
+            goal_achieved=goal_achieved,
             tools_used=[step.name for step in trace if isinstance(step, ToolCall)],
-            turns=sum(isinstance(event, Usage) and event.input_tokens > 0 for event in events) or 1,
+            turns=max(model_calls, 1),
             reasoning_trace=trace,
-            metadata=metadata | ({"verify_output": gate.output} if gate else {}),
+            metadata=metadata,
             usage=done.usage,
             finish_reason=done.finish_reason,
         )
-
-
-class Plan(pydantic.BaseModel):
-    model_config = pydantic.ConfigDict(extra="forbid")
-
-    description: str
-    success_criteria: list[str]
-    plan: list[str]
-
-
-class Goal(Plan):
-    """An intent made checkable. `run` takes one as its task, and sets its status to `achieved` or `failed`."""
-
-    status: str = "pending"
