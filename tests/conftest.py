@@ -1,13 +1,11 @@
 import os
 
-import psutil
 import pytest
 
+import leaks
 import runtimes
-from harness import Cluster, Repo, User, clean_env
+from harness import Cluster, Repo, User, clean_env, require_no_warnings
 from inspan.testing import ScriptedModel
-from inspan_core.ledger.ledger import key
-from waiting import wait_until
 
 
 @pytest.fixture(autouse=True)
@@ -21,16 +19,7 @@ def scratch_environment(tmp_path_factory, monkeypatch):
 @pytest.fixture(autouse=True)
 def no_process_is_left(tmp_path):
     yield
-
-    def left():
-        processes = psutil.process_iter(["cwd", "cmdline", "status"])
-        inside = [it for it in processes if f"{it.info['cwd']}/".startswith(f"{tmp_path}/") and it.pid != os.getpid()]
-        return [it.info["cmdline"] for it in inside if it.info["status"] != psutil.STATUS_ZOMBIE]
-
-    try:
-        wait_until(lambda: not left(), timeout_s=15)
-    except AssertionError:
-        pytest.fail(f"The test left processes behind: {left()}")
+    leaks.require_none(tmp_path)
 
 
 @pytest.fixture
@@ -45,6 +34,7 @@ def user(tmp_path, repo):
     yield user
     if (tmp_path / "inspan" / "redis").exists():
         user.inspan("down", INSPAN_URL="")
+    require_no_warnings(tmp_path)
 
 
 @pytest.fixture
@@ -67,8 +57,7 @@ def shared_cluster(tmp_path_factory):
 def fleet(shared_cluster):
     """A standing worker for the `mock` and `cli` backends, shared between tests. Each must leave it idle."""
     yield shared_cluster
-    client = shared_cluster.redis.client
-    wait_until(lambda: not client.exists(key("leases"), key("lanes"), key("ready", "mock"), key("ready", "cli")), 20)
+    shared_cluster.require_idle()
 
 
 @pytest.fixture(scope="session")
@@ -78,8 +67,7 @@ def model():
 
 
 @pytest.fixture(scope="session")
-def sdks(tmp_path_factory, model):
-    """A sandboxed worker for every backend, whose SDKs and CLIs talk to the scripted model."""
+def sdk_cluster(tmp_path_factory, model):
     folder = tmp_path_factory.mktemp("sdks")
     cluster = Cluster(
         folder, **runtimes.environ(model, folder / "home"), WORKER_SECRET="not-for-agents", INSPAN_SANDBOX="required"
@@ -87,3 +75,10 @@ def sdks(tmp_path_factory, model):
     cluster.start_worker()
     yield cluster
     cluster.close()
+
+
+@pytest.fixture
+def sdks(sdk_cluster):
+    """A sandboxed worker for every backend, whose SDKs and CLIs talk to the scripted model. It must be left idle."""
+    yield sdk_cluster
+    sdk_cluster.require_idle()

@@ -14,11 +14,14 @@ from pathlib import Path
 
 import redis
 
+import leaks
 from inspan import Fleet, Job
 from inspan.local.local_redis import server_binary
+from inspan_core.ledger.ledger import key
 from waiting import wait_until
 
 INSPAN = [sys.executable, "-P", "-m", "inspan"]
+WARNINGS_FILE = "warnings.log"
 
 
 def clean_env(home):
@@ -28,6 +31,25 @@ def clean_env(home):
     path = os.pathsep.join(map(str, dict.fromkeys(programs)))
     # Most tests pace their agents through files and process ids, which a sandbox would hide.
     return {"HOME": str(home), "LANG": "C.UTF-8", "PATH": path, "INSPAN_SANDBOX": "off", "INSPAN_EMBEDDINGS": "off"}
+
+
+def strict_env(folder):
+    """The variables that make warnings errors in a Python process, and report those that cannot be raised."""
+    return {"PYTHONPATH": str(Path(__file__).with_name("strict")), "INSPAN_TEST_WARNINGS": str(folder / WARNINGS_FILE)}
+
+
+def require_no_warnings(folder):
+    """Fail, once, for what the processes with `strict_env(folder)` have reported."""
+    report = folder / WARNINGS_FILE
+    if report.exists():
+        text = report.read_text()
+        report.unlink()
+        raise AssertionError(text)
+
+
+def keys_of_work(backends):
+    """The Redis keys that exist only while there is work to do."""
+    return [key("leases"), key("lanes"), *(key("ready", backend) for backend in backends)]
 
 
 def agent(*commands, say="Done.", **fields):
@@ -146,10 +168,12 @@ class Cluster:
 
     def start_worker(self, *backends, slots=8, prefix=(), **env):
         home = self.folder / f"worker-{len(self.workers) + 1}"
-        env = clean_env(home) | {"INSPAN_URL": self.url, "INSPAN_HOME": str(home / "inspan")} | self.env | env
+        settings = {"INSPAN_URL": self.url, "INSPAN_HOME": str(home / "inspan")}
+        env = clean_env(home) | strict_env(self.folder) | settings | self.env | env
         argv = [*prefix, *INSPAN, "worker", f"--slots={slots}", *(f"--backend={name}" for name in backends)]
         with (home / "log").open("w") as log:
             worker = subprocess.Popen(argv, env=env, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
+        leaks.watch(worker)
         worker.home, worker.log = home / "inspan", home / "log"
         self.workers.append(worker)
         wait_until(lambda: " serves " in worker.log.read_text() or worker.poll() is not None)
@@ -164,6 +188,11 @@ class Cluster:
     def run(self, repo, *workstreams, **fields):
         return self.submit(repo, *workstreams, **fields).wait(150)
 
+    def require_idle(self, timeout_s=20):
+        served = {backend for worker in self.fleet.workers() for backend in worker.logins}
+        wait_until(lambda: not self.redis.client.exists(*keys_of_work(served)), timeout_s)
+        require_no_warnings(self.folder)
+
     def close(self):
         for worker in self.workers:
             worker.send_signal(signal.SIGCONT)
@@ -174,9 +203,12 @@ class Cluster:
         finally:
             for worker in self.workers:
                 worker.kill()
+                worker.wait()
+            leaks.standing_workers.difference_update(self.workers)
             self.redis.kill()
         for worker in self.workers:
             assert "met a bug" not in worker.log.read_text(), worker.log.read_text()
+        require_no_warnings(self.folder)
 
 
 class User:
@@ -185,7 +217,7 @@ class User:
     def __init__(self, folder, repo):
         self.folder = folder
         self.repo = repo
-        self.env = clean_env(folder / "home") | {"INSPAN_HOME": str(folder / "inspan")}
+        self.env = clean_env(folder / "home") | strict_env(folder) | {"INSPAN_HOME": str(folder / "inspan")}
 
     def job(self, *workstreams, **fields):
         path = self.folder / "job.json"

@@ -12,6 +12,7 @@ def troubles(document, status="failed"):
 
 
 def test_a_fit_machine_passes_and_hears_which_variables_are_dropped(user):
+    del user.env["PYTHONPATH"]  # the harness's own, which would be named too
     shown = user.inspan(
         "doctor", user.job(agent()), DATABASE_URL="postgres://secret", OPENAI_API_KEY="dummy-key"
     ).stdout
