@@ -9,7 +9,7 @@ import concurrent.futures
 import os
 import threading
 from collections.abc import Coroutine
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from anyio import CancelScope
 from anyio.from_thread import BlockingPortal
@@ -28,8 +28,7 @@ _loops: dict[int, asyncio.AbstractEventLoop] = {}
 async def run(coroutine: Coroutine[Any, Any, T]) -> T:
     if _is_inside():
         return await coroutine
-    result: T = await _portal().call_async(_cancel_only_once, coroutine)
-    return result
+    return cast(T, await _portal().call_async(_cancel_only_once, coroutine))
 
 
 def run_sync(coroutine: Coroutine[Any, Any, T]) -> T:
