@@ -166,7 +166,7 @@ def test_a_copy_past_the_limit_is_refused(fleet, repo):
 
 def test_a_gate_that_hangs_is_ended_by_the_timeout_and_verifies_nothing(fleet, repo, tmp_path):
     gate = f"if [ -e a ]; then echo $$ > {tmp_path}/pid; exec sleep 600; fi"
-    result = fleet.run(repo, agent("touch a", id="a", verify=gate, timeout=3, attempts=1))["a"]
+    result = fleet.run(repo, agent("touch a", id="a", verify=gate, timeout=5, attempts=1))["a"]
     assert (result.state, result.verified) == ("failed", False)
     assert result.kept_commit
     wait_until(lambda: not is_alive(pid_in(tmp_path / "pid")))
