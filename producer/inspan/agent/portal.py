@@ -9,7 +9,7 @@ import concurrent.futures
 import os
 import threading
 from collections.abc import Coroutine
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
 from anyio import CancelScope
 from anyio.from_thread import BlockingPortal
@@ -28,14 +28,14 @@ _loops: dict[int, asyncio.AbstractEventLoop] = {}
 async def run(coroutine: Coroutine[Any, Any, T]) -> T:
     if _is_inside():
         return await coroutine
-    return cast(T, await _portal().call_async(_cancel_only_once, coroutine))
+    return await _portal().call_async(_cancel_only_once, coroutine)
 
 
 def run_sync(coroutine: Coroutine[Any, Any, T]) -> T:
     if _is_inside():
         coroutine.close()
         raise InputError("An async tool or hook of `run_sync` cannot call an agent's sync methods. Await instead.")
-    future = _portal().start_task_soon(_cancel_only_once, coroutine)
+    future: concurrent.futures.Future[T] = _portal().start_task_soon(_cancel_only_once, coroutine)
     try:
         return future.result()
     finally:
