@@ -20,21 +20,22 @@ GATE = '[ -n "$INSPAN_WORKSTREAM" ] || { sleep 2; test ! -e bad; }'  # slow, and
 
 
 def landing_s(folder, repo, bad, most):
-    """Have 40 workstreams finish while their lane is held; then time landing them, `most` at a time."""
+    """Have 40 workstreams finish while no worker may land on their branch; then time landing them, `most` at a time."""
     with cluster(folder) as started:
         names = ["bad" if number == bad else f"w{number}" for number in range(COUNT)]
         run = started.submit(repo, *(agent(f"touch {name}", id=name) for name in names), verify=GATE)
-        lease = Lease(Leaseholder(run.record.ledger, "benchmark", 3600), run.id, "lane", "1")
-        started.redis.client.hset(run.record.key("lane", 1), "token", lease.token)
+        lease = Lease(Leaseholder(run.record.ledger, "benchmark", 3600), run.id, "branch", "1")
+        started.redis.client.hset(run.record.key("branch", 1), "token", lease.token)
         worker = started.start_worker("mock", slots=1)
         wait_until(lambda: all(it.state == "landing" for it in run.status().workstreams))
         started.fleet.drain(worker.name)
         settings = replace(started.fleet.settings, home=worker.home)
-        hold = HeldLease(Host(settings, os.environ, [], is_sandboxed=bool(find_bubblewrap()[0])), lease)
+        host = Host(settings, os.environ, [], is_sandboxed=bool(find_bubblewrap()[0]))
+        held = HeldLease(lease, host.loop)
 
         def land():
             while batch := Batch.take(lease):
-                Landing(hold, replace(batch, entries=batch.entries[:most])).land_waiting()
+                Landing(host, held, replace(batch, queued=batch.queued[:most])).land_waiting()
 
         taken_s = timed(land)
         assert sum(it.verified for it in run.status().workstreams) == COUNT - (bad is not None)
@@ -56,16 +57,16 @@ def workspaces(folder):
     repo = large_repo(folder / "repo")
     with cluster(folder) as started:
         record = started.submit(repo, agent()).record
-        reading = record.read()
-        [lane] = reading.lanes
-        cache = GitCache(folder / "home", lane.source, record)
+        view = record.read()
+        branch = view.branches[0].branch
+        cache = GitCache(folder / "home", branch.source, record.blobs)
 
         def reuse_s():
             def prepare():
-                cache.require(lane.start)
-                workspace.reset(lane.start, lane.start)
+                cache.require(branch.start)
+                workspace.reset(branch.start, branch.start)
 
-            with Workspace.borrowed(cache, "agent", lane, reading.terms) as workspace:
+            with Workspace.borrowed(cache, "agent", branch, view.settings) as workspace:
                 taken_s = timed(prepare)
                 (workspace.path / "celery/app/base.py").write_text("An agent was here.")
                 (workspace.path / "new.py").touch()

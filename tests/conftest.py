@@ -28,6 +28,14 @@ def repo(tmp_path):
 
 
 @pytest.fixture
+def origin(repo, tmp_path):
+    origin = repo.clone(tmp_path / "origin.git", "--bare")
+    repo.git("remote", "add", "origin", origin.path)
+    repo.git("fetch", "-q", "origin")
+    return origin
+
+
+@pytest.fixture
 def user(tmp_path, repo):
     """A user in local mode."""
     user = User(tmp_path, repo)

@@ -21,6 +21,17 @@ class UnfitError(InspanError):
 
     exit_status = 3
 
+    def __init__(self, problem: str, fix: str | None = None) -> None:
+        super().__init__(f"{problem} {fix}" if fix else problem)
+        self.problem = problem
+        self.fix = fix
+
+
+def near_miss(word: str, choices: Iterable[str], *, likeness: float = 0.6) -> str | None:
+    """Return the choice that a wrong word most likely stands for."""
+    close = difflib.get_close_matches(word.lower(), choices, n=1, cutoff=likeness)
+    return close[0] if close else None
+
 
 def suggest(word: str, choices: Iterable[str], *, most: int = 12) -> str:
     """Return a sentence that leads from a wrong word to a right one.
@@ -29,6 +40,6 @@ def suggest(word: str, choices: Iterable[str], *, most: int = 12) -> str:
     "Did you mean 'claude'?"
     """
     choices = list(choices)
-    if close := difflib.get_close_matches(word.lower(), choices, n=1):
-        return f"Did you mean {close[0]!r}?"
+    if meant := near_miss(word, choices):
+        return f"Did you mean {meant!r}?"
     return f"Choose from: {', '.join(choices[:most])}{', ...' if len(choices) > most else ''}."

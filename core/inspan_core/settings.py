@@ -13,6 +13,7 @@ from typing import Self
 from inspan_core.errors import InputError, suggest
 
 DEFAULT_SLOTS = 8
+MOST_SLOTS = 4096
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,8 @@ class Settings:
     url: str | None = None
     lease_s: float = 30
     checkpoint_s: float = 30
+    outage_s: float = 600
+    """How long a worker waits for Redis to come back and take its work."""
     sandbox: str = "auto"
     embeddings: str = "Xenova/all-MiniLM-L6-v2"
     """The model for search by meaning: a name on Hugging Face, a folder, or `off`."""
@@ -36,6 +39,7 @@ class Settings:
             url=environ.get("INSPAN_URL", "").strip() or None,
             lease_s=_seconds(environ, "INSPAN_LEASE", cls.lease_s),
             checkpoint_s=_seconds(environ, "INSPAN_CHECKPOINT", cls.checkpoint_s),
+            outage_s=_seconds(environ, "INSPAN_OUTAGE", cls.outage_s),
             sandbox=_choice(environ, "INSPAN_SANDBOX", ("auto", "required", "off")),
             embeddings=environ.get("INSPAN_EMBEDDINGS", "").strip() or cls.embeddings,
             log=_choice(environ, "INSPAN_LOG", ("text", "json")),

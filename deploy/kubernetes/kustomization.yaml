@@ -13,9 +13,9 @@ resources:
   - workers/cli
 # Where you pushed the targets of deploy/Dockerfile.
 images:
-  - {name: inspan-base, newName: registry.example.com/inspan-base, newTag: 0.1.0}
-  - {name: inspan-claude, newName: registry.example.com/inspan-claude, newTag: 0.1.0}
-  - {name: inspan-copilot, newName: registry.example.com/inspan-copilot, newTag: 0.1.0}
-  - {name: inspan-microsoft, newName: registry.example.com/inspan-microsoft, newTag: 0.1.0}
-  - {name: inspan-mini, newName: registry.example.com/inspan-mini, newTag: 0.1.0}
-  - {name: inspan-cli, newName: registry.example.com/inspan-cli, newTag: 0.1.0}
+  - {name: inspan-base, newName: registry.example.com/inspan-base, newTag: 0.2.0}
+  - {name: inspan-claude, newName: registry.example.com/inspan-claude, newTag: 0.2.0}
+  - {name: inspan-copilot, newName: registry.example.com/inspan-copilot, newTag: 0.2.0}
+  - {name: inspan-microsoft, newName: registry.example.com/inspan-microsoft, newTag: 0.2.0}
+  - {name: inspan-mini, newName: registry.example.com/inspan-mini, newTag: 0.2.0}
+  - {name: inspan-cli, newName: registry.example.com/inspan-cli, newTag: 0.2.0}

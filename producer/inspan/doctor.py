@@ -10,7 +10,7 @@ from inspan.fleet import Fleet
 from inspan.submit.submission import Submission
 from inspan_core.errors import UnfitError
 from inspan_core.git.git import Git, require_git
-from inspan_core.ledger.workers import WorkerInfo
+from inspan_core.run.worker_info import WorkerInfo
 from inspan_core.urls import without_password
 from inspan_worker import backends
 from inspan_worker.process.environment import ALLOWED
@@ -43,8 +43,7 @@ def examine(fleet: Fleet, environ: Mapping[str, str], job: Submission | None = N
     yield _git()
     yield _sandbox(fleet.settings.sandbox)
     if short := shortage(fleet.settings):
-        found, _, fix = short.partition(": ")
-        yield Check("room", "failed" if fleet.local else "warning", found, fix)
+        yield Check("room", "failed" if fleet.local else "warning", short.problem, short.fix)
     yield from (_backend(name, environ) for name in backends.names())
     yield from _variables(environ, job, runs_here=fleet.local is not None and not standing)
     yield from _workers(fleet, standing, job)
@@ -113,7 +112,7 @@ def _variables(environ: Mapping[str, str], job: Submission | None, *, runs_here:
     """Only names are shown."""
     passed = job.job.workspace.env if job else ()
     dropped = {name for name in environ if name.upper() not in ALLOWED and name not in passed}
-    dropped = {name for name in dropped if not any(fnmatchcase(name, it) for it in NOT_MISSED.split())}
+    dropped = {name for name in dropped if not any(fnmatchcase(name, pattern) for pattern in NOT_MISSED.split())}
     commands = [job.job.workspace.setup, *(gate for spec in job.specs for gate in spec.gates)] if job else []
     if used := sorted(dropped.intersection(re.findall(r"\$\{?(\w+)", " ".join(commands)))):
         fix = f"Add them to the job: workspace: {{env: [{', '.join(used)}]}}"
@@ -155,6 +154,4 @@ def _caps(fleet: Fleet, job: Submission) -> Iterator[Check]:
 
 
 def _of_error(name: str, status: Status, error: UnfitError) -> Check:
-    """An error's first sentence says what is wrong, and the rest what to do."""
-    found, _, fix = str(error).partition(". ")
-    return Check(name, status, found, fix or None)
+    return Check(name, status, error.problem.removesuffix("."), error.fix)

@@ -4,6 +4,8 @@ import asyncio
 import os
 import shutil
 import time
+from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -11,13 +13,15 @@ from typing import TYPE_CHECKING
 
 from inspan.local.local_redis import LocalRedis
 from inspan.run import Run
+from inspan.staffing import Staffing
 from inspan_core.errors import InputError, UnfitError, suggest
 from inspan_core.ledger import workers
 from inspan_core.ledger.ledger import Ledger
 from inspan_core.ledger.stored_run import StoredRun
 from inspan_core.ledger.tally import Tally, set_cap, tallies
-from inspan_core.ledger.workers import MOST_SLOTS, WorkerInfo
-from inspan_core.settings import Settings
+from inspan_core.ledger.upgrade import upgrade
+from inspan_core.run.worker_info import WorkerInfo
+from inspan_core.settings import MOST_SLOTS, Settings
 
 if TYPE_CHECKING:
     from inspan_core.job.job import Job
@@ -47,7 +51,9 @@ class Fleet:
     def ledger(self) -> Ledger:
         if self.local:
             self.local.start()
-        return Ledger.connect(self.url, patience_s=PATIENCE_S)
+        ledger = Ledger.connect(self.url, patience_s=PATIENCE_S)
+        upgrade(ledger)
+        return ledger
 
     def submit(self, job: "Job", *, resume: bool = False, detach: bool = False) -> Run:
         """Check a job and queue it.
@@ -55,69 +61,68 @@ class Fleet:
         With `resume`, an unchanged job on an unchanged base goes on with its last run. `detach` says that nobody may
         wait for the run, so that a worker has to do its pushing.
         """
-        from inspan.delivery.signing import signs_commits
         from inspan.submit.copies import refresh_copies
         from inspan.submit.submission import Submission
 
         submission = Submission(job)
-        crew = self.workers()
-        standing = _logins(crew)
-        logins = standing | (submission.check_here(standing) if self.local else {})
-        submission.notices += self._sandbox_notices(crew, starts_worker=logins != standing)
+        living = self.workers()
+        standing_logins = _logins(living)
+        own_logins = submission.check_here(standing_logins) if self.local else {}
+        notices = [*self._sandbox_notices(living, starts_worker=bool(own_logins))]
         if job.pr and (self.local or not detach) and not shutil.which("gh"):
-            raise UnfitError("`pr` needs the GitHub CLI. Install gh, then run `gh auth login`.")
-        if detach and submission.pushes and any(signs_commits(it.git) for it in submission.repositories.values()):
-            submission.notices.append("Your git config signs commits, which a worker cannot: `inspan wait` will push.")
+            raise UnfitError("`pr` needs the GitHub CLI.", "Install gh, then run `gh auth login`.")
+        if detach and submission.pushes and submission.is_to_be_signed():
+            notices.append("Your git config signs commits, which a worker cannot: `inspan wait` will push.")
             detach = False
-        fields = {"publisher": "worker" if detach else "client"} | ({"slots": str(self.slots)} if self.slots else {})
-        if record := resume and StoredRun.last_of(self.ledger, submission.fingerprint):
-            submission.notices.append(f"This job is unchanged, so its run {record.id} goes on. --again starts anew.")
-            record.amend(**submission.wishes(), **fields)
+
+        wishes = submission.wishes("worker" if detach else "client", self.slots)
+        record = StoredRun.last_of(self.ledger, submission.fingerprint) if resume else None
+        if record:
+            notices.append(f"This job is unchanged, so its run {record.id} goes on. --again starts anew.")
+            record.set_wishes(wishes)
             refresh_copies(record)
             record.retry(None, None)
         else:
-            record = submission.queue(self.ledger, fields)
-        run = Run(self, record)
-        run.notices = submission.notices
-        used = dict.fromkeys(backend for spec in submission.specs for backend in spec.backend)
-        run.logins = {backend: logins.get(backend) for backend in used}
-        run.staff()
-        return run
+            record = submission.queue(self.ledger, wishes)
+        staffing = self._staffing(record)
+        staffing.ensure()
+        logins = {backend: (standing_logins | own_logins).get(backend) for backend in submission.backends}
+        return Run(record, self.settings, staffing, submission.notices + notices, logins)
 
     async def submit_async(self, job: "Job", *, resume: bool = False, detach: bool = False) -> Run:
         return await asyncio.to_thread(self.submit, job, resume=resume, detach=detach)
 
     def run(self, run: str | None = None) -> Run:
         """Return a run by its id, or the latest."""
-        return Run(self, StoredRun.find(self.ledger, run))
+        record = StoredRun.find(self.ledger, run)
+        return Run(record, self.settings, self._staffing(record))
 
     def workers(self) -> list[WorkerInfo]:
         return workers.living(self.ledger)
 
-    def logins(self) -> dict[str, str]:
-        """Return the backends that standing workers serve, and which logins pay for each."""
-        return _logins(self.workers())
-
     def backlog(self) -> dict[str, Tally]:
         """Return the ready and running work of each backend that has work, a cap or a worker."""
         counts = tallies(self.ledger)
-        in_use = {name for name, it in counts.items() if it.ready or it.running or it.cap is not None}
-        return {name: counts[name] for name in sorted(in_use.union(*(it.logins for it in self.workers())))}
+        shown = {backend for backend, tally in counts.items() if tally.ready or tally.running or tally.cap is not None}
+        for worker in self.workers():
+            shown.update(worker.logins)
+        return {backend: counts[backend] for backend in sorted(shown)}
 
     def scale(self, backend: str, slots: int) -> list[WorkerInfo]:
         """Give each worker of a backend this many slots, and return them when they have. What is running goes on."""
         if not 1 <= slots <= MOST_SLOTS:
             raise InputError(f"A worker has 1 to {MOST_SLOTS} slots. To start nothing: `inspan cap {backend} 0`.")
-        if not (names := {it.name for it in self.workers() if backend in it.logins | it.refusals}):
+        names = {worker.name for worker in self.workers() if backend in worker.logins or backend in worker.refusals}
+        if not names:
             self._require_backend(backend)
             raise UnfitError(
-                f"No worker serves {backend}. Start one: inspan worker --backend {backend} --slots {slots}"
+                f"No worker serves {backend}.", f"Start one: inspan worker --backend {backend} --slots {slots}"
             )
         for name in names:
             workers.resize(self.ledger, name, slots)
-        while any(it.slots != slots and workers.is_resizing(self.ledger, it.name) for it in self.workers()):
+        while any(worker.slots != slots and workers.is_resizing(self.ledger, worker.name) for worker in self.workers()):
             time.sleep(0.05)
-        return [it for it in self.workers() if it.name in names]
+        return [worker for worker in self.workers() if worker.name in names]
 
     def cap(self, backend: str, attempts: int | None) -> None:
         """Limit how many attempts of a backend run at once in the whole fleet. None lifts the limit."""
@@ -129,13 +134,12 @@ class Fleet:
 
     def drain(self, worker: str) -> None:
         """Have a worker hand its work over and exit. Return when it has."""
-        names = [it.name for it in self.workers()]
+        names = self._worker_names()
         if worker not in names:
-            raise InputError(
-                f"There is no worker {worker!r}. {suggest(worker, names) if names else 'None is running.'}"
-            )
+            hint = suggest(worker, names) if names else "None is running."
+            raise InputError(f"There is no worker {worker!r}. {hint}")
         workers.drain(self.ledger, worker)
-        while worker in [it.name for it in self.workers()]:
+        while worker in self._worker_names():
             time.sleep(0.05)
 
     def down(self) -> bool:
@@ -150,21 +154,30 @@ class Fleet:
     def _require_backend(self, name: str) -> None:
         from inspan_worker import backends
 
-        backends.features(name)  # which refuses an unknown one
+        backends.info(name)  # which refuses an unknown one
 
-    def _sandbox_notices(self, crew: list[WorkerInfo], *, starts_worker: bool) -> list[str]:
+    def _staffing(self, record: StoredRun) -> Staffing:
+        return Staffing(record, self.settings.home, self.local, self.slots)
+
+    def _worker_names(self) -> list[str]:
+        return [worker.name for worker in self.workers()]
+
+    def _sandbox_notices(self, living: list[WorkerInfo], *, starts_worker: bool) -> Iterator[str]:
         from inspan_worker.sandbox.sandbox import sandbox_state
 
-        states = {worker.host: worker.sandbox for worker in crew if not worker.run}
+        states = {worker.host: worker.sandbox for worker in living if not worker.run}
         if starts_worker:
             states["this machine"] = sandbox_state(self.settings.sandbox)
-        lacking = {host: state for host, state in states.items() if state not in ("on", "off")}
-        return [f"Agents on {host} run without a sandbox: {state}." for host, state in lacking.items()]
+        for host, state in states.items():
+            if state not in ("on", "off"):
+                yield f"Agents on {host} run without a sandbox: {state}."
 
 
-def _logins(crew: list[WorkerInfo]) -> dict[str, str]:
-    payers: dict[str, dict[str, None]] = {}
-    for worker in crew:
-        for backend, login in worker.logins.items() if not worker.run else ():
-            payers.setdefault(backend, {})[f"{login} on {worker.host}"] = None
-    return {backend: ", ".join(logins) for backend, logins in payers.items()}
+def _logins(living: list[WorkerInfo]) -> dict[str, str]:
+    """Return the backends that standing workers serve, and which logins pay for each."""
+    payers = defaultdict(list)
+    for worker in living:
+        if not worker.run:
+            for backend, login in worker.logins.items():
+                payers[backend].append(f"{login} on {worker.host}")
+    return {backend: ", ".join(dict.fromkeys(logins)) for backend, logins in payers.items()}

@@ -12,13 +12,13 @@ from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
 from pydantic import Field, ValidationError
 
-from inspan import Fleet, Job, Memory
-from inspan.cli.facts import open_memory
-from inspan.cli.following import refuse_in_attempt
+from inspan.fleet import Fleet
+from inspan.memory import Memory
+from inspan.submit.nesting import refuse_in_attempt
 from inspan.views.progress import line
-from inspan_core.errors import InputError, InspanError
-from inspan_core.job.load import explain
-from inspan_core.job.section import dotted
+from inspan_core.errors import InspanError
+from inspan_core.job.job import Job
+from inspan_core.job.problems import refusal
 from inspan_core.run.results import RunResult
 
 INSTRUCTIONS = (
@@ -27,7 +27,20 @@ INSTRUCTIONS = (
 )
 MOST_CHARACTERS = 40_000
 MOST_WORKSTREAMS = 100
-SHOWN = ("id", "state", "reason", "doing", "backend", "attempts", "commit", "verified", "answer", "output", "cost_usd")
+SHOWN = (
+    "id",
+    "state",
+    "reason",
+    "reason_code",
+    "doing",
+    "backend",
+    "attempts",
+    "commit",
+    "verified",
+    "answer",
+    "output",
+    "cost_usd",
+)
 URGENT_FIRST = ["asking", "failed", "running"]
 
 Json = dict[str, Any]
@@ -59,7 +72,7 @@ class Tools:
         try:
             job = Job.model_validate(fields)
         except ValidationError as error:
-            raise InputError("\n".join(f"{dotted(it['loc'])}: {explain(it)}" for it in error.errors())) from None
+            raise refusal(error, Job) from None
         return self._start(job)
 
     def submit_file(self, path: str) -> Json:
@@ -75,9 +88,9 @@ class Tools:
     def wait(self, run: str, timeout_s: Annotated[float, Field(ge=0, le=3600)] = 50) -> Json:
         """Wait until a run ends, an agent asks a question, or the time is up. An ended run's branch is delivered."""
         found, deadline = self._fleet.run(run), time.monotonic() + timeout_s
-        reading = found.record.read()
-        if not any(it.state == "asking" for it in reading.result.workstreams):
-            for events in found.follow(reading.cursor, None):
+        view = found.record.read()
+        if not any(workstream.state == "asking" for workstream in view.result.workstreams):
+            for events in found.follow(view.cursor, None):
                 if time.monotonic() >= deadline or any(event.state == "asking" for event in events):
                     break
         return _brief(found.status() if found.record.state() == "running" else found.deliver())
@@ -86,7 +99,9 @@ class Tools:
         """Return the end of what a workstream's agent said and did, with its gate's output."""
         found = self._fleet.run(run)
         found.record.require(workstream)
-        events = (it for it in found.events(follow=False) if it.workstream == workstream and it.kind != "usage")
+        events = (
+            event for event in found.events(follow=False) if event.workstream == workstream and event.kind != "usage"
+        )
         return "\n".join(map(line, events))[-MOST_CHARACTERS:]
 
     def diff(self, run: str, workstream: str | None = None, stat: bool = False) -> str:
@@ -115,7 +130,7 @@ class Tools:
     ) -> Json:
         """Search what agents have learned, best first. `memory` is a namespace: by default, this repository's."""
         if memory not in self._memories:
-            self._memories[memory] = open_memory(memory)
+            self._memories[memory] = Memory.here(memory)
         return {"facts": [fact.model_dump(mode="json") for fact in self._memories[memory].search(query, limit)]}
 
     def _start(self, job: Job) -> Json:
@@ -148,8 +163,10 @@ def _explaining(tool: Tool) -> Tool:
 
 def _brief(result: RunResult) -> Json:
     """A run, small enough for a model's context however many workstreams it has."""
-    states = [it.state for it in result.workstreams]
-    ranked = sorted(result.workstreams, key=lambda it: [*URGENT_FIRST, it.state].index(it.state))
+    states = [workstream.state for workstream in result.workstreams]
+    ranked = sorted(
+        result.workstreams, key=lambda workstream: [*URGENT_FIRST, workstream.state].index(workstream.state)
+    )
     shown = ranked[:MOST_WORKSTREAMS]
     room = MOST_CHARACTERS // len(shown)
     return {
@@ -158,7 +175,7 @@ def _brief(result: RunResult) -> Json:
         "counts": {state: states.count(state) for state in dict.fromkeys(states)},
         "cost_usd": result.cost_usd,
         "branches": [asdict(branch) for branch in result.branches if branch.head],
-        "workstreams": [{name: _cut(getattr(it, name), room) for name in SHOWN} for it in shown],
+        "workstreams": [{name: _cut(getattr(workstream, name), room) for name in SHOWN} for workstream in shown],
     }
 
 

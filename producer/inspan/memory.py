@@ -12,6 +12,7 @@ from inspan_core.errors import InputError
 from inspan_core.facts import jsonl
 from inspan_core.facts.fact import Fact
 from inspan_core.facts.fact_store import FactStore
+from inspan_core.git.git import is_in_repository
 from inspan_core.ledger.ledger import Ledger
 from inspan_core.run import namespaces
 
@@ -43,6 +44,13 @@ class Memory:
         from inspan.submit.repository import open_repository
 
         return cls(namespaces.of_repository(open_repository(os.fspath(repo)).source), url, home=home)
+
+    @classmethod
+    def here(cls, namespace: str | None = None) -> Self:
+        """Return the named memory; else that of the repository around the current directory, or the default one."""
+        if namespace is not None:
+            return cls(namespace)
+        return cls.of_repository() if is_in_repository(Path.cwd()) else cls()
 
     @cached_property
     def store(self) -> FactStore:

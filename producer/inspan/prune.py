@@ -12,7 +12,8 @@ from inspan.local.local_worker import log_of
 from inspan_core.git.git import Git
 from inspan_core.ledger.blob_store import BlobStore
 from inspan_core.ledger.ledger import Ledger
-from inspan_core.ledger.stored_run import RunView, StoredRun
+from inspan_core.ledger.run_view import RunView
+from inspan_core.ledger.stored_run import StoredRun
 from inspan_core.run.source import Source
 from inspan_worker.files import remove
 
@@ -35,12 +36,12 @@ def prune(ledger: Ledger, home: Path, *, older_than_s: float, force: bool) -> Pr
     needed: set[str] = set()
     busy: set[str] = set()
     for record in StoredRun.all(ledger):
-        reading = record.read()
-        keys = {key for lane in reading.lanes for key in _keys(lane.source)}
-        if reading.result.ended_at is None:
+        view = record.read()
+        keys = {key for branch in view.branches for key in _keys(branch.branch.source)}
+        if view.result.ended_at is None:
             busy |= keys
-        elif time.time() - reading.result.ended_at >= older_than_s:
-            if not force and (what := _undelivered(reading, home)):
+        elif time.time() - view.result.ended_at >= older_than_s:
+            if not force and (what := _undelivered(view, home)):
                 pruned.kept.append(f"run {record.id}: {what}")
             elif record.delete():
                 pruned.runs.append(record.id)
@@ -49,7 +50,7 @@ def prune(ledger: Ledger, home: Path, *, older_than_s: float, force: bool) -> Pr
                 continue
         needed |= keys
     for key in freed - needed:
-        BlobStore(ledger, key).clear()
+        BlobStore.of_repository(ledger, key).clear()
     _prune_disk(home, busy, pruned, force)
     return pruned
 
@@ -60,13 +61,13 @@ def _keys(source: Source) -> Iterator[str]:
         yield from _keys(submodule)
 
 
-def _undelivered(reading: RunView, home: Path) -> str | None:
-    for branch in reading.result.branches:
+def _undelivered(view: RunView, home: Path) -> str | None:
+    for branch in view.result.branches:
         in_users_hands = branch.delivered_in and not Path(branch.delivered_in).is_relative_to(home / "repos")
         if branch.head and not (branch.pushed or in_users_hands):
             return f"{branch.branch} is in no repository of yours"
-    for name, row in reading.rows.items():
-        if row.get("work") not in (None, row.get("fetched")):
+    for name, work in view.work.items():
+        if work.kept and not work.is_fetched:
             return f"the work of {name} has not landed, nor been fetched"
     return None
 
@@ -74,17 +75,17 @@ def _undelivered(reading: RunView, home: Path) -> str | None:
 def _prune_disk(home: Path, busy: set[str], pruned: Pruned, force: bool) -> None:
     folders = sorted((home / "repos").glob("*"))
     in_use = False
-    for slot in (slot for folder in folders for slot in folder.glob("*-*") if slot.is_dir()):
+    for workspace in (workspace for folder in folders for workspace in folder.glob("*-*") if workspace.is_dir()):
         try:
-            with FileLock(slot.with_suffix(".lock"), blocking=False):
-                remove(slot)
+            with FileLock(workspace.with_suffix(".lock"), blocking=False):
+                remove(workspace)
                 pruned.workspaces += 1
         except Timeout:
             in_use = True
     for folder in folders:
         branches = Git.isolated(folder / "cache.git").maybe("for-each-ref", "--format=%(refname:short)", "refs/heads")
-        if not force and (held := [*map(str, folder.glob("kept/*")), *(branches or "").split()]):
-            pruned.kept.append(f"cache {folder.name}: it holds {', '.join(held)}")
+        if not force and (unique := [*map(str, folder.glob("kept/*")), *(branches or "").split()]):
+            pruned.kept.append(f"cache {folder.name}: it holds {', '.join(unique)}")
         elif not in_use and folder.name not in busy:  # any workspace may borrow from it, as a submodule
             remove(folder)
             pruned.caches += 1

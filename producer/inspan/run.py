@@ -1,84 +1,62 @@
 """A run, as a producer follows and steers it."""
 
 import asyncio
+import math
 import time
-from collections.abc import AsyncIterator, Collection, Iterator
-from functools import cached_property
-from typing import TYPE_CHECKING
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 
-from inspan_core.errors import UnfitError
-from inspan_core.ledger import workers
+from inspan.obstacles import Obstacles
+from inspan.staffing import NoWorker, Staffing
 from inspan_core.ledger.ledger import Unreachable
-from inspan_core.ledger.stored_run import StoredRun
-from inspan_core.ledger.tally import tallies
+from inspan_core.ledger.stored_run import EventStream, StoredRun, Wishes
 from inspan_core.run.event import Event
-from inspan_core.run.results import RunResult
-from inspan_core.settings import DEFAULT_SLOTS
-
-if TYPE_CHECKING:
-    from inspan.fleet import Fleet
-    from inspan.local.local_worker import LocalWorker
+from inspan_core.run.reason import Reason
+from inspan_core.run.results import RunResult, WorkstreamResult
+from inspan_core.settings import Settings
 
 LOOK_S = 1
 WORKER_WAIT_S = 60
+NO_SLOT = Reason("no_slot", "a slot")
 
 
 class Run:
     """One execution of a job. Each method that can take long has an `_async` twin."""
 
-    def __init__(self, fleet: "Fleet", record: StoredRun) -> None:
-        self.fleet = fleet
-        self.record = record
+    def __init__(
+        self,
+        record: StoredRun,
+        settings: Settings,
+        staffing: Staffing,
+        notices: Sequence[str] = (),
+        logins: Mapping[str, str | None] | None = None,
+    ) -> None:
         self.id = record.id
-        self.notices: list[str] = []
+        self.record = record
+        self.staffing = staffing
+        self.notices = list(notices)
         """What submit found worth saying."""
-        self.logins: dict[str, str | None] = {}
+        self.logins = dict(logins or {})
         """Which login pays for each backend, as known at submit; None where no worker served it."""
+        self._settings = settings
 
     def __repr__(self) -> str:
         return f"<Run {self.id}>"
 
     def status(self) -> RunResult:
         result = self.record.read().result
-        ready = [workstream for workstream in result.workstreams if workstream.state == "ready"]
-        obstacles = self.obstacles({workstream.backend for workstream in ready})
-        for workstream in ready:
-            waits = obstacles.get(workstream.backend, "a slot")
-            workstream.reason = f"it waits for {waits}" + (f" ({workstream.reason})" if workstream.reason else "")
-        if busy := [workstream for workstream in result.workstreams if workstream.state in ("running", "landing")]:
-            living = {worker.name for worker in self._workers()}
-            remedy = f"`inspan wait {self.id}` starts another" if self.fleet.local else "it waits for another"
-            for workstream in busy:
-                if not living or (workstream.state == "running" and workstream.worker not in living):
-                    workstream.reason = f"its worker is gone: {remedy}"
+        self._explain_waits([workstream for workstream in result.workstreams if workstream.state == "ready"])
+        self._explain_stalls(
+            [workstream for workstream in result.workstreams if workstream.state in ("running", "landing")]
+        )
         return result
 
-    def obstacles(self, backends: Collection[str]) -> dict[str, str]:
-        """Return, for each of these backends that cannot start an attempt now, what it waits for."""
-        if not backends:
-            return {}
-        ledger, crew = self.record.ledger, self._workers()
-        if workers.is_full(ledger):
-            return dict.fromkeys(backends, "memory in Redis: run `inspan prune`, or raise its maxmemory")
-        pauses, counts, obstacles = workers.pauses(ledger), tallies(ledger), {}
-        for name in backends:
-            serving = [worker for worker in crew if name in worker.logins]
-            if name in pauses:
-                until = time.strftime("%H:%M:%S", time.localtime(time.time() + pauses[name]))
-                obstacles[name] = f"the rate limit of {name} to end, at about {until}"
-            elif counts[name].is_capped:
-                obstacles[name] = f"room under the cap of {counts[name].cap} on {name}, which `inspan cap` changes"
-            elif serving and all(worker.shortage for worker in serving):
-                obstacles[name] = f"room on {serving[0].name}, where {serving[0].shortage}"
-            elif not serving:
-                refusals = [worker.refusals[name] for worker in crew if name in worker.refusals]
-                obstacles[name] = f"a {name} worker" + (f" whose login works ({refusals[0]})" if refusals else "")
-        return obstacles
+    def obstacles(self) -> Obstacles:
+        return Obstacles.read(self.record.ledger, self.staffing.workers())
 
     def events(self, *, follow: bool = True, worker_wait_s: float = WORKER_WAIT_S) -> Iterator[Event]:
         """Yield all that has happened, and then what happens until the run ends."""
         if follow:
-            for events in self.follow("0", worker_wait_s):
+            for events in self.follow("0", worker_wait_s, "events"):
                 yield from events
             return
         cursor = "0"
@@ -87,22 +65,24 @@ class Run:
             cursor = events[-1].id
 
     async def events_async(self, *, worker_wait_s: float = WORKER_WAIT_S) -> AsyncIterator[Event]:
-        batches = self.follow("0", worker_wait_s)
+        batches = self.follow("0", worker_wait_s, "events")
         while (events := await asyncio.to_thread(next, batches, None)) is not None:
             for event in events:
                 yield event
 
     def wait(self, timeout_s: float | None = None, *, worker_wait_s: float = WORKER_WAIT_S) -> RunResult:
         """Wait for the run to end, deliver its branches, and return how it went. A timeout leaves it running."""
-        began = time.monotonic()
+        deadline = math.inf if timeout_s is None else time.monotonic() + timeout_s
         for _ in self.follow(self.record.read([]).cursor, worker_wait_s):
-            if timeout_s is not None and time.monotonic() - began > timeout_s and self.record.state() == "running":
+            if time.monotonic() > deadline and self.record.state() == "running":
                 raise TimeoutError(f"The run {self.id} is still running after {timeout_s:g} s.")
         return self.deliver()
 
     async def wait_async(self, timeout_s: float | None = None, *, worker_wait_s: float = WORKER_WAIT_S) -> RunResult:
         async with asyncio.timeout(timeout_s):
-            async for _ in self.events_async(worker_wait_s=worker_wait_s):
+            view = await asyncio.to_thread(self.record.read, [])
+            batches = self.follow(view.cursor, worker_wait_s)
+            while await asyncio.to_thread(next, batches, None) is not None:
                 pass
         return await asyncio.to_thread(self.deliver)
 
@@ -110,18 +90,15 @@ class Run:
         """Bring what has landed into the user's repositories, and push it if the job says so."""
         from inspan.delivery.deliver import deliver
 
-        return deliver(self.record, self.fleet.settings.home)
+        return deliver(self.record, self._settings.home)
 
     def cancel(self, workstream: str | None = None, *, reason: str = "it was cancelled") -> RunResult:
         """Stop the run or one workstream, and return when its work has been saved."""
         self.record.cancel(workstream, reason)
-        reading = self.record.read([workstream] if workstream else None)
-        stopping = {result.id for result in reading.result.workstreams if result.state == "running"}
-        deadline = time.monotonic() + self.fleet.settings.lease_s + 5
-        for events in self.follow(reading.cursor, None) if stopping else ():
-            stopping -= {event.workstream for event in events if event.state == "cancelled"}
-            if not stopping or time.monotonic() > deadline:
-                break
+        view = self.record.read([workstream] if workstream else None)
+        stopping = {result.id for result in view.result.workstreams if result.state == "running"}
+        if stopping:
+            self._wait_until_cancelled(stopping, view.cursor)
         return self.status()
 
     async def cancel_async(self, workstream: str | None = None) -> RunResult:
@@ -143,11 +120,12 @@ class Run:
 
         self.record.require(workstream)
         refresh_copies(self.record)
-        if budget:
-            self.record.set_budget(workstream, budget)
-        self.record.amend(publisher="worker" if detach else "client")
+        if workstream and budget:
+            self.record.set_workstream_budget(workstream, budget)
+        runs_budget = budget if budget and not workstream else None
+        self.record.set_wishes(Wishes(publisher="worker" if detach else "client", budget=runs_budget))
         count = self.record.retry(workstream, note)
-        self.staff()
+        self.staffing.ensure()
         return count
 
     async def retry_async(self, workstream: str | None = None, *, note: str | None = None) -> int:
@@ -156,79 +134,83 @@ class Run:
     def tell(self, workstream: str, text: str) -> None:
         """Answer an agent's question, or steer it: a running agent is interrupted, and goes on with the note."""
         self.record.tell(workstream, text)
-        self.staff()
+        self.staffing.ensure()
 
     def diff(self, workstream: str | None = None, *, stat: bool = False) -> bytes:
         """Return a patch: of each branch, or of one workstream, landed or not."""
         from inspan.delivery.kept import diff
 
-        return diff(self.record, self.fleet.settings.home, workstream, stat=stat)
+        return diff(self.record, self._settings.home, workstream, stat=stat)
 
     def fetch(self, workstream: str, branch: str | None = None) -> str:
         """Put a workstream's work that has not landed on a branch of its own, and return a sentence on where."""
         from inspan.delivery.kept import fetch
 
-        return fetch(self.record, self.fleet.settings.home, workstream, branch)
+        return fetch(self.record, self._settings.home, workstream, branch)
 
-    def staff(self) -> None:
-        """In local mode, start the run's worker if it has none."""
-        if self.fleet.local and not self.fleet.local.was_stopped:
-            slots = self.fleet.slots or int(self.record.field("slots") or DEFAULT_SLOTS)
-            self._attendant.ensure(self.fleet.logins(), slots)
+    def follow(self, cursor: str, worker_wait_s: float | None, stream: EventStream = "states") -> Iterator[list[Event]]:
+        """Yield the events after `cursor` until the run ends, at least once a second even if there is none.
 
-    def follow(self, cursor: str, worker_wait_s: float | None) -> Iterator[list[Event]]:
-        """Yield the events after `cursor` until the run ends, at least once a second even if there is none."""
-        looked_at, staffed_at, may_have_ended = -LOOK_S * 1.0, time.monotonic(), True
+        NoWorker is raised when some work has had no worker for `worker_wait_s`.
+        """
+        looked_at, staffed_at = -math.inf, time.monotonic()
+        may_have_ended = True
         while True:
             try:
                 if time.monotonic() - looked_at >= LOOK_S:
                     looked_at, may_have_ended = time.monotonic(), True
-                    self.staff()
-                    if worker_wait_s is None or not (missing := self._unserved()):
+                    if self._is_staffed(looked_at - staffed_at, worker_wait_s):
                         staffed_at = looked_at
-                    elif looked_at - staffed_at >= worker_wait_s:
-                        raise UnfitError(self._no_worker(missing))
-                ended = may_have_ended and self.record.state() != "running"
-                events = self.record.events(cursor, block_s=0 if ended else LOOK_S)
+                has_ended = may_have_ended and self.record.state() != "running"
+                events = self.record.events(cursor, stream=stream, block_s=0 if has_ended else LOOK_S)
             except Unreachable:
-                self._ride_out_outage()
+                self.staffing.ride_out_outage()
                 staffed_at = time.monotonic()
-                yield [Event(cursor, "warning", text="Redis does not answer. Waiting for it to come back.")]
+                text = "Redis does not answer. Waiting for it to come back."
+                yield [Event(cursor, "warning", text=text, reason_code="redis_unreachable")]
                 continue
-            if ended and not events:
+            if has_ended and not events:
                 return
-            may_have_ended = ended or any(event.kind == "run" for event in events)
-            cursor = events[-1].id if events else cursor
+            may_have_ended = has_ended or any(event.kind == "run" for event in events)
+            if events:
+                cursor = events[-1].id
             yield events
 
-    @cached_property
-    def _attendant(self) -> "LocalWorker":
-        from inspan.local.local_worker import LocalWorker
+    def _is_staffed(self, unstaffed_s: float, worker_wait_s: float | None) -> bool:
+        self.staffing.ensure()
+        if worker_wait_s is None:
+            return True
+        lack = self.staffing.lack()
+        if lack and unstaffed_s >= worker_wait_s * lack.share_of_wait:
+            raise NoWorker(lack.message)
+        return lack is None
 
-        return LocalWorker(self.fleet.settings.home, self.record)
+    def _wait_until_cancelled(self, stopping: set[str], cursor: str) -> None:
+        deadline = time.monotonic() + self._settings.lease_s + 5
+        for events in self.follow(cursor, None):
+            stopping -= {event.workstream for event in events if event.state == "cancelled"}
+            if not stopping or time.monotonic() > deadline:
+                return
 
-    def _workers(self) -> list[workers.WorkerInfo]:
-        return [worker for worker in self.fleet.workers() if worker.run in (None, self.id)]
+    def _explain_waits(self, ready: Sequence[WorkstreamResult]) -> None:
+        if not ready:
+            return
+        obstacles = self.obstacles()
+        by_backend = {backend: obstacles.of(backend) or NO_SLOT for backend in {result.backend for result in ready}}
+        for workstream in ready:
+            if workstream.reason_code == "needs_newer_worker":
+                continue
+            obstacle = by_backend[workstream.backend]
+            text = f"it waits for {obstacle.text}"
+            if workstream.reason:
+                text += f" ({workstream.reason})"
+            workstream.explain(Reason(obstacle.code, text))
 
-    def _served(self) -> set[str]:
-        return {backend for worker in self._workers() for backend in worker.logins}
-
-    def _unserved(self) -> list[str]:
-        if self.fleet.local:
-            return []
-        backends, served = self.record.backends(), self._served()
-        deserted = not served.intersection(backends)
-        return [name for name in backends if name not in served and (deserted or self.record.has_ready(name))]
-
-    def _no_worker(self, missing: list[str]) -> str:
-        refusals = [worker.refusals[name] for worker in self._workers() for name in missing if name in worker.refusals]
-        return "".join(f"{refusal}\n" for refusal in refusals) + (
-            f"No worker serves {', '.join(missing)}. Served: {', '.join(sorted(self._served())) or 'nothing'}. "
-            f"The run stays queued: start `inspan worker --backend {missing[0]}`, then `inspan wait {self.id}`."
-        )
-
-    def _ride_out_outage(self) -> None:
-        if self.fleet.local and self.fleet.local.was_stopped:
-            raise UnfitError(f"`inspan down` has stopped the fleet. `inspan wait {self.id}` goes on with the run.")
-        if self.fleet.local:
-            self.fleet.local.start()
+    def _explain_stalls(self, busy: Sequence[WorkstreamResult]) -> None:
+        if not busy:
+            return
+        living = {worker.name for worker in self.staffing.workers()}
+        remedy = f"`inspan wait {self.id}` starts another" if self.staffing.is_local else "it waits for another"
+        for workstream in busy:
+            if not living or (workstream.state == "running" and workstream.worker not in living):
+                workstream.explain(Reason("worker_lost", f"its worker is gone: {remedy}"))

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from harness import Cluster, Repo, agent
 from inspan import Memory
-from inspan_core.ledger.ledger import PREFIX
+from inspan_core.ledger.upgrade import FORMAT
 
 READERS = {
     b"string": lambda client, name: [["SET", name, client.get(name)]],
@@ -60,7 +60,7 @@ def record(folder):
         for owner, at in [("Anvil", "2026-01-01"), ("Bellows", "2026-06-01")]:
             Memory("team").add(f"{owner} owns billing.", source="teams.md", at=at, entity="billing", attribute="owner")
         cluster.fleet.drain(worker.name)
-        save(cluster.redis.client, Path(__file__).with_name(f"version-{PREFIX.split(':')[1]}.jsonl"))
+        save(cluster.redis.client, Path(__file__).with_name(f"version-{FORMAT}.jsonl"))
     finally:
         cluster.close()
 

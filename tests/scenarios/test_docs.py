@@ -39,7 +39,10 @@ def test_each_job_and_recipe_loads(repo, monkeypatch):
     for name in ("billing", "checkout"):
         Repo(repo.path.with_name(name), {"README.md": name})
     examples = [
-        text for page in PAGES for text in blocks(page, "yaml") if re.search("^(workstreams|steps):", text, re.M)
+        text
+        for page in PAGES
+        for text in blocks(page, "yaml")
+        if re.search("^(workstreams|goal|research|steps):", text, re.M)
     ]
     assert len(examples) >= 4
     for text in examples:

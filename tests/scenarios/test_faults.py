@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -10,8 +11,9 @@ import psutil
 import pytest
 import redis
 
-from harness import Cluster, agent, executable, log_of, wait_for, wait_for_state
+from harness import Cluster, Repo, agent, executable, log_of, wait_for, wait_for_state
 from inspan import Fleet
+from inspan.prune import prune
 from inspan_core.ledger import workers
 from inspan_core.ledger.ledger import key
 from waiting import is_alive, pid_in, wait_until
@@ -29,12 +31,7 @@ def two_steps(tmp_path):
 
 def wait_for_checkpoint(run, tmp_path):
     daemon = pid_in(tmp_path / "pid")
-    client = run.record.ledger.redis
-    wait_until(
-        lambda: (
-            run.status()["a"].kept_commit and (client.hget(run.record.key("conversations"), "a") or b"").endswith(b"2")
-        )
-    )
+    wait_until(lambda: run.status()["a"].kept_commit and (run.record.blobs.conversation("a") or b"").endswith(b"2"))
     return daemon
 
 
@@ -236,3 +233,20 @@ def test_redis_works_with_tls_and_an_acl_user(tmp_path, repo):
         assert cluster.run(repo, agent("touch a")).state == "done"
     finally:
         cluster.close()
+
+
+@pytest.mark.parametrize("when", ["while it works", "when it is done"])
+def test_work_goes_to_a_branch_in_the_cache_when_redis_stays_away(cluster, repo, tmp_path, when):
+    worker = cluster.start_worker("mock", INSPAN_OUTAGE="1", INSPAN_CHECKPOINT="600", INSPAN_LEASE="600")
+    commands = [f"echo precious > a; touch {tmp_path}/wrote; {wait_for(tmp_path / 'go')}"]
+    if when == "while it works":
+        commands.append("sleep 600")
+    cluster.submit(repo, agent(*commands, id="a"))
+    wait_until((tmp_path / "wrote").exists)
+    cluster.redis.kill()
+    (tmp_path / "go").touch()
+    branch, cache = wait_until(lambda: re.search(r"is on (unsaved/\S+) in (\S+)", worker.log.read_text())).groups()
+    assert Repo(cache).show(branch, "a") == "precious"
+    cluster.redis.start()
+    pruned = prune(cluster.fleet.ledger, worker.home, older_than_s=0, force=False)
+    assert branch in str(pruned.kept) and Repo(cache).show(branch, "a") == "precious"

@@ -12,14 +12,6 @@ from waiting import is_alive, pid_in, wait_until
 
 
 @pytest.fixture
-def origin(repo, tmp_path):
-    origin = repo.clone(tmp_path / "origin.git", "--bare")
-    repo.git("remote", "add", "origin", origin.path)
-    repo.git("fetch", "-q", "origin")
-    return origin
-
-
-@pytest.fixture
 def remote(user, fleet):
     user.env["INSPAN_URL"] = fleet.url
     return user

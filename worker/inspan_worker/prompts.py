@@ -12,3 +12,8 @@ def fill(folder: Path, name: str, /, **values: object) -> str:
 @cache
 def read(folder: Path, name: str) -> str:
     return (folder / f"{name}.md").read_text().strip()
+
+
+def paragraphs(*texts: str) -> str:
+    """Join the texts that are not empty."""
+    return "\n\n".join(filter(None, texts))

@@ -34,7 +34,7 @@ class FactStore:
         return int(self._ledger.redis.hlen(self._ids))
 
     def add(self, facts: Sequence[Fact], lease: Lease | None = None) -> list[Fact]:
-        """Return the facts as they stand once duplicates are merged. Under a lease they wait as drafts."""
+        """Return the facts as they stand once duplicates are merged. Under a lease they are pending."""
         write = lease.write if lease else self._ledger.call
         stored: list[str] = []
         for start in range(0, len(facts), WRITE_BATCH):
@@ -46,8 +46,8 @@ class FactStore:
             parts = (part for pair in pairs for part in pair)
             if not (batch := write("remember", *parts, namespace=self.namespace, embedder=embedder and embedder.name)):
                 raise UnfitError(
-                    f"Redis is full: {len(stored)} of {len(facts)} facts were stored. "
-                    "Run `inspan prune`, or raise its maxmemory."
+                    f"Redis is full: {len(stored)} of {len(facts)} facts were stored.",
+                    "Run `inspan prune`, or raise its maxmemory.",
                 )
             stored += batch
         return list(map(Fact.model_validate_json, stored))
@@ -58,7 +58,7 @@ class FactStore:
         return [id for batch in batches for id in self._ledger.call("forget", namespace=self.namespace, ids=batch)]
 
     def clear(self) -> None:
-        self._ledger.redis.unlink(self._log, self._ids)
+        self._ledger.call("clear_facts", namespace=self.namespace)
 
     def search(self, query: str, limit: int, *, history: bool = False) -> list[Fact]:
         if self._index is None and not len(self):  # an empty namespace is not worth the import of tantivy

@@ -9,7 +9,6 @@ from pathlib import Path
 
 from inspan_core.git.git import Git, GitError
 from inspan_core.git.git_cache import GitCache
-from inspan_core.job.spec import Spec
 
 MOST_SUMMARY_CHARACTERS = 4000
 CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
@@ -33,7 +32,7 @@ class Commits:
     def make(self, tree: str, parents: Sequence[str], message: str) -> str:
         options = [word for parent in parents for word in ("-p", parent)]
         commit = self.git("commit-tree", tree, *options, stdin=message.encode(errors="replace"))
-        self._cache.note(commit)
+        self._cache.remember(commit)
         return commit
 
     def tree_of(self, commit: str) -> str:
@@ -42,7 +41,7 @@ class Commits:
     def independent(self, commits: Sequence[str]) -> list[str]:
         """Drop each commit that another holds."""
         commits = list(dict.fromkeys(commits))
-        kept = self.git("merge-base", "--independent", *commits).split() if commits[1:] else commits
+        kept = self.git("merge-base", "--independent", *commits).split() if len(commits) > 1 else commits
         return [commit for commit in commits if commit in kept]
 
     def merge(self, first: str, *others: str) -> Merged:
@@ -55,7 +54,7 @@ class Commits:
         tree, *conflicts = os.fsdecode(finished.stdout).split("\0")[:-1]
         if finished.returncode and not conflicts:
             conflicts = ["(a renamed directory)"]  # git reports some conflicts without a path
-        if not others[1:]:
+        if len(others) == 1:
             return Merged(tree, conflicts)
         rest = self.merge(self.make(tree, [first, others[0]], "Merge"), *others[1:])
         return Merged(rest.tree, list(dict.fromkeys(conflicts + rest.conflicts)))
@@ -66,8 +65,23 @@ def _tree_of(git_dir: Path, commit: str) -> str:
     return Git.isolated(git_dir)("rev-parse", f"{commit}^{{tree}}")
 
 
-def message(spec: Spec, answer: str, run: str, backend: str) -> str:
-    summary = answer.strip()[:MOST_SUMMARY_CHARACTERS]
-    trailers = [f"Refs: #{spec.issue}"] if spec.issue else []
-    trailers += [f"Inspan-Run: {run}", f"Inspan-Workstream: {spec.id}", f"Inspan-Backend: {backend}"]
-    return CONTROLS.sub("", "\n\n".join(filter(None, [spec.title, summary, "\n".join(trailers)])) + "\n")
+@dataclass(frozen=True)
+class CommitMessage:
+    """All of it but the agent's summary."""
+
+    subject: str
+    issue: int | None
+    run: str
+    workstream: str
+    backend: str
+
+    def with_summary(self, answer: str) -> str:
+        trailers = [
+            f"Inspan-Run: {self.run}",
+            f"Inspan-Workstream: {self.workstream}",
+            f"Inspan-Backend: {self.backend}",
+        ]
+        if self.issue:
+            trailers.insert(0, f"Refs: #{self.issue}")
+        paragraphs = [self.subject, answer.strip()[:MOST_SUMMARY_CHARACTERS], "\n".join(trailers)]
+        return CONTROLS.sub("", "\n\n".join(filter(None, paragraphs)) + "\n")

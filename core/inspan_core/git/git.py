@@ -1,5 +1,6 @@
 """Running the `git` program."""
 
+import errno
 import os
 import re
 import subprocess
@@ -17,7 +18,14 @@ LOCATORS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT
 
 
 class GitError(InspanError):
-    pass
+    def __init__(self, message: str, stderr: str = "") -> None:
+        super().__init__(message)
+        self.stderr = stderr
+        """Git's own words, in English."""
+
+    @property
+    def is_disk_full(self) -> bool:
+        return any(os.strerror(number) in self.stderr for number in (errno.ENOSPC, errno.EDQUOT))
 
 
 @dataclass(frozen=True)
@@ -65,6 +73,9 @@ class Git:
     def contains(self, descendant: str, commit: str) -> bool:
         return self.maybe("merge-base", "--is-ancestor", commit, descendant) is not None
 
+    def signs_commits(self) -> bool:
+        return self.maybe("config", "--type=bool", "commit.gpgsign") == "true"
+
     def run(
         self, *args: str, stdin: bytes | IO[bytes] = b"", stdout: IO[bytes] | None = None, ok: Iterable[int] = (0,)
     ) -> subprocess.CompletedProcess[bytes]:
@@ -83,7 +94,8 @@ class Git:
         except OSError as error:
             raise GitError(f"git could not start in {self.cwd}: {error}") from None
         if finished.returncode not in ok:
-            raise GitError(f"git {args[0]} failed: {finished.stderr.decode(errors='replace').strip()[-2000:]}")
+            stderr = finished.stderr.decode(errors="replace").strip()
+            raise GitError(f"git {args[0]} failed: {stderr[-2000:]}", stderr)
         return finished
 
 
@@ -96,4 +108,10 @@ def joined(names: Iterable[str]) -> bytes:
 def require_git() -> None:
     version = Git.as_user("/").maybe("version") or "no git"
     if tuple(map(int, re.findall(r"\d+", version)[:2])) < OLDEST_GIT:
-        raise UnfitError(f"inspan needs git {OLDEST_GIT[0]}.{OLDEST_GIT[1]} or newer, and found {version}. Install it.")
+        oldest = ".".join(map(str, OLDEST_GIT))
+        raise UnfitError(f"inspan needs git {oldest} or newer, and found {version}.", "Install it.")
+
+
+def is_in_repository(folder: Path) -> bool:
+    """Tell without starting git."""
+    return any((above / ".git").exists() for above in (folder, *folder.parents))

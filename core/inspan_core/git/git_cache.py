@@ -14,7 +14,7 @@ from inspan_core.errors import UnfitError
 from inspan_core.git import bundles
 from inspan_core.git.git import Git, GitError
 from inspan_core.ledger.blob_store import BlobStore
-from inspan_core.ledger.stored_run import StoredRun
+from inspan_core.ledger.run_blobs import RunBlobs
 from inspan_core.run.source import Source
 from inspan_core.urls import without_password
 
@@ -38,14 +38,14 @@ def _commits_of(path: Path, created_ns: int) -> set[str]:
 
 
 class GitCache:
-    def __init__(self, home: Path, source: Source, record: StoredRun) -> None:
+    def __init__(self, home: Path, source: Source, run_blobs: RunBlobs) -> None:
         self.home = home
         self.source = source
-        self.record = record
+        self.run_blobs = run_blobs
         self.folder = home / "repos" / source.key
         self.path = self.folder / "cache.git"
         self.git = Git.isolated(self.path)
-        self._blobs = BlobStore(record.ledger, source.key)
+        self._repository_blobs = BlobStore.of_repository(run_blobs.ledger, source.key)
 
     def require(self, *commits: str) -> None:
         """Make sure that these commits are here, with their history."""
@@ -60,7 +60,7 @@ class GitCache:
             for commit in commits:
                 bundles.restore(self.git, commit, find, known)
 
-    def note(self, commit: str) -> None:
+    def remember(self, commit: str) -> None:
         """Remember a commit that this process has made here."""
         self._known().add(commit)
 
@@ -84,7 +84,7 @@ class GitCache:
                     self.online()("-c", f"remote.origin.url={self.source.location}", "lfs", "fetch", "origin", commit)
                 except GitError as error:
                     raise UnfitError(f"The repository's Git LFS files need git-lfs on the worker. {error}") from None
-            elif not path.exists() and (blob := self._blobs.get(oid)):
+            elif not path.exists() and (blob := self._repository_blobs.open(oid)):
                 path.parent.mkdir(parents=True, exist_ok=True)
                 with blob, path.with_suffix(".part").open("wb") as part:
                     shutil.copyfileobj(blob, part)
@@ -92,28 +92,26 @@ class GitCache:
         return path if path.exists() else None
 
     def _create(self) -> None:
-        draft = Path(tempfile.mkdtemp(dir=self.folder))
-        Git.isolated(draft)("init", "--bare", "--template=", f"--object-format={self.source.object_format}")
-        with (draft / "config").open("a") as config:
+        unfinished = Path(tempfile.mkdtemp(dir=self.folder))
+        Git.isolated(unfinished)("init", "--bare", "--template=", f"--object-format={self.source.object_format}")
+        with (unfinished / "config").open("a") as config:
             config.write(CONFIG)
         if self.source.shallow:
-            (draft / "shallow").write_text(self.source.shallow)
-        draft.rename(self.path)
+            (unfinished / "shallow").write_text(self.source.shallow)
+        unfinished.rename(self.path)
 
     def _find_news(self, commit: str) -> IO[bytes] | None:
         """Once this process knows the cache, it lacks nearly all work that it does not know of, so git is not asked."""
-        return self.record.bundle(commit) or self._find(commit)
+        return self.run_blobs.bundle(commit) or self._find(commit)
 
     def _find(self, commit: str) -> IO[bytes] | None:
         if self.git.has(commit):
             return None
-        if bundle := self.record.bundle(commit) or self._blobs.get(commit):
+        if bundle := self.run_blobs.bundle(commit) or self._repository_blobs.open(commit):
             return bundle
         location = without_password(self.source.location)
         if not self.source.is_url:
-            raise UnfitError(
-                f"Redis no longer holds commit {commit:.10} of {location}. Start the job anew with --again."
-            )
+            raise UnfitError(f"Redis no longer has commit {commit:.10} of {location}. Start the job anew with --again.")
         try:
             # As loose objects, `fetch` would write a commit before its tree.
             fetch = ["-c", "fetch.unpackLimit=1", "fetch", "--quiet", "--no-tags", "--update-shallow", "--"]

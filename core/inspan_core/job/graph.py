@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from inspan_core.errors import suggest
-from inspan_core.job.expand import EACH
+from inspan_core.job.entry import EACH
 from inspan_core.job.job import Job
 from inspan_core.job.spec import Spec
 
@@ -27,7 +27,8 @@ def connect(job: Job, specs: Sequence[Spec]) -> Graph:
     by_id = {spec.id: spec for spec in specs}
     matches: dict[str, list[str]] = defaultdict(list)
     for spec in specs:
-        if (entry := job.workstreams[spec.entry]).each and EACH not in entry.id:
+        entry = job.workstreams[spec.entry] if job.workstreams else None  # an agent's workstreams are not listed
+        if entry and entry.each and EACH not in entry.id:
             matches[entry.id].append(spec.id)
     matches.update({name: [name] for name in by_id})
 

@@ -1,15 +1,15 @@
 """A job as a user writes it, in a file or in Python. docs/jobs.md describes each field."""
 
 import os
-from collections.abc import Callable
 from typing import Annotated, Any, Literal, NoReturn, Self
 
 from pydantic import BeforeValidator, Field, PrivateAttr
 
 from inspan_core.errors import InputError
+from inspan_core.job.job_file import JobFile
 from inspan_core.job.section import Place, Section, dotted
-from inspan_core.job.values import Dollars, Names, Paths, Word, Words, lowered
-from inspan_core.job.workstream import Defaults, Workstream
+from inspan_core.job.values import Count, Dollars, Names, Paths, Text, Word, Words, lowered
+from inspan_core.job.workstream import NO_REPO, Defaults, Workstream
 
 MAX_WORKSTREAMS = 50_000
 
@@ -23,10 +23,26 @@ class WorkspaceSettings(Section):
     write: Words = ()
 
 
-class Job(Section):
-    """Workstreams to run together, and where their work goes."""
+class Research(Section):
+    """A topic, and the shape of its tree of questions."""
 
-    workstreams: tuple[Workstream, ...]
+    topic: Annotated[Word, Field(min_length=1)]
+    depth: Count = 2
+    breadth: Count = 3
+    document: Word = ""
+    """The file to write. By default it is named for the topic."""
+
+
+class Job(Section):
+    """Workstreams to run together, or a goal or a topic that an agent makes them of; and where their work goes."""
+
+    workstreams: tuple[Workstream, ...] = ()
+    goal: Text = ""
+    rounds: Count = 3
+    ask_first: bool = False
+    """The run ends after its plan, until that is approved."""
+    research: Research | None = None
+
     repo: Word = ""
     base: Word = ""
     branch: Word = ""
@@ -37,28 +53,40 @@ class Job(Section):
     workspace: WorkspaceSettings = Field(default_factory=WorkspaceSettings)
     defaults: Defaults = Field(default_factory=Defaults)
 
-    _describe: Callable[[Place], str] | None = PrivateAttr(None)
-    _mission: Any = PrivateAttr(None)
-    _ask_first: bool = PrivateAttr(False)
-    _file: str = PrivateAttr("")
-    _notices: list[str] = PrivateAttr(default_factory=list)
+    _file: JobFile | None = PrivateAttr(None)
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> "Job":
+    def load(cls, path: str | os.PathLike[str]) -> Self:
         """Read a YAML or JSON job file."""
-        from inspan_core.job.load import load
+        file = JobFile(path)
+        job = file.read_as(cls)
+        job._file = file
+        return job
 
-        return load(path)
+    @property
+    def file(self) -> JobFile | None:
+        """The file that it was loaded from."""
+        return self._file
+
+    @property
+    def has_repo(self) -> bool:
+        """Whether a workstream that names no repository has one."""
+        return (self.defaults.repo or self.repo).lower() != NO_REPO
 
     def refuse(self, place: Place, problem: str) -> NoReturn:
         """Raise an InputError that points to a place in this job: its file and line, if it came from a file."""
-        raise InputError(f"{(self._describe or dotted)(place)}: {problem}")
+        where = self._file.where(place) if self._file else dotted(place)
+        raise InputError(f"{where}: {problem}")
 
     def overridden(self, *, backend: Names = (), **fields: Any) -> Self:
         """Return a copy with other top-level fields, and with `backend` in place of every backend that it names."""
-        given = Job(workstreams=(), **fields)
-        update = {name: getattr(given, name) for name in given.model_fields_set - {"workstreams"}}
+        given = Job(**fields)
+        update = {name: getattr(given, name) for name in given.model_fields_set}
         if backend:
             chosen = {"backend": Defaults(backend=backend).backend}
+            update["defaults"] = self.defaults.model_copy(update=chosen)
             update["workstreams"] = tuple(workstream.model_copy(update=chosen) for workstream in self.workstreams)
         return self.model_copy(update=update)
+
+    def to_stored(self) -> bytes:
+        return self.model_dump_json(exclude_unset=True, by_alias=True).encode()

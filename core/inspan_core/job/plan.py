@@ -4,11 +4,12 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from inspan_core.job.expand import slug
+from inspan_core.job.values import slug
 
 MOST_PLANNED = 100
 
 TaskType = Literal["Q&A", "Operations", "Investigation", "Development"]
+EXPECTED = {"Q&A": "answer", "Operations": "any", "Investigation": "answer", "Development": None}
 
 
 class Planned(BaseModel):
@@ -33,24 +34,30 @@ class Plan(BaseModel):
     workstreams: list[Planned] = Field(default=[], max_length=MOST_PLANNED)
 
     def job(self, goal: str, *, prefix: str = "") -> dict[str, Any]:
-        """Return the fields of a job file."""
-        criteria = "".join(f"\n- {' '.join(criterion.split())}" for criterion in self.success_criteria)
-        purpose = f"\n\nThis is part of a larger goal: {self.goal or goal}"
-        purpose += f"\nSuccess means:{criteria}" if criteria else ""
-        expect = {"Development": None, "Operations": "any"}.get(self.task_type, "answer")
-        workstreams = [
-            {
-                "id": prefix + slug(planned.name),
-                "needs": [prefix + slug(need) for need in planned.needs],
-                "recipe": planned.recipe if planned.recipe != "default-workflow" else None,
-                "expect": None if planned.recipe == "investigation-workflow" else expect,
-                "verify": planned.verify,
-                "task": planned.description.strip() + purpose + "\n",
-            }
-            for planned in self.workstreams
-        ] or [{"id": "answer", "expect": "answer", "task": goal}]
-        fields = {"verify": self.verify, "workspace": self.setup and {"setup": self.setup}}
-        return _filled(fields | {"workstreams": list(map(_filled, workstreams))})
+        """Return the fields of a job file. `prefix` goes before each id."""
+        workstreams = [self._workstream(planned, goal, prefix) for planned in self.workstreams]
+        fields = {
+            "verify": self.verify,
+            "workspace": self.setup and {"setup": self.setup},
+            "workstreams": workstreams or [{"id": "answer", "expect": "answer", "task": goal}],
+        }
+        return _filled(fields)
+
+    def _workstream(self, planned: Planned, goal: str, prefix: str) -> dict[str, Any]:
+        task = f"{planned.description.strip()}\n\nThis is part of a larger goal: {self.goal or goal}\n"
+        if self.success_criteria:
+            task += "Success means:\n"
+        for criterion in self.success_criteria:
+            task += f"- {' '.join(criterion.split())}\n"
+        fields = {
+            "id": prefix + slug(planned.name),
+            "needs": [prefix + slug(need) for need in planned.needs],
+            "recipe": None if planned.recipe == "default-workflow" else planned.recipe,
+            "expect": None if planned.recipe == "investigation-workflow" else EXPECTED[self.task_type],
+            "verify": planned.verify,
+            "task": task,
+        }
+        return _filled(fields)
 
 
 def _filled(fields: dict[str, Any]) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""Workstreams as the ledger stores them."""
+"""Workstreams as the ledger stores them. lua/schema.lua describes the fields."""
 
 import json
 from collections import Counter
@@ -10,26 +10,30 @@ from inspan_core.job.job import MAX_WORKSTREAMS
 from inspan_core.job.spec import Spec
 
 
-def rows(specs: Sequence[Spec], graph: Graph, lane_of: Mapping[str, int | None]) -> list[dict[str, Any]]:
-    uses = Counter((lane_of.get(spec.id), gate) for spec in specs for gate in spec.gates)
+def rows(specs: Sequence[Spec], graph: Graph, branch_of: Mapping[str, int | None]) -> list[dict[str, Any]]:
+    """`branch_of` gives the number of each workstream's branch."""
+    uses = Counter((branch_of.get(spec.id), gate) for spec in specs for gate in spec.gates)
     stored = []
     for position, spec in enumerate(specs):
-        lane, needs = lane_of.get(spec.id), graph.needs[spec.id]
-        shared = tuple(gate for gate in spec.gates if gate == spec.job_verify or uses[lane, gate] > 1)
+        branch, needs = branch_of.get(spec.id), graph.needs[spec.id]
+        shared = tuple(gate for gate in spec.gates if gate == spec.job_verify or uses[branch, gate] > 1)
         fields = {
             "spec": spec.model_copy(update={"shared_gates": shared}).model_dump_json(exclude_defaults=True),
             "title": spec.title,
             "gates": json.dumps(spec.gates) if spec.gates else None,
-            "lane": lane,
+            "branch": branch,
             "backend": spec.backend[0],
             "backends": " ".join(spec.backend),
             "needs": " ".join(needs) or None,
             "dependants": " ".join(graph.dependants[spec.id]) or None,
             "unmet": len(needs),
             "score": str(_score(spec, graph.chain[spec.id], position)),
-            **{name: getattr(spec, name) for name in ("priority", "attempts", "budget", "max_tokens")},
+            "priority": spec.priority,
+            "attempts": spec.attempts,
+            "budget": spec.budget,
+            "max_tokens": spec.max_tokens,
         }
-        stored.append({"id": spec.id, "fields": {name: it for name, it in fields.items() if it is not None}})
+        stored.append({"id": spec.id, "fields": {name: value for name, value in fields.items() if value is not None}})
     return stored
 
 

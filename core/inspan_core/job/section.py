@@ -1,9 +1,11 @@
 """What all parts of a job have in common."""
 
 import os
-from typing import Any
+from typing import Any, Self
 
-from pydantic import BaseModel, ConfigDict, model_validator
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+
+from inspan_core.run.record import UnknownField
 
 MAX_JOB_BYTES = 64 * 1024 * 1024
 
@@ -13,6 +15,14 @@ Place = tuple[str | int, ...]
 
 class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True, defer_build=True)
+
+    @classmethod
+    def from_stored(cls, text: str | bytes) -> Self:
+        """All that is stored has been valid once. What is not valid here was written by a newer inspan."""
+        try:
+            return cls.model_validate_json(text)
+        except ValidationError as error:
+            raise UnknownField(dotted(error.errors()[0]["loc"])) from None
 
     @model_validator(mode="before")
     @classmethod

@@ -4,35 +4,30 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from inspan_core.job.section import Section
-from inspan_core.job.workstream import Workstream
+from inspan_core.job.workstream import NO_REPO, Workstream
 
-NO_REPO = "none"
+MOST_TITLE_CHARACTERS = 72
 
-
-class Mission(Section):
-    """Makes a workstream one that plans, reviews or researches, and so adds workstreams to its run."""
-
-    kind: Literal["plan", "review", "research"]
-    goal: str
-    round: int = 0
-    rounds: int = 3
-    """The most rounds of work, or levels of questions."""
-    breadth: int = 3
-    verify: str = ""
-    setup: str = ""
-    """The user's gate and setup, which outrank the plan's."""
-    members: tuple[str, ...] = ()
-    plan: dict[str, Any] | None = None
+KindName = Literal["code", "answer", "recipe", "plan", "review", "research", "memory"]
 
 
 class Spec(Workstream):
-    """A workstream with nothing left to look up: what a worker is given."""
+    """A workstream with nothing left to look up."""
 
-    mission: Mission | None = None
+    kind: KindName = "code"
     job_verify: str = ""
     shared_gates: tuple[str, ...] = ()
     """The gates that judge other work on the branch too, so that they may be red through no fault of this work."""
+    skips_setup: bool = False
+    """The job's setup is for a repository, and this workstream has none."""
+
+    round: int = 0
+    """Of a review: the round that it judges. Of research: how deep its question is."""
+    reviewed: tuple[str, ...] = ()
+    """Of a review: the workstreams of its round."""
+    plan: dict[str, Any] | None = None
+    """Of a review: the plan of its round, without the workstreams."""
+
     entry: int = Field(default=0, exclude=True)
     """Which of the job's workstreams it came from."""
 
@@ -41,13 +36,21 @@ class Spec(Workstream):
         return self.repo.lower() != NO_REPO
 
     @property
+    def may_land(self) -> bool:
+        return self.has_repo and self.expect != "answer"
+
+    @property
     def gates(self) -> list[str]:
-        return [gate for gate in dict.fromkeys([self.job_verify, self.verify]) if gate]
+        """The job's gate is the branch's, so it judges only what may land there."""
+        gates = [self.job_verify, self.verify] if self.may_land else [self.verify]
+        return [gate for gate in dict.fromkeys(gates) if gate]
 
     @property
     def title(self) -> str:
         """One line that is fit for a commit's subject."""
-        line = " ".join((self.description or self.task.strip()).splitlines()[0].lstrip("# ").split()) or self.id
-        if len(line) > 72 and " " in line[:69]:
-            return line[:69].rpartition(" ")[0] + "..."
-        return line[:72]
+        first_line = (self.description or self.task.strip()).splitlines()[0]
+        title = " ".join(first_line.lstrip("# ").split()) or self.id
+        before_dots = title[: MOST_TITLE_CHARACTERS - len("...")]
+        if len(title) > MOST_TITLE_CHARACTERS and " " in before_dots:
+            return before_dots.rpartition(" ")[0] + "..."
+        return title[:MOST_TITLE_CHARACTERS]

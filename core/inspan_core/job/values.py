@@ -6,6 +6,7 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BeforeValidator, Field, TypeAdapter, ValidationError
 
 from inspan_core.errors import InputError
+from inspan_core.globs import MOST_STARS
 from inspan_core.run import namespaces
 
 SECONDS_IN = {"d": 86400, "h": 3600, "m": 60, "s": 1}
@@ -18,6 +19,11 @@ def parse(kind: Any, text: str, option: str) -> Any:
         return TypeAdapter(kind).validate_python(text)
     except ValidationError as error:
         raise InputError(f"{option}: {error.errors()[0]['msg'].removeprefix('Value error, ')}.") from None
+
+
+def slug(text: str) -> str:
+    """Return text in a form that is fit for an id or a file's name."""
+    return re.sub(r"[^\w.-]+", "-", text)[-100:].strip("-.")
 
 
 def _seconds(value: Any) -> Any:
@@ -64,6 +70,8 @@ def _without_nul(text: str) -> str:
 def _inside(path: str) -> str:
     if path.startswith("/") or {"..", ".git"} & set(path.split("/")):
         raise ValueError(f"{path!r} must be a path inside the repository, relative to its root")
+    if len(re.findall(r"\*+", path)) > MOST_STARS:
+        raise ValueError(f"{path!r} has more than {MOST_STARS} stars. One star reaches into folders too")
     return path.removeprefix("./").rstrip("/")
 
 

@@ -8,6 +8,8 @@ from inspan_core.job.agent_options import AgentOptions
 from inspan_core.job.section import Section
 from inspan_core.job.values import Count, Dollars, Issue, Names, Namespace, Paths, Seconds, Text, Word, Words, lowered
 
+NO_REPO = "none"
+
 
 class Defaults(Section):
     """The fields that a job can set for all of its workstreams."""

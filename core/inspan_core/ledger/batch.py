@@ -1,14 +1,19 @@
-"""A branch's merge queue in the ledger."""
+"""What waits in a branch's merge queue, as the ledger gives it to a worker."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Literal, Self
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any, Literal, Self
 
 from inspan_core.job.spec import Spec
+from inspan_core.ledger.blob_store import Blob, BlobStore
+from inspan_core.ledger.gate_runs import subject_of
 from inspan_core.ledger.lease import Lease
-from inspan_core.ledger.stored_run import StoredRun, delivery_json
+from inspan_core.ledger.versions import decline
 from inspan_core.run.branch import Branch
+from inspan_core.run.gate_run import GateRun
 from inspan_core.run.outcome import Outcome
+from inspan_core.run.reason import Reason
+from inspan_core.run.record import UnknownField
 from inspan_core.run.results import BranchResult
 from inspan_core.run.run_settings import RunSettings
 
@@ -18,76 +23,78 @@ class QueuedWork:
     """Finished work that waits to land."""
 
     spec: Spec
-    work: str
+    commit: str
     parents: list[str]
     message: str
-    reason: str
+    reason: Reason | None
+    """Why it is held, if it is."""
 
-    @property
-    def proof(self) -> dict[str, str]:
-        return {"id": self.spec.id, "work": self.work}
+    def to_argument(self) -> dict[str, str]:
+        return {"id": self.spec.id, "work": self.commit}
 
 
 @dataclass(frozen=True)
 class Batch:
     lease: Lease
-    line: Literal["waiting", "held", "publish"]
-    lane: Branch
-    terms: RunSettings
+    step: Literal["waiting", "held", "publish"]
+    """What is to be done: landing work that is waiting or held, or pushing."""
+    branch: Branch
+    settings: RunSettings
     head: str
-    entries: list[QueuedWork]
+    queued: list[QueuedWork]
     landed_gates: list[str]
 
     @classmethod
-    def take(cls, lease: Lease, *, leaving: bool = False) -> Self | None:
-        """Take the lane's lease with all that waits there. With nothing to do, or `leaving`, give the lease up."""
-        data = lease.call("next_batch", leaving=leaving, **lease.holder.terms)
-        if not data:
+    def take(cls, lease: Lease, *, is_leaving: bool = False) -> Self | None:
+        """Take the branch's lease with all that waits there. With nothing to do, or `is_leaving`, give the lease up.
+
+        Work that only a newer inspan can read is given back, and Declined is raised.
+        """
+        reply = lease.holder.call("next_batch", lease=lease.proof, is_leaving=is_leaving)
+        if not reply:
             return None
-        lane = Branch.from_json(data["lane"])
-        entries = [
-            QueuedWork(
-                Spec.model_validate_json(it["spec"]),
-                it["work"],
-                it["parents"].split(),
-                it["message"],
-                it.get("reason", ""),
-            )
-            for it in data["entries"]
-        ]
-        terms = RunSettings.from_json(data["terms"])
-        return cls(lease, data["line"], lane, terms, data.get("head", lane.start), entries, sorted(data["gates"]))
+        try:
+            branch = Branch.from_json(reply["branch"], strictly=True)
+            settings = RunSettings.from_json(reply["settings"], strictly=True)
+            queued = [_queued_work(row) for row in reply["queued"]]
+        except UnknownField as unknown:
+            decline(lease, unknown)
+        head = reply.get("head", branch.start)
+        return cls(lease, reply["step"], branch, settings, head, queued, sorted(reply["gates"]))
 
     def land(
-        self, old_head: str, landed: Sequence[tuple[QueuedWork, str]], gates: Sequence[str], bundle: bytes
+        self, old_head: str, landed: Sequence[tuple[QueuedWork, str]], gates: Sequence[str], bundle: bytes | None
     ) -> bool:
         """Move the branch to the last of these commits. Return False if any of the work has been cancelled."""
-        entries = [entry.proof | {"commit": commit, "gated": bool(entry.spec.gates)} for entry, commit in landed]
-        heads = {"start": self.lane.start, "old_head": old_head, "head": landed[-1][1]}
-        return bool(self.lease.call("land", bundle, entries=entries, gates=gates, **heads))
+        queued = [work.to_argument() | {"commit": commit, "is_gated": bool(work.spec.gates)} for work, commit in landed]
+        blob = Blob.of(bundle) if bundle else None
+        has_landed: bool = BlobStore.of_lease(self.lease).commit(
+            self.lease.call,
+            "land",
+            [blob] if blob else [],
+            start=self.branch.start,
+            old_head=old_head,
+            head=landed[-1][1],
+            gates=gates,
+            queued=queued,
+            bundle=blob and blob.name,
+        )
+        return has_landed
 
-    def report(self, entries: Sequence[QueuedWork], doing: str | None) -> bool:
+    def report(self, queued: Sequence[QueuedWork], doing: str | None) -> bool:
         """Return whether all of these still wait to land."""
-        return bool(self.lease.call("report_landing", entries=[entry.proof for entry in entries], doing=doing))
+        return bool(self.lease.call("report_landing", queued=[work.to_argument() for work in queued], doing=doing))
 
-    def reject(self, entry: QueuedWork, outcome: Outcome, output: str | None = None) -> None:
-        self.lease.write("reject", entry=entry.proof, output=output, **vars(outcome))
+    def send_back(self, work: QueuedWork, outcome: Outcome, failure: GateRun | None = None) -> None:
+        gate_run = None
+        if failure:
+            gate_run = {"subject": subject_of(failure.tree, failure.command, failure.setup), "output": failure.output}
+        self.lease.write("send_back", entry=work.to_argument(), outcome=asdict(outcome), gate_run=gate_run)
 
-    def published(self, branch: BranchResult) -> None:
-        self.lease.write("published", head=self.head, delivery=delivery_json(branch, self.head))
+    def record_push(self, result: BranchResult) -> None:
+        self.lease.write("record_push", head=self.head, delivery=result.to_stored(self.head))
 
 
-@dataclass(frozen=True)
-class Verdicts:
-    """Which gates are known to be green or red on which of a lane's commits."""
-
-    record: StoredRun
-    lane: str
-
-    def is_green(self, commit: str, gate: str) -> bool | None:
-        verdict = self.record.field(f"{commit} {gate}", "lane", self.lane, "verdicts")
-        return verdict == "green" if verdict else None
-
-    def note(self, commit: str, gate: str, *, green: bool) -> None:
-        verdicts = self.record.key("lane", self.lane, "verdicts")
-        self.record.ledger.redis.hset(verdicts, f"{commit} {gate}", "green" if green else "red")
+def _queued_work(row: Mapping[str, Any]) -> QueuedWork:
+    reason = Reason(row["reason_code"], row["reason"]) if "reason" in row else None
+    return QueuedWork(Spec.from_stored(row["spec"]), row["work"], row["parents"].split(), row["message"], reason)

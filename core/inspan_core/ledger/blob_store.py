@@ -1,67 +1,136 @@
-"""Large files that belong to a repository and outlast a run: bundles of its bases, and Git LFS objects.
+"""Blobs: content that is too large for a field, stored under a name that the content decides. See lua/blobs.lua."""
 
-repo:KEY:blob:NAME   list    the file, in chunks
-repo:KEY:blobs       set     each NAME
-repo:KEY:base        string  the base that was stored last, which the next one builds on
-"""
-
-import itertools
-import secrets
+import hashlib
+import io
 import tempfile
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import partial
-from typing import IO
+from typing import IO, Any, Self
 
 from inspan_core.errors import UnfitError
+from inspan_core.ledger.lease import Lease, new_token
 from inspan_core.ledger.ledger import Ledger, key
 
 CHUNK_BYTES = 4 * 1024 * 1024
-ABANDONED_S = 3600
-LOST = "Redis lost a part of the repository while it was being sent. Submit the job again."
+MOST_ATTACHED_BYTES = 256 * 1024
+"""Up to this much comes with the operation that names it, which saves a round trip."""
+
+
+@dataclass(frozen=True)
+class Blob:
+    name: str
+    content: bytes
+
+    @classmethod
+    def of(cls, content: bytes) -> Self:
+        return cls(hashlib.sha256(content).hexdigest(), content)
 
 
 @dataclass(frozen=True)
 class BlobStore:
+    """The blobs of one run, which go with it; or of one repository, which outlast its runs."""
+
     ledger: Ledger
-    repo: str
+    owner: str
+    lease: Lease | None = None
+    """Under a lease, a full Redis still takes them."""
 
-    def has(self, name: str) -> bool:
-        return bool(self.ledger.redis.exists(self._key("blob", name)))
+    @classmethod
+    def of_run(cls, ledger: Ledger, run: str) -> Self:
+        return cls(ledger, f"run:{run}")
 
-    def put(self, name: str, file: IO[bytes], *, is_base: bool = False) -> None:
-        """Store a file, whole or not at all. The first of two writers wins, so a reader never sees a mix.
+    @classmethod
+    def of_lease(cls, lease: Lease) -> Self:
+        return cls(lease.ledger, f"run:{lease.run}", lease)
 
-        redis-py sends a command again when its reply is lost, so each step here can be repeated.
-        """
-        redis, draft, final = self.ledger.redis, self._key("draft", secrets.token_hex(8)), self._key("blob", name)
-        chunks = itertools.chain([file.read(CHUNK_BYTES)], iter(partial(file.read, CHUNK_BYTES), b""))
-        for index, chunk in enumerate(chunks):
-            adding = redis.pipeline().rpush(draft, chunk).ltrim(draft, 0, index).expire(draft, ABANDONED_S)
-            if adding.execute()[0] <= index:
-                raise UnfitError(LOST)
-        finish = redis.pipeline().renamenx(draft, final).persist(final).delete(draft).sadd(self._key("blobs"), name)
-        if not finish.exists(final).execute(raise_on_error=False)[-1]:
-            raise UnfitError(LOST)
-        if is_base:
-            redis.set(self._key("base"), name)
+    @classmethod
+    def of_repository(cls, ledger: Ledger, source_key: str) -> Self:
+        """Its blobs are named by git: a base's bundle for its commit, and a Git LFS file for its hash."""
+        return cls(ledger, f"repo:{source_key}")
 
-    def get(self, name: str) -> IO[bytes] | None:
-        chunks = self.ledger.redis.llen(self._key("blob", name))
-        if not chunks:
-            return None
+    def open(self, name: str) -> IO[bytes] | None:
+        """Return None if there is no such blob, or it goes while it is being read."""
         file = tempfile.SpooledTemporaryFile(CHUNK_BYTES)  # noqa: SIM115 - the caller closes it
-        for index in range(chunks):
-            file.write(self.ledger.redis.lindex(self._key("blob", name), index))
+        index, chunks = 0, 1
+        while index < chunks:
+            pipeline = self.ledger.redis.pipeline(transaction=False)
+            chunks, chunk = pipeline.llen(self._key(name)).lindex(self._key(name), index).execute()
+            if chunk is None:
+                file.close()
+                return None
+            file.write(chunk)
+            index += 1
         file.seek(0)
         return file
 
+    def read(self, name: str) -> bytes | None:
+        file = self.open(name)
+        if file is None:
+            return None
+        with file:
+            return file.read()
+
+    def put(self, name: str, file: IO[bytes]) -> None:
+        """Write a blob's content, whole or not at all. It expires unless an operation goes on to name it."""
+        call = self.lease.write if self.lease else self.ledger.call
+        upload, index, chunk = new_token(), 0, file.read(CHUNK_BYTES)
+        while True:
+            following = file.read(CHUNK_BYTES)
+            reply = call(
+                "put_chunk", chunk, owner=self.owner, name=name, upload=upload, index=index, is_last=not following
+            )
+            if reply == "stored":
+                return
+            if reply == "full":
+                raise UnfitError("Redis is full.", "Run `inspan prune`, or raise its maxmemory.")
+            if reply == "lost":
+                raise UploadLost
+            index, chunk = index + 1, following
+
+    def commit(self, call: Callable[..., Any], operation: str, blobs: Iterable[Blob], **arguments: Any) -> Any:
+        """Write a run's blobs, and then `call` the operation whose arguments name them."""
+        attached: dict[str, bytes] = {}
+        uploaded: dict[str, bytes] = {}
+        room = MOST_ATTACHED_BYTES
+        for blob in blobs:
+            if len(blob.content) <= room:
+                attached[blob.name] = blob.content
+                room -= len(blob.content)
+            else:
+                uploaded[blob.name] = blob.content
+        names = {"run": self.owner.removeprefix("run:"), "attached": list(attached), "uploaded": list(uploaded)}
+        while True:
+            try:
+                for name, content in uploaded.items():
+                    self.put(name, io.BytesIO(content))
+            except UploadLost:
+                continue
+            reply = call(operation, *attached.values(), blobs=names, **arguments)
+            if reply != {"blob_is_gone": True}:
+                return reply
+
+    def keep(self, name: str, file: IO[bytes], *, is_base: bool = False) -> None:
+        """Store a blob of a repository."""
+        self.put(name, file)
+        if not self.ledger.call("keep_repository_blob", owner=self.owner, name=name, is_base=is_base):
+            raise UploadLost
+
+    def is_kept(self, name: str) -> bool:
+        never_expires = -1
+        return bool(self.ledger.redis.ttl(self._key(name)) == never_expires)
+
     def last_base(self) -> str | None:
-        return (self.ledger.redis.get(self._key("base")) or b"").decode() or None
+        name: bytes | None = self.ledger.redis.get(key(self.owner, "base"))
+        return name.decode() if name else None
 
     def clear(self) -> None:
-        redis = self.ledger.redis
-        names = [name.decode() for name in redis.smembers(self._key("blobs"))]
-        redis.unlink(self._key("base"), self._key("blobs"), *(self._key("blob", name) for name in names))
+        """Delete all blobs of a repository."""
+        self.ledger.call("delete_repository_blobs", owner=self.owner)
 
-    def _key(self, *parts: str) -> str:
-        return key("repo", self.repo, *parts)
+    def _key(self, name: str) -> str:
+        return key(self.owner, "blob", name)
+
+
+class UploadLost(UnfitError):
+    def __init__(self) -> None:
+        super().__init__("Redis lost a part of the repository while it was being sent.", "Submit the job again.")

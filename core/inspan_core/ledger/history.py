@@ -1,17 +1,28 @@
-"""A run's attempts, told from its events. 2-history.lua marks each event that begins or ends one."""
+"""A run's attempts, told from its changes of state. lua/tally.lua marks each that begins or ends one."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, get_args
 
 from inspan_core.ledger.ledger import Ledger, key
-from inspan_core.ledger.stored_run import EVENTS_AT_ONCE
+from inspan_core.ledger.stored_run import EVENTS_AT_ONCE, event_of
+from inspan_core.run.reason import ReasonCode
 
-Ending = Literal["succeeded", "failed", "lost", "cancelled", "held", "asked", "paused", "interrupted"]
-"""lost: its worker was. held: its gate is red on the base too. paused: by a rate limit. interrupted: by a hand-over or
-a note."""
+Ending = Literal[
+    "succeeded",
+    "failed",
+    "lost",  # its worker was
+    "cancelled",
+    "held",  # its gate is red on the base too
+    "asked",
+    "paused",  # by a rate limit
+    "interrupted",  # by a hand-over or a note
+]
 ENDINGS: tuple[Ending, ...] = get_args(Ending)
+
+Totals = Mapping[str, Any]
+"""A workstream's cost, unpriced and tokens at one moment."""
 
 
 @dataclass
@@ -25,6 +36,7 @@ class PastAttempt:
     ended_at: float | None = None
     outcome: Ending | None = None
     reason: str = ""
+    reason_code: ReasonCode | None = None
     tokens: int = 0
     cost_usd: float | None = None
 
@@ -44,64 +56,86 @@ def workstream_of(attempt: str) -> tuple[str, str]:
 
 
 class History:
-    """Follows runs, each from a cursor in its events. A run can be added to `cursors` at any time."""
+    """Follows runs, each from a cursor in its changes of state."""
 
-    def __init__(self, ledger: Ledger, cursors: Mapping[str, str]) -> None:
-        self.cursors = dict(cursors)
+    def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
-        self._live: dict[tuple[str, str], tuple[PastAttempt, dict[str, Any]]] = {}
+        self._cursors: dict[str, str] = {}
+        self._running: dict[tuple[str, str], tuple[PastAttempt, Totals]] = {}
 
     @classmethod
     def of(cls, ledger: Ledger, run: str) -> list[PastAttempt]:
-        history = cls(ledger, {run: "0"})
+        history = cls(ledger)
+        history.follow({run: "0"})
         attempts: dict[str, PastAttempt] = {}
         while (changed := history.read()) is not None:
-            attempts |= {attempt.id: attempt for attempt in changed}
+            for attempt in changed:
+                attempts[attempt.id] = attempt
         return list(attempts.values())
 
+    @property
+    def runs(self) -> set[str]:
+        return set(self._cursors)
+
+    def follow(self, cursors: Mapping[str, str]) -> None:
+        self._cursors |= cursors
+
+    def forget(self, run: str) -> None:
+        del self._cursors[run]
+
     def read(self, block_s: float = 0) -> list[PastAttempt] | None:
-        """Return the attempts that have begun, gone on or ended since the last call; None if nothing happened."""
-        runs = {key("run", run, "events"): run for run in self.cursors}
-        cursors = {stream: self.cursors[run] for stream, run in runs.items()}
-        streams = self._ledger.redis.xread(cursors, count=EVENTS_AT_ONCE, block=round(block_s * 1000) or None)
+        """Return the attempts that have begun or ended since the last call; None if nothing happened."""
+        runs = {key("run", run, "states"): run for run in self._cursors}
+        cursors = {stream: self._cursors[run] for stream, run in runs.items()}
+        replies = self._ledger.redis.xread(cursors, count=EVENTS_AT_ONCE, block=round(block_s * 1000) or None)
+        if not replies:
+            return None
         changed: dict[str, PastAttempt] = {}
-        for stream, entries in streams:
+        for stream, entries in replies:
             run = runs[stream.decode()]
-            self.cursors[run] = entries[-1][0].decode()
-            changed |= {it.id: it for at, fields in entries if (it := self._absorb(run, at, fields))}
-        return list(changed.values()) if streams else None
+            self._cursors[run] = entries[-1][0].decode()
+            for entry_id, fields in entries:
+                if attempt := self._absorb(run, entry_id, fields):
+                    changed[attempt.id] = attempt
+        return list(changed.values())
 
-    def look_in_on(self, attempts: Iterable[PastAttempt]) -> dict[str, str]:
-        """Bring the spending of running attempts up to date, and return what each is doing."""
-        running = [attempt for attempt in attempts if not attempt.outcome]
-        names, pipeline = ("doing", "cost", "unpriced", "tokens"), self._ledger.redis.pipeline(transaction=False)
-        for attempt in running:
-            pipeline.hmget(key("run", attempt.run, "ws", attempt.workstream), names)
-        doing = {}
-        for attempt, values in zip(running, pipeline.execute(), strict=True):
+    def look_in(self) -> list[tuple[PastAttempt, str]]:
+        """Return the attempts that are running, with their spending up to date, and what each is doing."""
+        names = ("doing", "cost", "unpriced", "tokens")
+        pipeline = self._ledger.redis.pipeline(transaction=False)
+        for run, workstream in self._running:
+            pipeline.hmget(key("run", run, "ws", workstream), names)
+        found = []
+        for (attempt, before), values in zip(self._running.values(), pipeline.execute(), strict=True):
             now = {name: value.decode() for name, value in zip(names, values, strict=True) if value}
-            _spend(attempt, self._live[attempt.run, attempt.workstream][1], now)
-            doing[attempt.id] = now.get("doing", "")
-        return doing
+            _spend(attempt, before, now)
+            found.append((attempt, now.get("doing", "")))
+        return found
 
-    def _absorb(self, run: str, entry: bytes, fields: Mapping[bytes, bytes]) -> PastAttempt | None:
-        place = run, fields[b"ws"].decode()
-        attempt, before = self._live.get(place, (None, {}))
+    def _absorb(self, run: str, entry_id: bytes, fields: Mapping[bytes, bytes]) -> PastAttempt | None:
         if b"attempt" not in fields:
-            return attempt
-        mark, at = json.loads(fields[b"attempt"]), int(entry.partition(b"-")[0]) / 1000
+            return None
+        event, mark = event_of(entry_id, fields), json.loads(fields[b"attempt"])
+        place = run, event.workstream
         if "outcome" not in mark:
-            attempt = PastAttempt(*place, int(mark["starts"]), mark["backend"], mark["worker"], at)
-            self._live[place] = attempt, mark
-        elif attempt:
-            attempt.ended_at, attempt.outcome, attempt.reason = at, mark["outcome"], fields[b"text"].decode()
-            _spend(attempt, before, mark)
-            del self._live[place]
+            attempt = PastAttempt(*place, int(mark["starts"]), mark["backend"], mark["worker"], event.at)
+            self._running[place] = attempt, mark
+            return attempt
+        if place not in self._running:  # it began before the cursor
+            return None
+        attempt, before = self._running.pop(place)
+        attempt.ended_at, attempt.outcome = event.at, mark["outcome"]
+        attempt.reason, attempt.reason_code = event.text, event.reason_code
+        _spend(attempt, before, mark)
         return attempt
 
 
-def _spend(attempt: PastAttempt, before: Mapping[str, str], after: Mapping[str, str]) -> None:
+def _spend(attempt: PastAttempt, before: Totals, after: Totals) -> None:
     """The ledger keeps a workstream's totals, so an attempt's own spending is how much they grew."""
-    grown = {name: float(after.get(name, 0)) - float(before.get(name, 0)) for name in ("cost", "unpriced", "tokens")}
-    attempt.tokens = int(grown["tokens"])
-    attempt.cost_usd = round(grown["cost"], 6) if "cost" in after and not grown["unpriced"] else None
+
+    def growth(name: str) -> float:
+        return float(after.get(name, 0)) - float(before.get(name, 0))
+
+    attempt.tokens = int(growth("tokens"))
+    is_priced = "cost" in after and not growth("unpriced")
+    attempt.cost_usd = round(growth("cost"), 6) if is_priced else None

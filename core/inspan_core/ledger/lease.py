@@ -1,11 +1,10 @@
-"""The right to work on one workstream, or to land on one branch. Each write shows the lease's token."""
+"""The right to run one workstream, or to land on one branch. Each write shows the lease's token."""
 
 import secrets
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from inspan_core.ledger.ledger import Ledger
-from inspan_core.ledger.stored_run import StoredRun
 
 
 class LeaseLost(Exception):
@@ -14,15 +13,15 @@ class LeaseLost(Exception):
 
 @dataclass(frozen=True)
 class Leaseholder:
-    """Who asks for leases."""
+    """A worker, as the one who asks for leases."""
 
     ledger: Ledger
     name: str
     lease_s: float
 
-    @property
-    def terms(self) -> dict[str, Any]:
-        return {"worker": self.name, "lease_ms": round(self.lease_s * 1000)}
+    def call(self, operation: str, **arguments: Any) -> Any:
+        """Run an operation that grants or renews leases."""
+        return self.ledger.call(operation, worker=self.name, lease_ms=round(self.lease_s * 1000), **arguments)
 
 
 def new_token() -> str:
@@ -34,22 +33,25 @@ def new_token() -> str:
 class Lease:
     holder: Leaseholder
     run: str
-    kind: Literal["ws", "lane"]
+    kind: Literal["ws", "branch"]
     id: str
+    """The workstream's id, or the branch's number."""
     token: str = field(default_factory=new_token)
 
     @property
-    def record(self) -> StoredRun:
-        return StoredRun(self.holder.ledger, self.run)
+    def ledger(self) -> Ledger:
+        return self.holder.ledger
 
     @property
     def proof(self) -> dict[str, str]:
         return {"run": self.run, "kind": self.kind, "id": self.id, "token": self.token}
 
     def call(self, operation: str, *binary: bytes, **arguments: Any) -> Any:
-        return self.holder.ledger.call(operation, *binary, lease=self.proof, **arguments)
+        """Run an operation for which False is an answer like any other."""
+        return self.ledger.call(operation, *binary, lease=self.proof, **arguments)
 
     def write(self, operation: str, *binary: bytes, **arguments: Any) -> Any:
-        if (reply := self.call(operation, *binary, **arguments)) is False:
+        reply = self.call(operation, *binary, **arguments)
+        if reply is False:
             raise LeaseLost
         return reply

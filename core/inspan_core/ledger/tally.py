@@ -1,4 +1,4 @@
-"""Each backend's backlog, cap and totals, over all runs. 2-history.lua counts them."""
+"""Each backend's backlog, cap and totals, over all runs. lua/tally.lua counts them."""
 
 from collections import defaultdict
 from dataclasses import dataclass, field
@@ -32,7 +32,7 @@ class Tally:
 
 
 def tallies(ledger: Ledger) -> defaultdict[str, Tally]:
-    counts, caps = ledger.redis.pipeline().hgetall(key("tally")).hgetall(key("caps")).execute()
+    counts, caps = ledger.redis.pipeline(transaction=False).hgetall(key("tally")).hgetall(key("caps")).execute()
     found: defaultdict[str, Tally] = defaultdict(Tally)
     for name, count in counts.items():
         backend, what = name.decode().split()

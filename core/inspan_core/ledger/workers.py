@@ -1,75 +1,49 @@
-"""The workers in the ledger: who is there, and the upkeep that each does."""
+"""The workers in the ledger: who is there, and the heartbeat that each sends."""
 
-import json
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from inspan_core.ledger.lease import Lease, Leaseholder
 from inspan_core.ledger.ledger import Ledger, key
-from inspan_core.run.record import Record
+from inspan_core.run.reason import Reason
+from inspan_core.run.worker_info import WorkerInfo
 
 TASK = "inspan.attempt"
-MOST_SLOTS = 4096
 BROKER_PREFIX = key("celery", "")
 
 
 @dataclass(frozen=True)
-class WorkerInfo(Record):
-    name: str
-    host: str
-    pid: int
-    since: float
-    slots: int
-    logins: dict[str, str]
-    """The backends that it serves, each with the login that pays."""
-    run: str | None = None
-    """The one run that it attends; None for a standing worker."""
-    sandbox: str = "off"
-    """`on`, `off`, or why it cannot work there."""
-    refusals: dict[str, str] = field(default_factory=dict)
-    """The backends that it has stopped serving, each with what its provider said."""
-    busy: int = 0
-    """How many of its slots are in use."""
-    shortage: str | None = None
-    """The want of disk or memory for which it takes no new work."""
+class Orders:
+    """The ledger's answer to a heartbeat."""
 
-    @property
-    def open_backends(self) -> list[str]:
-        """The backends whose work it takes now."""
-        return [] if self.shortage else list(self.logins)
-
-    @property
-    def queues(self) -> list[str]:
-        return [f"{backend}@{self.run}" if self.run else backend for backend in self.open_backends]
-
-
-@dataclass(frozen=True)
-class Tick:
     lost: list[str]
     """The tokens of leases that are no longer this worker's."""
-    stops: dict[str, str]
-    """The tokens of attempts that have been cancelled or steered, with the reason."""
-    lanes: list[tuple[str, str]]
-    """Lanes with work and no lander."""
-    dismissed: bool
-    """Whether it is being drained, or the run that it attends has ended or has another."""
+    stops: dict[str, Reason]
+    """The tokens of attempts that have been cancelled or steered."""
+    branches: list[tuple[str, int]]
+    """Branches with work to land, each by its run and its number."""
+    is_dismissed: bool
+    """Whether it is being drained, or the run whose own worker it is has ended or has another."""
     slots: int | None
     """The slots that `inspan scale` has asked it to have."""
 
 
-def tick(holder: Leaseholder, info: WorkerInfo, leases: Iterable[Lease]) -> Tick:
-    proofs = [lease.proof for lease in leases]
-    data = holder.ledger.call(
-        "tick",
-        about=info.to_json(),
+def send_heartbeat(holder: Leaseholder, info: WorkerInfo, leases: Iterable[Lease]) -> Orders:
+    reply = holder.call(
+        "heartbeat",
+        info=info.to_json(),
         backends=info.open_backends,
         run=info.run,
         slots=info.slots,
-        leases=proofs,
-        **holder.terms,
+        leases=[lease.proof for lease in leases],
     )
-    lanes = [(run, lane) for run, lane in data["lanes"]]
-    return Tick(list(data["lost"]), dict(data["stops"]), lanes, data["dismissed"], data.get("slots"))
+    return Orders(
+        lost=list(reply["lost"]),
+        stops={token: Reason(**reason) for token, reason in dict(reply["stops"]).items()},
+        branches=[(run, int(number)) for run, number in reply["branches"]],
+        is_dismissed=reply["is_dismissed"],
+        slots=reply.get("slots"),
+    )
 
 
 def sign_off(holder: Leaseholder) -> None:
@@ -81,7 +55,7 @@ def signals(worker: str) -> str:
 
 
 def living(ledger: Ledger) -> list[WorkerInfo]:
-    return [WorkerInfo.from_dict(json.loads(about)) for about in ledger.call("workers")]
+    return [WorkerInfo.from_json(info) for info in ledger.call("workers")]
 
 
 def drain(ledger: Ledger, worker: str) -> None:
@@ -98,10 +72,11 @@ def is_resizing(ledger: Ledger, worker: str) -> bool:
 
 def pauses(ledger: Ledger) -> dict[str, float]:
     """Return the backends that are rate-limited, with the seconds that are left."""
-    (seconds, _), ends = ledger.redis.pipeline().time().zrange(key("paused"), 0, -1, withscores=True).execute()
-    return {name.decode(): end_ms / 1000 - seconds for name, end_ms in ends if end_ms / 1000 > seconds}
+    pipeline = ledger.redis.pipeline(transaction=False).time().zrange(key("paused"), 0, -1, withscores=True)
+    (now_s, _), ends = pipeline.execute()
+    return {name.decode(): end_ms / 1000 - now_s for name, end_ms in ends if end_ms / 1000 > now_s}
 
 
 def is_full(ledger: Ledger) -> bool:
     """Whether Redis has reached its maxmemory, so that no attempt starts."""
-    return bool(ledger.redis.hget(key("upkeep"), "full") == b"1")
+    return ledger.field(key("upkeep"), "full") == "1"

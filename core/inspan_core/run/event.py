@@ -1,22 +1,34 @@
 """What happens in a run."""
 
 from dataclasses import dataclass
+from typing import Literal
+
+from inspan_core.run.reason import ReasonCode
+
+EventKind = Literal[
+    "state",  # a workstream has moved to `state`
+    "run",  # the run has
+    "incident",  # a workstream has survived something
+    "warning",
+    "text",  # the agent speaks
+    "tool",  # it calls one
+    "output",  # of a tool, setup or gate
+    "fact",  # it has learned one
+    "usage",  # it has spent tokens
+    "told",  # the user speaks
+    "note",  # inspan does
+]
 
 
 @dataclass(frozen=True)
 class Event:
-    """Something that happened in a run.
-
-    `kind` is `state` (then `state` is the new one, and `text` its reason), `run` (likewise, for the run), `text` (the
-    agent speaks), `tool` (it calls one), `output` (of a tool, setup or gate), `fact`, `usage`, `told` (by the user),
-    or `note`, `incident` and `warning` (inspan speaks).
-    """
-
     id: str
-    kind: str
+    kind: EventKind
     workstream: str = ""
     text: str = ""
     state: str = ""
+    reason_code: ReasonCode | None = None
+    """Of an incident, a warning, or a move that has a reason. `text` says the same in words."""
 
     @property
     def at(self) -> float:

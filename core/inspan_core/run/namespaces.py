@@ -23,6 +23,6 @@ def of_repository(source: Source) -> str:
     return address.replace(":", "/").rstrip("/").removesuffix(".git")[-MOST_CHARACTERS:]
 
 
-def of_drafts(run: str, workstream: str) -> str:
-    """Where a workstream's facts wait until it is done. 7-facts.lua makes the same name."""
+def of_pending_facts(run: str, workstream: str) -> str:
+    """Where a workstream's facts wait until it is done. facts/facts.lua makes the same name."""
     return f"@{run}/{workstream}"

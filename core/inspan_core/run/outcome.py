@@ -1,19 +1,40 @@
-"""How an attempt or a landing ends."""
+"""How an attempt ends, or why the merge queue sends work back."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, Self
 
-Verdict = Literal["done", "land", "hold", "again", "release", "conflict", "ask", "pause", "refused", "fail", "unfit"]
-"""done: nothing to land. land: into the merge queue. hold: land only in a green combination. again: a new attempt,
-charged. release: a new attempt, free. conflict: a repair on the new head. ask: wait for an answer. pause: the backend
-is rate-limited. refused: the worker's login is. fail. unfit: fail, for the machine's fault and not the work's."""
+from inspan_core.run.reason import Reason, ReasonCode
+
+Verdict = Literal[
+    "done",  # there is nothing to land
+    "land",  # into the merge queue
+    "hold",  # into the merge queue, to land only in a green combination
+    "again",  # another attempt, which counts against `attempts`
+    "release",  # another attempt, at no charge
+    "repair",  # the same on the new head, when it is this workstream's turn
+    "ask",  # wait for the user's answer
+    "pause",  # the backend is rate-limited
+    "refused",  # the worker's login is
+    "fail",
+    "unfit",  # fail, for the machine's fault and not the work's
+]
 
 
 @dataclass(frozen=True)
 class Outcome:
     verdict: Verdict
-    reason: str | None = None
+    reason: Reason | None = None
+    """Only `done` and `land` need none."""
     feedback: str | None = None
     """What the next attempt is told."""
     wait_s: float | None = None
     """How long a question waits, or a pause lasts."""
+
+    @classmethod
+    def of(
+        cls, verdict: Verdict, code: ReasonCode, text: str, feedback: str | None = None, *, wait_s: float | None = None
+    ) -> Self:
+        return cls(verdict, Reason(code, text), feedback, wait_s)
+
+    def __str__(self) -> str:
+        return f"{self.verdict}: {self.reason.text}" if self.reason else self.verdict

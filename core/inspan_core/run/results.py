@@ -1,7 +1,10 @@
 """The state of a run, as commands print it and Python returns it."""
 
+import json
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
+
+from inspan_core.run.reason import Reason, ReasonCode
 
 State = Literal["waiting", "ready", "running", "asking", "landing", "done", "failed", "skipped", "cancelled"]
 RunState = Literal["running", "done", "failed", "cancelled"]
@@ -14,6 +17,7 @@ class WorkstreamResult:
     title: str
     state: State
     reason: str | None
+    reason_code: ReasonCode | None
     backend: str
     attempts: int
     """How often it was started."""
@@ -34,6 +38,8 @@ class WorkstreamResult:
     """Whether a subscription paid, so that the cost is what the same tokens would have cost by key."""
     incidents: list[str]
     """What it survived: a lost worker, a rate limit, a failover, a conflict, a question that nobody answered."""
+    incident_codes: list[ReasonCode]
+    """The code of each."""
     tokens: int
     needs: list[str]
     kept_commit: str | None
@@ -42,6 +48,9 @@ class WorkstreamResult:
     worker: str | None
     started_at: float | None
     ended_at: float | None
+
+    def explain(self, reason: Reason) -> None:
+        self.reason, self.reason_code = reason.text, reason.code
 
 
 @dataclass
@@ -58,6 +67,9 @@ class BranchResult:
     pushed: bool = False
     pull_request: str | None = None
     error: str | None = None
+
+    def to_stored(self, unsigned_head: str) -> str:
+        return json.dumps(asdict(self) | {"head": unsigned_head})
 
 
 @dataclass

@@ -24,7 +24,11 @@ class Source(Record):
     """The submitter's own copies of the code, which no agent or gate may use."""
     submodules: dict[str, "Source"] = field(default_factory=dict)
 
+    @property
+    def name(self) -> str:
+        return self.key.rpartition("-")[0]
+
     @classmethod
-    def from_dict(cls, data: dict[str, Any]) -> Self:
-        data["submodules"] = {path: cls.from_dict(sub) for path, sub in data["submodules"].items()}
-        return cls(**data)
+    def from_dict(cls, data: dict[str, Any], *, strictly: bool = False) -> Self:
+        submodules = {path: cls.from_dict(inner, strictly=strictly) for path, inner in data["submodules"].items()}
+        return super().from_dict(data | {"submodules": submodules}, strictly=strictly)

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self
 
+from inspan_core.run.gate_run import GateRun
 from inspan_worker.backends.protocol import Done, Event, ToolCall, ToolResult, Usage
-from inspan_worker.process.guard import Finished
 
 
 @dataclass(frozen=True)
@@ -22,12 +22,12 @@ class AgentResult:
     finish_reason: str
 
     @classmethod
-    def of(cls, events: Sequence[Event], gate: Finished | None, **metadata: Any) -> Self:
+    def of(cls, events: Sequence[Event], gate: GateRun | None, **metadata: Any) -> Self:
         done = events[-1]
         assert isinstance(done, Done)
         trace = [event for event in events if isinstance(event, ToolCall | ToolResult)]
         if gate:
-            goal_achieved = gate.status == 0
+            goal_achieved = gate.is_green
             metadata["verify_output"] = gate.output
         else:
             last_step = trace[-1] if trace else None

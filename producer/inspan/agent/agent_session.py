@@ -7,10 +7,11 @@ from typing import Any
 
 from inspan.agent.caller_loop import CallerLoop
 from inspan_core.errors import InputError
+from inspan_core.run.gate_run import GateRun
 from inspan_worker import backends
 from inspan_worker.backends.protocol import Done, Event, Hooks, Setup
 from inspan_worker.conversation.conversation import Conversation
-from inspan_worker.process.guard import Finished
+from inspan_worker.gates.gate_runner import run_gate
 
 
 class AgentSession:
@@ -45,8 +46,8 @@ class AgentSession:
         async with Conversation(self.sdk, setup) as conversation:
             return await conversation.run(task, **changes)
 
-    async def verify(self, command: str) -> Finished:
-        return await self._setup.guard.run(["/bin/sh", "-c", command], env=self._setup.options.env)
+    async def verify(self, command: str) -> GateRun:
+        return await run_gate(self._setup.guard, command, env=self._setup.options.env)
 
     async def models(self) -> list[str]:
         async with self._turn_lock:

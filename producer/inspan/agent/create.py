@@ -26,7 +26,7 @@ HOOKS = [field.name for field in dataclasses.fields(Hooks)]
 
 def create_agent(
     name: str,
-    sdk: str = "microsoft",
+    sdk: str = backends.AGENT_FRAMEWORK_BACKEND,
     instructions: str = "",
     model: str | None = None,
     storage_path: str | os.PathLike[str] | None = None,
@@ -61,7 +61,7 @@ def create_agent(
     for hook in HOOKS:
         if (function := options.pop(hook, None)) is not None:
             hooks[hook] = caller.wrap(function)
-    binary = agent_binary or environ.get("AMPLIHACK_AGENT_BINARY") or ("copilot" if sdk == "copilot" else "claude")
+    binary = agent_binary or environ.get("AMPLIHACK_AGENT_BINARY") or backends.info(sdk).default_agent_binary
     setup = Setup(
         guard=Guard(directory, _shell_environment(environ, binary)),
         environ=dict(environ),

@@ -2,7 +2,7 @@
 
 from inspan_worker import backends
 
-backends.require("microsoft")
+backends.require(backends.AGENT_FRAMEWORK_BACKEND)
 
 import agent_framework as af  # noqa: E402
 

@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option, Typer
 
-from inspan.cli.options import Json, is_in_repository, require_writable
+from inspan.cli.options import Json, require_writable
 from inspan.views.text import counted, respond, warn
 from inspan_core.errors import InputError
 
 if TYPE_CHECKING:
-    from inspan import Fact, Memory
+    from inspan.memory import Memory
+    from inspan_core.facts.fact import Fact
 
 Namespace = Annotated[
     str | None,
@@ -70,7 +71,9 @@ def forget(
     if not ids and not source:
         raise InputError("Name the facts to forget: by their ids, which `inspan facts search` shows, or by --source.")
     opened, named = open_memory(memory), [id.strip("[]") for id in ids or ()]
-    from_source = [fact for fact in opened if source in (it.source for it in (fact, *fact.earlier))] if source else []
+    from_source = (
+        [fact for fact in opened if source in (origin.source for origin in (fact, *fact.earlier))] if source else []
+    )
     forgotten = opened.forget(*named, *from_source)
     respond({"forgotten": forgotten}, f"Forgot {counted(len(forgotten), 'fact')}.", json=json)
     missing = ", ".join(id for id in named if id not in forgotten)
@@ -107,11 +110,9 @@ def import_(
 
 
 def open_memory(namespace: str | None) -> "Memory":
-    from inspan import Memory
+    from inspan.memory import Memory
 
-    if namespace is not None:
-        return Memory(namespace)
-    return Memory.of_repository() if is_in_repository() else Memory()
+    return Memory.here(namespace)
 
 
 def read_input(file: Path) -> str:

@@ -3,16 +3,14 @@
 import logging
 import os
 import re
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated
 
 from typer import Argument, Option
 
 from inspan.cli.options import Json, names
-from inspan.views.text import columns, counted, duration, one_line, say, say_json
+from inspan.views.text import counted, respond, say, say_json
 from inspan_core.errors import InputError, UnfitError
-
-if TYPE_CHECKING:
-    from inspan_core.ledger.workers import WorkerInfo
+from inspan_core.settings import DEFAULT_SLOTS, MOST_SLOTS
 
 Backend = Annotated[str, Argument(metavar="BACKEND", help="Such as claude.")]
 
@@ -21,9 +19,9 @@ def worker(
     backend: Annotated[
         list[str] | None, Option(help="Serve this backend; may repeat. [default: all that can run]")
     ] = None,
-    slots: Annotated[int, Option(min=1, max=4096, help="How many agents run at once.")] = 8,
+    slots: Annotated[int, Option(min=1, max=MOST_SLOTS, help="How many agents run at once.")] = DEFAULT_SLOTS,
     name: Annotated[str | None, Option(hidden=True)] = None,
-    attend: Annotated[str | None, Option(hidden=True)] = None,
+    for_run: Annotated[str | None, Option(hidden=True)] = None,
 ) -> None:
     """Work for the fleet, until SIGTERM or Ctrl-C hands the work over."""
     import secrets
@@ -36,10 +34,10 @@ def worker(
     fleet = Fleet()
     start_logging(fleet.settings.log)
     # The submitter of a local run has checked its backends, with the job's own models and binaries.
-    logins = dict.fromkeys(backend or [], "the submitter's login") if attend else _logins(backend)
-    if fleet.local and not attend:
-        fleet.local.start()
-    serve(fleet.settings, fleet.url, name or f"{secrets.token_hex(3)}@{socket.gethostname()}", logins, slots, attend)
+    logins = dict.fromkeys(backend or [], "the submitter's login") if for_run else _logins(backend)
+    if not for_run:
+        fleet.ledger  # noqa: B018 - which starts a private Redis, and upgrades what an older inspan stored
+    serve(fleet.settings, fleet.url, name or f"{secrets.token_hex(3)}@{socket.gethostname()}", logins, slots, for_run)
 
 
 def _logins(wanted: list[str] | None) -> dict[str, str]:
@@ -68,44 +66,19 @@ def workers(
     from dataclasses import asdict
 
     from inspan.fleet import Fleet
-    from inspan_core.ledger.workers import pauses
+    from inspan.views.workers import backlogs, render
 
     fleet = Fleet()
-    everyone, paused = sorted(fleet.workers(), key=lambda it: (it.host, it.since)), pauses(fleet.ledger)
-    living = [it for it in everyone if not here or it.host == socket.gethostname()]
-    if here and not living:
-        raise UnfitError("No worker is running on this machine. Start one with `inspan worker`.")
-    backlog = {
-        name: {"ready": it.ready, "running": it.running, "cap": it.cap, "paused_s": paused.get(name)}
-        | {"slots": sum(worker.slots for worker in everyone if name in worker.open_backends)}
-        for name, it in fleet.backlog().items()
+    everyone = sorted(fleet.workers(), key=lambda worker: (worker.host, worker.since))
+    shown = [worker for worker in everyone if not here or worker.host == socket.gethostname()]
+    if here and not shown:
+        raise UnfitError("No worker is running on this machine.", "Start one with `inspan worker`.")
+    by_backend = backlogs(fleet, everyone)
+    document = {
+        "workers": [asdict(worker) for worker in shown],
+        "backends": {backend: asdict(backlog) for backend, backlog in by_backend.items()},
     }
-    if json:
-        return say_json({"workers": [asdict(it) for it in living], "backends": backlog})
-    headings = ("WORKER", "HOST", "BACKENDS", "IN USE", "SANDBOX", "HEALTH")
-    say(columns([headings, *map(_worker_row, living)]) if living else "No worker is running.")
-    if backlog:
-        rows = [_backlog_row(name, **figures) for name, figures in backlog.items()]
-        say("\n" + columns([("BACKEND", "READY", "RUNNING", "SLOTS", "CAP", ""), *rows]))
-    if troubles := [f"{it.name}: {one_line(trouble)}" for it in living for trouble in _troubles(it)]:
-        say("\n" + "\n".join(troubles))
-    return None
-
-
-def _worker_row(it: "WorkerInfo") -> tuple[str, ...]:
-    backends = ", ".join(it.logins) + (f" (for run {it.run})" if it.run else "")
-    health = "no room" if it.shortage else f"login refused: {', '.join(it.refusals)}" if it.refusals else "ok"
-    return it.name, it.host, backends, f"{it.busy}/{it.slots}", "on" if it.sandbox == "on" else "off", health
-
-
-def _troubles(it: "WorkerInfo") -> list[str]:
-    return [text for text in (it.shortage, *it.refusals.values(), it.sandbox) if text and text not in ("on", "off")]
-
-
-def _backlog_row(name: str, **figures: Any) -> tuple[str, ...]:
-    note = f"rate-limited for {duration(figures['paused_s'])}" if figures["paused_s"] else ""
-    counts = ("-" if figures[it] is None else str(figures[it]) for it in ("ready", "running", "slots", "cap"))
-    return name, *counts, note if figures["slots"] else "no worker takes its work"
+    respond(document, render(shown, by_backend), json=json)
 
 
 def scale(
@@ -120,11 +93,12 @@ def scale(
 
     name = backend.lower()
     scaled = Fleet().scale(name, slots)
-    for it in scaled:
-        others = ", ".join(other for other in it.logins if other != name)
-        say(f"{it.name} has {counted(it.slots, 'slot')}{f', shared with {others}' if others else ''}.", err=json)
+    for resized in scaled:
+        others = ", ".join(other for other in resized.logins if other != name)
+        sharing = f", shared with {others}" if others else ""
+        say(f"{resized.name} has {counted(resized.slots, 'slot')}{sharing}.", err=json)
     if json:
-        say_json({"workers": [asdict(it) for it in scaled]})
+        say_json({"workers": [asdict(resized) for resized in scaled]})
 
 
 def cap(
@@ -159,8 +133,8 @@ def prune(
     """Free idle workspaces, caches and old runs."""
     from dataclasses import asdict
 
-    from inspan import prune as pruning
     from inspan.fleet import Fleet
+    from inspan.prune import prune as prune_fleet
     from inspan_core.job.values import Seconds, parse
 
     age = older_than or ("0" if force else "7d")
@@ -168,7 +142,7 @@ def prune(
         raise InputError(f"--older-than: {age!r} needs a unit. Write a form such as 7d, 12h or 30m.")
     age_s = 0 if re.fullmatch("0[dhms]?", age) else parse(Seconds, age, "--older-than")
     fleet = Fleet()
-    pruned = pruning.prune(fleet.ledger, fleet.settings.home, older_than_s=age_s, force=force)
+    pruned = prune_fleet(fleet.ledger, fleet.settings.home, older_than_s=age_s, force=force)
     counts = counted(len(pruned.runs), "run"), counted(pruned.workspaces, "workspace"), counted(pruned.caches, "cache")
     say(f"Removed {', '.join(counts)}.", err=json)
     for kept in pruned.kept:

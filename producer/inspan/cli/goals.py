@@ -8,6 +8,7 @@ from typer import Argument, Option, confirm
 
 from inspan.cli import following, options
 from inspan.cli.options import Backends, Budget, Detach, Json, PullRequest, Slots, Verify, WorkerWait
+from inspan.submit.nesting import refuse_in_attempt
 from inspan.views.text import respond, say
 from inspan_core.errors import InputError, InspanError, UnfitError
 
@@ -22,7 +23,7 @@ def plan(
     goal: Goal, backend: Backends = None, budget: Budget = None, worker_wait: WorkerWait = 60, json: Json = False
 ) -> None:
     """Have an agent turn a goal into a job file, and print it."""
-    from inspan.goals import job_file
+    from inspan.views.jobs import job_file
 
     started = _submit(goal, None, backend, budget=options.dollars(budget), ask_first=True)
     made = _wait_for_plan(started, worker_wait)
@@ -72,7 +73,7 @@ def research(
     from inspan.fleet import Fleet
     from inspan.knowledge_orchestrator import KnowledgeOrchestrator
 
-    following.refuse_in_attempt()
+    refuse_in_attempt()
     if out:
         options.require_writable(out)
     shape: dict[str, Any] = {"depth": depth, "breadth": breadth, "memory": memory, "budget": options.dollars(budget)}
@@ -85,9 +86,10 @@ def research(
 def _submit(goal: str, slots: int | None, backend: list[str] | None, *, detach: bool = False, **fields: Any) -> "Run":
     from inspan.fleet import Fleet
     from inspan.goals import goal_job
+    from inspan_core.git.git import is_in_repository
 
-    following.refuse_in_attempt()
-    if not options.is_in_repository():
+    refuse_in_attempt()
+    if not is_in_repository(Path.cwd()):
         raise InputError(f"{Path.cwd()} is not in a git repository. Go to the one that the goal is about.")
     job = goal_job(goal, **fields).overridden(backend=options.backends(backend))
     started = Fleet(slots=slots).submit(job, detach=detach)
@@ -96,7 +98,7 @@ def _submit(goal: str, slots: int | None, backend: list[str] | None, *, detach: 
 
 
 def _wait_for_plan(run: "Run", worker_wait_s: float) -> "Plan":
-    from inspan.goals import PLANNER
+    from inspan_core.job.expand import PLANNER
     from inspan_core.job.plan import Plan
 
     if not following.watch(run, True, worker_wait_s, owned=True):
@@ -108,7 +110,8 @@ def _wait_for_plan(run: "Run", worker_wait_s: float) -> "Plan":
 
 
 def _ask_to_go_on(run: "Run", made: "Plan", goal: str, verify: str | None) -> None:
-    from inspan.goals import PLANNER, job_file
+    from inspan.views.jobs import job_file
+    from inspan_core.job.expand import PLANNER
 
     if made.task_type == "Q&A" and made.answer:
         return
@@ -117,7 +120,7 @@ def _ask_to_go_on(run: "Run", made: "Plan", goal: str, verify: str | None) -> No
     if not confirm("Carry out this plan?", err=True):
         raise InspanError("Nothing was changed. To edit the plan, save it as a file and use `inspan run`.")
     run.record.approve(PLANNER)
-    run.staff()
+    run.staffing.ensure()
 
 
 COMMANDS = (do, plan, research)

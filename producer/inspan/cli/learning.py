@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from inspan.cli.facts import STANDARD_STREAM, At, Namespace, Source, as_data, open_memory, read_input
+from inspan.cli.facts import STANDARD_STREAM, At, Namespace, Source, as_data, read_input
 from inspan.cli.options import Json, names
 from inspan.views.text import columns, respond, warn
 from inspan_core.errors import UnfitError
@@ -21,7 +21,6 @@ if TYPE_CHECKING:
 Backend = Annotated[
     str | None, Option(metavar="NAME", help="Use this backend's model. [default: EVAL_MODEL, else one that can run]")
 ]
-SDKS = ("mini", "claude", "copilot", "microsoft")
 
 
 def learn(
@@ -106,10 +105,12 @@ def _matrix(levels: list[str], scores: "dict[str, dict[str, Score]]") -> str:
 
 @contextmanager
 def _learner(namespace: str | None, backend: str | None) -> Iterator["LearningAgent"]:
-    from inspan import create_agent
+    from inspan.agent import create_agent
+    from inspan.memory import Memory
+    from inspan_worker import backends
 
-    name = open_memory(namespace).namespace
-    sdk = (backend or "").lower() or ("mini" if os.environ.get("EVAL_MODEL") else _able()[0])
+    name = Memory.here(namespace).namespace
+    sdk = (backend or "").lower() or (backends.EVAL_BACKEND if os.environ.get("EVAL_MODEL") else _able()[0])
     with tempfile.TemporaryDirectory() as cwd, create_agent(name, sdk, cwd=cwd, use_eval_model=not backend) as agent:
         if private_redis := agent.memory.fleet.local:
             private_redis.start()  # to stay, as after any command; the agent alone would stop it
@@ -118,8 +119,10 @@ def _learner(namespace: str | None, backend: str | None) -> Iterator["LearningAg
 
 def _able() -> list[str]:
     from inspan.models import sort_by_fitness
+    from inspan_worker import backends
 
-    able, problems = sort_by_fitness(SDKS, os.environ)
+    lightest_first = sorted(backends.sdks(), key=lambda name: name != backends.EVAL_BACKEND)
+    able, problems = sort_by_fitness(lightest_first, os.environ)
     if not able:
         reasons = "".join(f"\n  {name}: {problem}" for name, problem in problems.items())
         raise UnfitError(f"No model can be reached. Set up one backend, or EVAL_MODEL and its key.{reasons}")

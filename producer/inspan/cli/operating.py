@@ -66,16 +66,18 @@ def doctor(
     """Check this machine and the fleet, and say what to mend."""
     from dataclasses import asdict
 
-    from inspan import Fleet, Job
     from inspan.doctor import examine
+    from inspan.fleet import Fleet
     from inspan.submit.submission import Submission
+    from inspan_core.job.job import Job
 
     checks = list(examine(Fleet(), os.environ, Submission(Job.load(job)) if job else None))
     failed = sum(check.status == "failed" for check in checks)
     rows: list[tuple[str, str, str]] = []
     for check in checks:
         rows.append((check.status, check.name, one_line(check.found)))
-        rows += [("", "", f"Fix: {one_line(check.fix)}")] if check.fix else []
+        if check.fix:
+            rows.append(("", "", f"Fix: {one_line(check.fix)}"))
     respond({"ok": not failed, "checks": [asdict(check) for check in checks]}, columns(rows), json=json)
     if failed:
         raise UnfitError(f"{counted(failed, 'check')} failed.")
@@ -94,9 +96,13 @@ def models(
     wanted = names(backend)
     for name in wanted:
         backends.require(name)
-    listings = asyncio.run(list_models(wanted or [name for name in backends.names() if name != "cli"]))
-    lists = ["\n  ".join([name, *(it.models or [f"(none) {one_line(it.error)}"])]) for name, it in listings.items()]
-    respond({"backends": {name: asdict(it) for name, it in listings.items()}}, "\n".join(lists), json=json)
+    with_own_models = [name for name in backends.names() if not backends.info(name).runs_agent_binary]
+    listings = asyncio.run(list_models(wanted or with_own_models))
+    lines = []
+    for name, listing in listings.items():
+        lines.append(name)
+        lines += [f"  {model}" for model in listing.models or [f"(none) {one_line(listing.error)}"]]
+    respond({"backends": {name: asdict(listing) for name, listing in listings.items()}}, "\n".join(lines), json=json)
     if wanted and any(listing.error for listing in listings.values()):
         sys.exit(UnfitError.exit_status)
 

@@ -7,6 +7,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from inspan_core.errors import InputError
+from inspan_core.settings import DEFAULT_SLOTS, MOST_SLOTS
 
 JobFile = Annotated[Path, Argument(metavar="JOB", help="A job file, YAML or JSON.")]
 RunId = Annotated[str | None, Argument(metavar="RUN", help="A run's id. By default, the latest.")]
@@ -14,7 +15,8 @@ WorkstreamId = Annotated[str | None, Argument(metavar="WS", help="One workstream
 Json = Annotated[bool, Option("--json", help="Print one JSON document on stdout, and all else on stderr.")]
 Detach = Annotated[bool, Option("--detach", help="Return at once, and leave the run going.")]
 Slots = Annotated[
-    int | None, Option(min=1, max=4096, help="How many agents a local run has going at once. [default: 8]")
+    int | None,
+    Option(min=1, max=MOST_SLOTS, help=f"How many agents a local run has going at once. [default: {DEFAULT_SLOTS}]"),
 ]
 Budget = Annotated[str | None, Option(metavar="USD", help="The most that the run may cost.")]
 WorkerWait = Annotated[float, Option(min=0, metavar="SECONDS", help="Exit 3 after this long without a needed worker.")]
@@ -51,8 +53,3 @@ def require_writable(file: Path) -> None:
         raise InputError(f"There is no directory {file.parent} to write {file.name} in.")
     if not os.access(file if file.exists() else file.parent, os.W_OK):
         raise InputError(f"You may not write {file}. Name another file.")
-
-
-def is_in_repository() -> bool:
-    here = Path.cwd()
-    return any((folder / ".git").exists() for folder in (here, *here.parents))

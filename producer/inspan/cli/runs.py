@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
@@ -20,7 +20,8 @@ from inspan.cli.options import (
     WorkerWait,
     WorkstreamId,
 )
-from inspan.views.text import columns, counted, few, one_line, plain, respond, say, say_json, warn
+from inspan.submit.nesting import refuse_in_attempt
+from inspan.views.text import counted, plain, respond, say, say_json, warn
 from inspan_core.errors import InputError
 
 if TYPE_CHECKING:
@@ -44,9 +45,10 @@ def run(
     json: Json = False,
 ) -> None:
     """Run a job, follow it, and deliver its branches."""
-    from inspan import Fleet, Job
+    from inspan.fleet import Fleet
+    from inspan_core.job.job import Job
 
-    following.refuse_in_attempt()
+    refuse_in_attempt()
     if detach and cancel_on_exit:
         raise InputError("--detach leaves the run going, and --cancel-on-exit stops it. Choose one.")
     loaded = Job.load(job).overridden(
@@ -59,8 +61,9 @@ def run(
 
 def check(job: JobFile, json: Json = False) -> None:
     """Check a job file or a recipe, and show what it would run."""
-    from inspan import Job
     from inspan.submit.submission import Submission
+    from inspan.views.jobs import workstream_rows, workstream_table
+    from inspan_core.job.job import Job
     from inspan_core.job.recipes.library import is_recipe
 
     if is_recipe(job):
@@ -68,25 +71,9 @@ def check(job: JobFile, json: Json = False) -> None:
     submission = Submission(Job.load(job))
     for notice in submission.notices:
         warn(f"Note: {notice}")
-    lanes = {spec.id: lane for lane in submission.lanes for spec in lane.specs}
-    rows: list[dict[str, Any]] = [
-        {
-            "id": spec.id,
-            "backend": spec.backend,
-            "branch": lanes[spec.id].branch if spec.id in lanes else None,
-            "needs": submission.graph.needs[spec.id],
-            "gates": spec.gates,
-            "expect": spec.expect,
-            "task": spec.task,
-        }
-        for spec in submission.specs
-    ]
-    shown = [
-        (it["id"], ", ".join(it["backend"]), it["branch"] or "-", _few(it["needs"]), _few(it["gates"])) for it in rows
-    ]
-    table = columns([("WORKSTREAM", "BACKEND", "BRANCH", "NEEDS", "GATE"), *shown])
-    size = f"{counted(len(rows), 'workstream')}, {counted(len(submission.lanes), 'branch', 'es')}"
-    return respond({"workstreams": rows}, f"{table}\n\n{job} is valid: {size}.", json=json)
+    rows = workstream_rows(submission)
+    size = f"{counted(len(rows), 'workstream')}, {counted(len(submission.branches), 'branch', 'es')}"
+    return respond({"workstreams": rows}, f"{workstream_table(rows)}\n\n{job} is valid: {size}.", json=json)
 
 
 def _check_recipe(path: Path, json: bool) -> None:
@@ -213,10 +200,6 @@ def _find(run: str | None, slots: int | None = None) -> "Run":
     from inspan.fleet import Fleet
 
     return Fleet(slots=slots).run(run)
-
-
-def _few(names: list[str]) -> str:
-    return one_line(few(names, 4)) or "-"
 
 
 COMMANDS = (run, check, status, wait, logs, diff, fetch, cancel, retry, tell)

@@ -7,10 +7,6 @@ from inspan_core.git.git import Git
 from inspan_core.ledger.stored_run import StoredRun
 
 
-def signs_commits(git: Git) -> bool:
-    return git.maybe("config", "--type=bool", "commit.gpgsign") == "true"
-
-
 def sign(git: Git, record: StoredRun, head: str, starts: Sequence[str], ours: Collection[str]) -> str:
     """Return the signed twin of `head`. The ledger remembers each twin, so a later delivery builds on this one."""
     twins = record.signed()
@@ -25,5 +21,5 @@ def sign(git: Git, record: StoredRun, head: str, starts: Sequence[str], ours: Co
         options = [word for parent in parents for word in ("-p", twins.get(parent, parent))]
         text = os.fsencode(f"{message}\n")
         twins[commit] = authored("commit-tree", "-S", f"{commit}^{{tree}}", *options, stdin=text)
-        record.note_signed({commit: twins[commit]})
+        record.record_signed(commit, twins[commit])
     return twins[head]

@@ -30,7 +30,7 @@ def run_demo() -> int:
     server_binary()
     demo = YAML(typ="safe").load(Path(__file__).with_name("demo.yaml"))
     folder = Path(tempfile.mkdtemp(prefix="inspan-demo-")).resolve()
-    scripts = {it["task"]: Script(steps=it.pop("script"), delay_s=STEP_S) for it in demo["workstreams"]}
+    scripts = {entry["task"]: Script(steps=entry.pop("script"), delay_s=STEP_S) for entry in demo["workstreams"]}
     say("The model in this demo is scripted: it uses no key and no network, and its costs are made up.")
     say("The rest is real: the agent SDKs, Celery, Redis, git and the tests that gate the work.\n")
 
@@ -79,7 +79,7 @@ def _write(folder: Path, demo: Mapping[str, Any], usable: list[str]) -> Path:
     git("add", ".")
     git("-c", "user.name=inspan", "-c", "user.email=inspan@localhost", "commit", "--message=Start the project")
 
-    workstreams = [it | {"backend": name} for it, name in zip(demo["workstreams"], itertools.cycle(usable))]
+    workstreams = [entry | {"backend": name} for entry, name in zip(demo["workstreams"], itertools.cycle(usable))]
     gate = f"{shlex.quote(os.path.realpath(sys.executable))} -m unittest"
     writer = YAML()
     writer.width = 120

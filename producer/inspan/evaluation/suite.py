@@ -29,7 +29,7 @@ def levels(names: Sequence[str] = ()) -> list[Level]:
 def check(names: Iterable[str]) -> None:
     """Refuse a backend that cannot run, before any other has cost something."""
     for name in names:
-        backends.check(name, os.environ, agent_binary=os.environ.get("AMPLIHACK_AGENT_BINARY") or "claude")
+        backends.check(name, os.environ, agent_binary=os.environ.get("AMPLIHACK_AGENT_BINARY"))
 
 
 def run(level: Level, backend: str) -> Score:

@@ -19,6 +19,7 @@ from inspan_core.errors import UnfitError
 from inspan_core.ledger import workers
 from inspan_core.ledger.ledger import Ledger
 from inspan_core.ledger.stored_run import StoredRun
+from inspan_core.ledger.upgrade import old_workers
 
 
 class LocalWorker:
@@ -34,21 +35,21 @@ class LocalWorker:
             raise UnfitError(f"The worker could not run. The end of {self._log}:\n{log_tail(self._log)}")
         self._log.parent.mkdir(exist_ok=True)
         with FileLock(self._log.with_name("lock")):
-            owned = self._record.backends()
-            wanted = [backend for backend in owned if owned[backend] or backend not in served]
-            if not wanted or (all(owned[backend] for backend in wanted) and self.process()):
+            is_its_own = self._record.backends()
+            wanted = [backend for backend in is_its_own if is_its_own[backend] or backend not in served]
+            if not wanted or (all(is_its_own[backend] for backend in wanted) and self.process()):
                 return
             name = f"{self._record.id}-{secrets.token_hex(2)}@{socket.gethostname()}"
-            self._record.attend(name, wanted)
-            argv = [sys.executable, "-P", "-m", "inspan", "worker", "--attend", self._record.id, "--name", name]
+            self._record.assign_local_worker(name, wanted)
+            argv = [sys.executable, "-P", "-m", "inspan", "worker", "--for-run", self._record.id, "--name", name]
             argv += ["--slots", str(slots), *(f"--backend={backend}" for backend in wanted)]
             env = {**os.environ, "INSPAN_HOME": str(self._home), "INSPAN_URL": ""}
             self._process = start_daemon(argv, self._log, env=env)
-            self._record.amend(attendant_pid=self._process.pid)
+            self._record.record_local_worker_pid(self._process.pid)
 
     def process(self) -> psutil.Process | None:
         """Return the worker, if it is alive. Its id may have gone to another process since."""
-        name, pid = self._record.field("attendant"), self._record.field("attendant_pid")
+        name, pid = self._record.field("local_worker"), self._record.field("local_worker_pid")
         try:
             process = psutil.Process(int(pid)) if name and pid else None
             return process if process and name in process.cmdline() else None
@@ -71,7 +72,7 @@ def stop_all(home: Path) -> bool:
 def _stop_workers(home: Path, ledger: Ledger) -> None:
     """Have every worker hand over its work, and wait until they are gone."""
     processes = {process for run in StoredRun.all(ledger) if (process := LocalWorker(home, run).process())}
-    for worker in workers.living(ledger):
+    for worker in [*workers.living(ledger), *old_workers(ledger)]:
         with contextlib.suppress(psutil.Error):
             if (process := psutil.Process(worker.pid)).create_time() < worker.since + 1:
                 processes.add(process)

@@ -46,7 +46,7 @@ class Repository:
             raise InputError(f"{without_password(self.source.location)} has no base {base!r}. {suggest(base, choices)}")
         return found
 
-    def has_uncommitted_changes(self, besides: Path) -> bool:
+    def has_uncommitted_changes(self, besides: Path | None) -> bool:
         if self.source.is_url:
             return False
         listing = self.git.maybe("status", "--porcelain", "-z", "--no-renames", "--ignore-submodules=dirty") or ""
@@ -93,7 +93,7 @@ def open_local(path: Path) -> Repository:
         is_bare, object_format, git_dir = git("rev-parse", *asked).split("\n", 2)
         root = git_dir if is_bare == "true" else git("rev-parse", "--show-toplevel")
     except GitError as error:
-        problem = "is not in a git repository" if "not a git repository" in str(error) else f"cannot be read: {error}"
+        problem = "is not in a git repository" if "not a git repository" in error.stderr else f"cannot be read: {error}"
         raise InputError(f"{path} {problem}. Go to one, name one in `repo`, or set `repo: none`.") from None
     git = Git.as_user(root)
     boundary = Path(git_dir, "shallow")

@@ -15,12 +15,12 @@ MAX_BASE_BYTES = 1024 * 1024 * 1024
 
 def send_base(ledger: Ledger, repository: Repository, commit: str) -> None:
     """Send only what the last base of this repository lacks."""
-    blobs, git = BlobStore(ledger, repository.source.key), repository.git
-    if repository.source.is_url or blobs.has(commit):
+    blobs, git = BlobStore.of_repository(ledger, repository.source.key), repository.git
+    if repository.source.is_url or blobs.is_kept(commit):
         return
     last = blobs.last_base()
     known = [last] if last and git.has(last) else []
-    lfs_files = {oid: path for oid, path in _lfs_files(repository, commit).items() if not blobs.has(oid)}
+    lfs_files = {oid: path for oid, path in _lfs_files(repository, commit).items() if not blobs.is_kept(oid)}
     # In a partial clone, `rev-list` would fetch each missing file by itself. The bundle fetches them all at once.
     size = int(git("rev-list", "--disk-usage", "--objects", "--missing=allow-promisor", commit, "--not", *known))
     lfs_size = sum(map(os.path.getsize, lfs_files.values()))
@@ -29,8 +29,8 @@ def send_base(ledger: Ledger, repository: Repository, commit: str) -> None:
         _check_size(repository, os.fstat(bundle.fileno()).st_size + lfs_size)
         for oid, path in lfs_files.items():
             with path.open("rb") as file:
-                blobs.put(oid, file)
-        blobs.put(commit, bundle, is_base=True)
+                blobs.keep(oid, file)
+        blobs.keep(commit, bundle, is_base=True)
 
 
 def _check_size(repository: Repository, size: int) -> None:

@@ -1,19 +1,24 @@
 """Fixtures for users' own tests. pytest finds them when inspan is installed."""
 
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 import pytest
 
-import inspan
 from inspan.testing.scripted_model import ScriptedModel
+
+if TYPE_CHECKING:
+    from inspan.fleet import Fleet
 
 
 @pytest.fixture
-def inspan_fleet(tmp_path_factory: pytest.TempPathFactory, monkeypatch: pytest.MonkeyPatch) -> "Iterator[inspan.Fleet]":
+def inspan_fleet(tmp_path_factory: pytest.TempPathFactory, monkeypatch: pytest.MonkeyPatch) -> "Iterator[Fleet]":
     """A fleet with a Redis and a home of its own. `Fleet()` and the `inspan` command find it too."""
+    from inspan.fleet import Fleet  # here, since every pytest run on the machine imports this file
+
     monkeypatch.delenv("INSPAN_URL", raising=False)
     monkeypatch.setenv("INSPAN_HOME", str(tmp_path_factory.mktemp("inspan")))
-    fleet = inspan.Fleet()
+    fleet = Fleet()
     yield fleet
     fleet.down()
 

@@ -29,16 +29,18 @@ class _Fleet(Collector):
         self._tallies = {name: counted[name] for name in sorted(names)}
 
     def collect(self) -> Iterator[Metric]:
-        yield self._gauge("ready", "Workstreams that wait for a slot.", lambda _, it: it.ready)
-        yield self._gauge("running", "Attempts that are running.", lambda _, it: it.running)
-        yield self._gauge("demand", "Ready plus running work, up to the cap.", lambda _, it: it.demand)
-        yield self._gauge("cap", "The most attempts that may run at once.", lambda _, it: it.cap)
+        yield self._gauge("ready", "Workstreams that wait for a slot.", lambda _, tally: tally.ready)
+        yield self._gauge("running", "Attempts that are running.", lambda _, tally: tally.running)
+        yield self._gauge("demand", "Ready plus running work, up to the cap.", lambda _, tally: tally.demand)
+        yield self._gauge("cap", "The most attempts that may run at once.", lambda _, tally: tally.cap)
         yield self._gauge("workers", "Workers that take work.", lambda name, _: len(self._slots(name)))
         yield self._gauge("slots", "The slots of those workers.", lambda name, _: sum(self._slots(name)))
         yield self._gauge("paused_seconds", "What is left of a rate limit.", lambda name, _: self._pauses.get(name, 0))
-        yield self._gauge("unpriced_calls", "Model calls of unknown cost.", lambda _, it: it.counts.get("unpriced", 0))
+        yield self._gauge(
+            "unpriced_calls", "Model calls of unknown cost.", lambda _, tally: tally.counts.get("unpriced", 0)
+        )
         # Not a counter: an SDK's total can correct an estimate downwards, which Prometheus would take for a reset.
-        yield self._gauge("cost_usd", "The known cost so far.", lambda _, it: it.counts.get("cost", 0))
+        yield self._gauge("cost_usd", "The known cost so far.", lambda _, tally: tally.counts.get("cost", 0))
 
         tokens = CounterMetricFamily("inspan_tokens", "Input and output tokens.", labels=["backend"])
         attempts = CounterMetricFamily("inspan_attempts", "Attempts that have ended.", labels=["backend", "outcome"])

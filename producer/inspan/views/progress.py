@@ -5,32 +5,26 @@ import itertools
 import sys
 import time
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING
 
 from inspan.run import Run
-from inspan.views import summary
-from inspan.views.text import dollars, duration, one_line, program, say, warn
+from inspan.views.text import one_line, program, say, warn
 from inspan_core.ledger.ledger import Unreachable
 from inspan_core.run.event import Event
-from inspan_core.run.results import ENDED, RunResult
-
-if TYPE_CHECKING:
-    from rich.console import RenderableType
+from inspan_core.run.reason import Reason
+from inspan_core.run.results import RunResult
 
 GATHER_S = 0.05
 OBSTACLES_S = 3
-STYLES = {"running": "cyan", "asking": "yellow", "landing": "magenta", "failed": "red", "done": "green"}
-FIRST = ["asking", "failed", "running", "landing", "ready", "waiting", "cancelled", "skipped", "done"]
+MARKS = {"text": "", "tool": "$ ", "output": "| "}
 
 
 def show(run: Run, worker_wait_s: float, *, err: bool) -> None:
     """Return when the run has ended."""
-    reading = run.record.read()
-    batches = itertools.chain(
-        [_under_way(reading.result)], _with_obstacles(run, run.follow(reading.cursor, worker_wait_s))
-    )
+    view = run.record.read()
+    following = _with_obstacles(run, run.follow(view.cursor, worker_wait_s))
+    batches = itertools.chain([_under_way(view.result)], following)
     if (sys.stderr if err else sys.stdout).isatty():
-        _live(run, reading.result, batches, err)
+        _show_live(run, view.result, batches, err)
         return
     for events in batches:
         if lines := [line(event) for event in events if event.kind == "state"]:
@@ -43,31 +37,44 @@ def line(event: Event) -> str:
     if event.kind in ("state", "run"):
         reason = f" ({one_line(event.text)})" if event.text else ""
         return f"{clock} {event.workstream or 'run'}: {event.state}{reason}"
-    mark = {"text": "", "tool": "$ ", "output": "| "}.get(event.kind, f"{event.kind}: ")
+    mark = MARKS.get(event.kind, f"{event.kind}: ")
     return "\n".join(f"{clock} {event.workstream}: {mark}{text}" for text in event.text.strip("\n").split("\n"))
 
 
 def _under_way(result: RunResult) -> list[Event]:
     """Whoever joins a run has missed these moves, and one of them may be a question."""
     now = str(int(time.time() * 1000))
-    busy = (it for it in result.workstreams if it.state in ("running", "asking", "landing"))
-    return [Event(now, "state", it.id, it.reason or "", it.state) for it in busy]
+    return [
+        Event(now, "state", workstream.id, workstream.reason or "", workstream.state, workstream.reason_code)
+        for workstream in result.workstreams
+        if workstream.state in ("running", "asking", "landing") or workstream.reason_code == "needs_newer_worker"
+    ]
 
 
 def _with_obstacles(run: Run, batches: Iterable[list[Event]]) -> Iterator[list[Event]]:
     """Add a warning each time that ready work meets a new obstacle, so that nothing stalls in silence."""
-    known: dict[str, str] = {}
+    known: dict[str, Reason] = {}
     looked_at = time.monotonic()
     for events in batches:
-        if time.monotonic() - looked_at > OBSTACLES_S and not any(event.kind == "warning" for event in events):
+        is_reachable = not any(event.reason_code == "redis_unreachable" for event in events)
+        if is_reachable and time.monotonic() - looked_at > OBSTACLES_S:
             looked_at = time.monotonic()
             with contextlib.suppress(*Unreachable):
-                found = run.obstacles([name for name in run.record.backends() if run.record.has_ready(name)])
-                # Only its first words name an obstacle: the rest may hold a time or a figure.
-                fresh = [what for name, what in found.items() if known.get(name, "")[:12] != what[:12]]
-                events = [*events, *(Event("0", "warning", text=f"Work waits for {what}.") for what in fresh)]
+                found = _obstacles(run)
+                for backend, obstacle in found.items():
+                    if backend not in known or known[backend].code != obstacle.code:
+                        text = f"Work waits for {obstacle.text}."
+                        events.append(Event("0", "warning", text=text, reason_code=obstacle.code))
                 known = found
         yield events
+
+
+def _obstacles(run: Run) -> dict[str, Reason]:
+    waiting = [backend for backend in run.record.backends() if run.record.has_ready(backend)]
+    if not waiting:
+        return {}
+    obstacles = run.obstacles()
+    return {backend: obstacle for backend in waiting if (obstacle := obstacles.of(backend))}
 
 
 def _alert(run: Run, events: Iterable[Event]) -> None:
@@ -79,44 +86,15 @@ def _alert(run: Run, events: Iterable[Event]) -> None:
             warn(f"  To answer: {program()} tell {run.id} {event.workstream} TEXT")
 
 
-def _live(run: Run, result: RunResult, batches: Iterable[list[Event]], err: bool) -> None:
-    from rich.console import Console
-    from rich.live import Live
+def _show_live(run: Run, result: RunResult, batches: Iterable[list[Event]], err: bool) -> None:
+    from inspan.views.live_table import LiveTable  # which imports rich
 
-    console = Console(stderr=err)
-    position = {workstream.id: index for index, workstream in enumerate(result.workstreams)}
-    with Live(console=console, get_renderable=lambda: _picture(result, console.height), refresh_per_second=4):
+    with LiveTable(result, err=err) as table:
         for events in batches:
             _alert(run, events)
-            if touched := list(dict.fromkeys(event.workstream for event in events if event.workstream)):
-                fresh = run.record.read(touched).result
-                result.known_cost_usd = fresh.known_cost_usd
-                for workstream in fresh.workstreams:
-                    at = position.setdefault(workstream.id, len(position))  # a run can gain workstreams
-                    result.workstreams[at : at + 1] = [workstream]
+            moved = {event.workstream: None for event in events if event.workstream}
+            with contextlib.suppress(*Unreachable):
+                if changing := list(moved | dict.fromkeys(table.busy())):
+                    table.update(run.record.read(changing).result)
             if events and events[-1].kind != "run":
                 time.sleep(GATHER_S)  # let a flood of events gather
-
-
-def _picture(result: RunResult, height: int) -> "RenderableType":
-    from rich.console import Group
-    from rich.progress_bar import ProgressBar
-    from rich.table import Table
-    from rich.text import Text
-
-    workstreams, room = result.workstreams, max(height - 5, 3)
-    shown = sorted(workstreams, key=lambda it: FIRST.index(it.state))[:room] if workstreams[room:] else workstreams
-    table = Table(box=None, pad_edge=False, expand=True, header_style="dim")
-    for heading in summary.HEADINGS:
-        table.add_column(heading, no_wrap=True, overflow="ellipsis", ratio=None if heading else 1)
-    for workstream in shown:
-        name, state, *rest = summary.row(workstream)
-        table.add_row(Text(name), Text(state, STYLES.get(state, "dim")), *map(Text, rest))
-
-    ended = sum(workstream.state in ENDED for workstream in workstreams)
-    totals = f"{ended}/{len(workstreams)}  {duration(time.time() - result.created_at)}"
-    totals += f"  {dollars(result.known_cost_usd)} so far" if result.known_cost_usd else ""
-    totals += f"  ({len(workstreams) - len(shown)} not shown)" if len(shown) < len(workstreams) else ""
-    footer = Table.grid(padding=(0, 2))
-    footer.add_row(ProgressBar(len(workstreams), ended, width=32), Text(totals))
-    return Group(table, Text(), footer)

@@ -2,7 +2,7 @@
 
 import shlex
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -11,21 +11,19 @@ from inspan_core.run.results import BranchResult, RunResult, WorkstreamResult
 
 HEADINGS = ("WORKSTREAM", "STATE", "BACKEND", "TIME", "COST", "")
 MOST_LISTED = 20
+MOST_NOT_DONE = 40
+MOST_STEPS_OF_A_KIND = 3
+
+NextStep = tuple[str, str]
+"""A command, and what it is for."""
 
 
 def row(workstream: WorkstreamResult) -> tuple[str, ...]:
-    began = workstream.started_at
-    spent = duration((workstream.ended_at or time.time()) - began) if began else ""
-    cost = dollars(workstream.cost_usd) if began else ""
-    return workstream.id, workstream.state, workstream.backend, spent, cost, one_line(detail(workstream))
-
-
-def detail(workstream: WorkstreamResult) -> str:
-    if workstream.commit:
-        return f"{workstream.commit:.8} on {workstream.branch}, {'verified' if workstream.verified else 'unverified'}"
-    if workstream.state == "done":
-        return (workstream.answer or "")[:100]
-    return workstream.reason or workstream.doing or ""
+    spent = cost = ""
+    if workstream.started_at:
+        spent = duration((workstream.ended_at or time.time()) - workstream.started_at)
+        cost = dollars(workstream.cost_usd)
+    return workstream.id, workstream.state, workstream.backend, spent, cost, one_line(_detail(workstream))
 
 
 def table(result: RunResult) -> str:
@@ -33,67 +31,103 @@ def table(result: RunResult) -> str:
 
 
 def headline(result: RunResult) -> str:
-    states = Counter(workstream.state for workstream in result.workstreams)
-    cost = "cost unknown" + (f" (at least {dollars(result.known_cost_usd)})" if result.known_cost_usd else "")
-    label = " API-equivalent" if any(workstream.api_equivalent for workstream in result.workstreams) else ""
-    return (
-        f"Run {result.run} {'is running' if result.state == 'running' else result.state}: "
-        f"{', '.join(f'{count} {state}' for state, count in states.most_common())}; "
-        f"{duration((result.ended_at or time.time()) - result.created_at)}; "
-        f"{cost if result.cost_usd is None else dollars(result.cost_usd)}{label}."
-    )
+    state = "is running" if result.state == "running" else result.state
+    counts = Counter(workstream.state for workstream in result.workstreams).most_common()
+    states = ", ".join(f"{count} {name}" for name, count in counts)
+    spent = duration((result.ended_at or time.time()) - result.created_at)
+    return f"Run {result.run} {state}: {states}; {spent}; {_cost(result)}."
 
 
 def outcome(result: RunResult, document: Path | None = None) -> list[str]:
-    answers = [f"\nWrote {document}"] if document else _answers(result)
+    answers = [f"\nWrote {document}"] if document else [*_answers(result), *_facts(result)]
     return [headline(result), *_landed(result), *answers, *_incidents(result), *_not_done(result)]
 
 
-def next_steps(result: RunResult) -> Iterator[str]:
-    steps, inspan = [], program()
-    landed = [branch for branch in result.branches if branch.head]
-    if result.state == "running" or any(branch.error or not branch.delivered_as for branch in landed):
-        steps.append((f"{inspan} wait {result.run}", "follow it and deliver its branches"))
-    asking = [it.id for it in result.workstreams if it.state == "asking"]
-    steps += [(f"{inspan} tell {result.run} {name} TEXT", "answer its question") for name in asking[:3]]
-    steps += [_review(branch) for branch in landed[:3] if branch.delivered_as]
-    aside = [it.id for it in result.workstreams if it.state == "done" and it.kept_commit]
-    steps += [
-        (f"{inspan} diff {result.run} {name}", "see the files that it wrote beside its answer") for name in aside[:3]
-    ]
-    undone = [it for it in result.workstreams if it.state in ("failed", "cancelled")]
-    if undone:
-        first = next((it for it in undone if it.kept_commit), undone[0])
-        steps += [(f"{inspan} logs {result.run} {first.id}", "see what happened")] if first.attempts else []
-        steps += [(f"{inspan} diff {result.run} {first.id}", "see the work that was kept")] if first.kept_commit else []
-        steps.append((f"{inspan} retry {result.run}", "go on with what is not done"))
-    yield "\nNext:"
-    yield columns(
-        (f"  {command}", f"# {why}") for command, why in steps or [(f"{inspan} logs {result.run}", "see it all")]
-    )
+def next_steps(result: RunResult) -> list[str]:
+    inspan = program()
+    steps = [*_steps_to_finish(result, inspan), *_steps_to_review(result, inspan), *_steps_to_mend(result, inspan)]
+    steps = steps or [(f"{inspan} logs {result.run}", "see it all")]
+    return ["\nNext:", columns((f"  {command}", f"# {why}") for command, why in steps)]
 
 
-def _review(branch: BranchResult) -> tuple[str, str]:
+def _detail(workstream: WorkstreamResult) -> str:
+    if workstream.commit:
+        return f"{workstream.commit:.8} on {workstream.branch}, {'verified' if workstream.verified else 'unverified'}"
+    if workstream.state == "done":
+        return (workstream.answer or "")[:100]
+    return workstream.reason or workstream.doing or ""
+
+
+def _cost(result: RunResult) -> str:
+    if result.cost_usd is not None:
+        cost = dollars(result.cost_usd)
+    elif result.known_cost_usd:
+        cost = f"cost unknown (at least {dollars(result.known_cost_usd)})"
+    else:
+        cost = "cost unknown"
+    if any(workstream.api_equivalent for workstream in result.workstreams):
+        cost += " API-equivalent"
+    return cost
+
+
+def _in_state(result: RunResult, *states: str) -> list[WorkstreamResult]:
+    return [workstream for workstream in result.workstreams if workstream.state in states]
+
+
+def _steps_to_finish(result: RunResult, inspan: str) -> Iterator[NextStep]:
+    is_undelivered = any(branch.head and (branch.error or not branch.delivered_as) for branch in result.branches)
+    if result.state == "running" or is_undelivered:
+        yield f"{inspan} wait {result.run}", "follow it and deliver its branches"
+    for workstream in _in_state(result, "asking")[:MOST_STEPS_OF_A_KIND]:
+        yield f"{inspan} tell {result.run} {workstream.id} TEXT", "answer its question"
+
+
+def _steps_to_review(result: RunResult, inspan: str) -> Iterator[NextStep]:
+    delivered = [branch for branch in result.branches if branch.head and branch.delivered_as]
+    yield from map(_review, delivered[:MOST_STEPS_OF_A_KIND])
+    with_files = [workstream for workstream in _in_state(result, "done") if workstream.kept_commit]
+    for workstream in with_files[:MOST_STEPS_OF_A_KIND]:
+        yield f"{inspan} diff {result.run} {workstream.id}", "see the files that it wrote beside its answer"
+
+
+def _steps_to_mend(result: RunResult, inspan: str) -> Iterator[NextStep]:
+    undone = _in_state(result, "failed", "cancelled")
+    if not undone:
+        return
+    first = next((workstream for workstream in undone if workstream.kept_commit), undone[0])
+    if first.attempts:
+        yield f"{inspan} logs {result.run} {first.id}", "see what happened"
+    if first.kept_commit:
+        yield f"{inspan} diff {result.run} {first.id}", "see the work that was kept"
+    yield f"{inspan} retry {result.run}", "go on with what is not done"
+
+
+def _review(branch: BranchResult) -> NextStep:
     name, where = shlex.quote(str(branch.delivered_as)), Path(str(branch.delivered_in))
     if where.name == "cache.git":
         return f"git fetch {shlex.quote(str(where))} {name}:{name}", "in your clone, to get the branch"
-    elsewhere = "" if Path.cwd().is_relative_to(where) else f" -C {shlex.quote(str(where))}"
-    return f"git{elsewhere} log --stat {branch.start:.10}..{name}", "review the work"
+    git = "git" if Path.cwd().is_relative_to(where) else f"git -C {shlex.quote(str(where))}"
+    return f"{git} log --stat {branch.start:.10}..{name}", "review the work"
 
 
 def _landed(result: RunResult) -> Iterator[str]:
-    on_branch: dict[tuple[str | None, str | None], list[WorkstreamResult]] = {}
+    on_branch = defaultdict(list)
     for workstream in result.workstreams:
         if workstream.commit:
-            on_branch.setdefault((workstream.repo, workstream.branch), []).append(workstream)
-    several = len({branch.repo for branch in result.branches}) > 1
+            on_branch[workstream.repo, workstream.branch].append(workstream)
+    has_several_repos = len({branch.repo for branch in result.branches}) > 1
     for branch in result.branches:
-        if landed := on_branch.get((branch.repo, branch.branch)):
-            where = (branch.delivered_as or branch.branch) + (f" in {branch.repo}" if several else "")
-            names = few([workstream.id for workstream in landed], MOST_LISTED)
-            yield f"\nLanded on {where} ({counted(len(landed), 'commit')}, {_proof(landed)}): {names}"
-            pushed = "Pushed." if branch.pushed else None
-            yield from (f"  {line}" for line in (branch.note, pushed, branch.pull_request, branch.error) if line)
+        landed = on_branch[branch.repo, branch.branch]
+        if not landed:
+            continue
+        where = branch.delivered_as or branch.branch
+        if has_several_repos:
+            where += f" in {branch.repo}"
+        names = few([workstream.id for workstream in landed], MOST_LISTED)
+        yield f"\nLanded on {where} ({counted(len(landed), 'commit')}, {_proof(landed)}): {names}"
+        for line in (branch.note, branch.pushed and "Pushed.", branch.pull_request, branch.error):
+            if line:
+                yield f"  {line}"
 
 
 def _proof(landed: list[WorkstreamResult]) -> str:
@@ -104,29 +138,42 @@ def _proof(landed: list[WorkstreamResult]) -> str:
 
 
 def _answers(result: RunResult) -> Iterator[str]:
-    answered = [it for it in result.workstreams if it.state == "done" and not it.commit and it.answer]
+    answered = [workstream for workstream in _in_state(result, "done") if workstream.answer and not workstream.commit]
     for workstream in answered[:MOST_LISTED]:
         yield f"\nAnswer of {workstream.id}:"
         yield "\n".join(f"  {line}" for line in str(workstream.answer).strip().splitlines())
-    if answered[MOST_LISTED:]:
+    if len(answered) > MOST_LISTED:
         yield f"\n{len(answered) - MOST_LISTED} more answers: inspan status {result.run} --json"
-    if facts := [(it.id, fact) for it in result.workstreams for fact in it.facts]:
+
+
+def _facts(result: RunResult) -> Iterator[str]:
+    facts = [(workstream.id, fact) for workstream in result.workstreams for fact in workstream.facts]
+    if facts:
         yield f"\nLearned {counted(len(facts), 'fact')}:"
-        yield from (f"  {name}: {one_line(fact)}" for name, fact in facts[:MOST_LISTED])
+    for name, fact in facts[:MOST_LISTED]:
+        yield f"  {name}: {one_line(fact)}"
 
 
 def _incidents(result: RunResult) -> Iterator[str]:
-    incidents = dict.fromkeys((it.id, one_line(text)) for it in result.workstreams for text in it.incidents)
-    if incidents:
+    """A question that nobody answered comes first: the agent has guessed."""
+    guesses, others = [], []
+    for workstream in result.workstreams:
+        for code, text in zip(workstream.incident_codes, workstream.incidents, strict=True):
+            line = f"  {workstream.id}: {one_line(text)}"
+            if code == "question_lapsed":
+                guesses.append(line)
+            else:
+                others.append(line)
+    if guesses or others:
         yield "\nOn the way:"
-        unanswered_first = sorted(incidents, key=lambda incident: not incident[1].startswith("nobody answered"))
-        yield from (f"  {name}: {text}" for name, text in unanswered_first[:MOST_LISTED])
+    yield from list(dict.fromkeys(guesses + others))[:MOST_LISTED]
 
 
 def _not_done(result: RunResult) -> Iterator[str]:
-    undone = sorted((it for it in result.workstreams if it.state != "done"), key=lambda it: it.state != "failed")
+    undone = [workstream for workstream in result.workstreams if workstream.state != "done"]
+    undone.sort(key=lambda workstream: workstream.state != "failed")
     if undone:
         yield "\nNot done:"
-        yield columns((f"  {it.id}", it.state, one_line(it.reason)) for it in undone[: MOST_LISTED * 2])
-    if rest := undone[MOST_LISTED * 2 :]:
-        yield f"  and {len(rest)} more: inspan status {result.run}"
+        yield columns((f"  {shown.id}", shown.state, one_line(shown.reason)) for shown in undone[:MOST_NOT_DONE])
+    if len(undone) > MOST_NOT_DONE:
+        yield f"  and {len(undone) - MOST_NOT_DONE} more: inspan status {result.run}"

@@ -9,16 +9,20 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, pr
 from inspan import Job
 from inspan.submit.submission import Submission
 from inspan_core.ledger import workers
+from inspan_core.ledger.attempt_store import AttemptStore, Checkpoint
 from inspan_core.ledger.batch import Batch
-from inspan_core.ledger.claim import Claim, News, Work
+from inspan_core.ledger.claim import Claim
 from inspan_core.ledger.lease import Lease, Leaseholder, LeaseLost
 from inspan_core.ledger.ledger import Ledger, key
+from inspan_core.ledger.news import News
 from inspan_core.ledger.stored_run import StoredRun
 from inspan_core.run.branch import Branch
 from inspan_core.run.outcome import Outcome
 from inspan_core.run.results import ENDED
 from inspan_core.run.run_settings import RunSettings
 from inspan_core.run.source import Source
+from inspan_core.run.work import Work
+from inspan_core.run.worker_info import WorkerInfo
 from inspan_worker.attempt.attempt_log import AttemptLog
 from inspan_worker.backends.protocol import Done, Usage
 from inspan_worker.process.masker import Masker
@@ -32,9 +36,9 @@ MOVES = {
     "asking": {"ready", "cancelled"},
     "landing": {"landing", "done", "ready", "waiting", "failed", "cancelled"},
     "done": set(),
-    "failed": {"failed", "waiting"},
-    "skipped": {"skipped", "waiting"},
-    "cancelled": {"cancelled", "waiting"},
+    "failed": {"waiting"},
+    "skipped": {"waiting"},
+    "cancelled": {"waiting"},
 }
 
 
@@ -45,18 +49,20 @@ class Bench:
         self.ledger = Ledger(fakeredis.FakeRedis(server=fakeredis.FakeServer()))
         self.redis = self.ledger.redis
         self.holder = Leaseholder(self.ledger, "worker", 3600)
-        self.info = workers.WorkerInfo("worker", "host", 1, 0, 8, dict.fromkeys(BACKENDS, "nobody"))
+        self.info = WorkerInfo("worker", "host", 1, 0, 8, dict.fromkeys(BACKENDS, "nobody"))
         self.commits = 0
 
     def submit(self, *workstreams, **fields):
         job = Job(repo="none", workstreams=[{"task": "x", "backend": "mock", **it} for it in workstreams])
         rows = Submission(job, {}).rows()
         for row in rows:
-            row["fields"]["lane"] = 1
-        record = StoredRun(self.ledger, f"r{self.redis.zcard(key('runs'))}")
-        fields = {"terms": RunSettings().to_json(), "backends": " ".join(BACKENDS), "fails_over": 1, **fields}
-        self.tick()
-        record.create("job", fields, [Branch(Source("repo", "/repo", False), "branch", "base")], rows, {})
+            row["fields"]["branch"] = 1
+        record = StoredRun(self.ledger, f"r{self.redis.zcard(key('runs', 'all'))}")
+        fields = {"settings": RunSettings().to_json(), "backends": " ".join(BACKENDS), "fails_over": 1, **fields}
+        self.heartbeat()
+        record.create(
+            "fingerprint", job.to_stored(), fields, [Branch(Source("repo", "/repo", False), "branch", "base")], rows, {}
+        )
         return record
 
     def claim(self, backend="mock"):
@@ -65,17 +71,19 @@ class Bench:
     def finish(self, claim, verdict, **news):
         self.commits += 1
         work = Work(f"commit-{self.commits}", "base", ["base"], "message", b"bundle")
-        claim.finish(Outcome(verdict, "because", wait_s=3600), News(**news), work=work)
+        AttemptStore(claim.lease).finish(
+            Outcome.of(verdict, "unknown", "because", wait_s=3600), News(**news), Checkpoint(work)
+        )
 
-    def tick(self, *leases):
-        return workers.tick(self.holder, self.info, leases)
+    def heartbeat(self, *leases):
+        return workers.send_heartbeat(self.holder, self.info, leases)
 
     def let_pass(self, zset):
         """Make every deadline in a sorted set a thing of the past."""
         for member in self.redis.zrange(key(zset), 0, -1):
             self.redis.zadd(key(zset), {member: 0})
         self.redis.hset(key("upkeep"), mapping={"reap_after": 0, "ticked": 2**50})
-        self.tick()
+        self.heartbeat()
 
     def wakeups(self):
         return self.redis.llen(key("celery", "mock"))
@@ -92,8 +100,8 @@ def test_an_expired_lease_is_reaped_and_its_holder_can_write_no_more(bench):
     assert bench.claim() is None
     bench.let_pass("leases")
     successor = bench.claim()
-    assert (successor.number, bench.tick(zombie.lease, successor.lease).lost) == (2, [zombie.lease.token])
-    for write in (lambda: zombie.report(News(doing="x")), lambda: bench.finish(zombie, "done")):
+    assert (successor.number, bench.heartbeat(zombie.lease, successor.lease).lost) == (2, [zombie.lease.token])
+    for write in (lambda: AttemptStore(zombie.lease).report(News(doing="x")), lambda: bench.finish(zombie, "done")):
         with pytest.raises(LeaseLost):
             write()
     assert run.read().result["a"].state == "running"
@@ -104,8 +112,8 @@ def test_nothing_is_reaped_right_after_a_time_in_which_nobody_ticked(bench):
     claim = bench.claim()
     bench.redis.zadd(key("leases"), {"r0 ws a": 0})
     bench.redis.hset(key("upkeep"), "ticked", 0)
-    bench.tick()
-    assert bench.tick(claim.lease).lost == []
+    bench.heartbeat()
+    assert bench.heartbeat(claim.lease).lost == []
 
 
 def test_a_workstream_that_keeps_losing_its_worker_is_stopped(bench):
@@ -118,10 +126,10 @@ def test_a_workstream_that_keeps_losing_its_worker_is_stopped(bench):
 
 def test_wakeups_are_sent_again_only_when_the_queue_is_empty(bench):
     bench.submit({"id": "a"}, {"id": "b"}, {"id": "c", "needs": "a"})
-    bench.tick()
+    bench.heartbeat()
     assert bench.wakeups() == 2
     bench.redis.delete(key("celery", "mock"))
-    bench.tick()
+    bench.heartbeat()
     assert bench.wakeups() == 2
 
 
@@ -156,12 +164,12 @@ def test_a_landing_is_refused_if_the_head_or_the_work_has_gone(bench):
     run = bench.submit({"id": "a"}, {"id": "b"})
     bench.finish(bench.claim(), "land")
     bench.finish(bench.claim(), "land")
-    batch = Batch.take(Lease(bench.holder, run.id, "lane", "1"))
-    assert Batch.take(Lease(bench.holder, run.id, "lane", "1")) is None
-    first, second = [(entry, entry.work) for entry in batch.entries]
+    batch = Batch.take(Lease(bench.holder, run.id, "branch", "1"))
+    assert Batch.take(Lease(bench.holder, run.id, "branch", "1")) is None
+    first, second = [(entry, entry.commit) for entry in batch.queued]
     run.cancel("b", "no")
-    assert not batch.land("base", [first, second], [], b"") and not batch.land("other", [first], [], b"")
-    assert batch.land("base", [first], [], b"") and not batch.land(first[1], [first], [], b"")
+    assert not batch.land("base", [first, second], [], None) and not batch.land("other", [first], [], None)
+    assert batch.land("base", [first], [], None) and not batch.land(first[1], [first], [], None)
 
 
 def test_lost_landers_shrink_the_batch_and_only_work_that_is_alone_is_blamed(bench):
@@ -170,7 +178,7 @@ def test_lost_landers_shrink_the_batch_and_only_work_that_is_alone_is_blamed(ben
         bench.finish(claim, "land")
     sizes = []
     for _ in range(9):
-        sizes.append(len(Batch.take(Lease(bench.holder, run.id, "lane", "1")).entries))
+        sizes.append(len(Batch.take(Lease(bench.holder, run.id, "branch", "1")).queued))
         bench.let_pass("leases")
     assert sizes == [20, 20, 12, 3, 1, 1, 1, 1, 19]
     assert [it.state for it in run.read().result.workstreams].count("failed") == 1
@@ -180,10 +188,10 @@ def test_work_that_was_red_on_an_older_head_is_not_held(bench):
     run = bench.submit({"id": "fix"}, {"id": "feature"})
     fix, feature = bench.claim(), bench.claim()
     bench.finish(fix, "land")
-    batch = Batch.take(Lease(bench.holder, run.id, "lane", "1"))
-    assert batch.land("base", [(batch.entries[0], batch.entries[0].work)], [], b"")
+    batch = Batch.take(Lease(bench.holder, run.id, "branch", "1"))
+    assert batch.land("base", [(batch.queued[0], batch.queued[0].commit)], [], None)
     bench.finish(feature, "hold")
-    assert Batch.take(batch.lease).line == "waiting"
+    assert Batch.take(batch.lease).step == "waiting"
 
 
 class Machine(RuleBasedStateMachine):
@@ -197,7 +205,7 @@ class Machine(RuleBasedStateMachine):
             {"id": it, "needs": self.needs[it], "backend": BACKENDS[: 1 + n % 2]} for n, it in enumerate(self.needs)
         )
         self.run = self.bench.submit(*listed)
-        self.claims, self.lander = [], Lease(self.bench.holder, self.run.id, "lane", "1")
+        self.claims, self.landing_lease = [], Lease(self.bench.holder, self.run.id, "branch", "1")
         self.states, self.cursor = dict.fromkeys(self.needs, ""), "0"
 
     @rule(backend=st.sampled_from(BACKENDS))
@@ -211,20 +219,20 @@ class Machine(RuleBasedStateMachine):
     )
     def finish(self, pick, verdict):
         claim = self.claims.pop(pick % len(self.claims))
-        is_live = claim.lease.token not in self.bench.tick(claim.lease).lost
+        is_live = claim.lease.token not in self.bench.heartbeat(claim.lease).lost
         if is_live:
             self.bench.finish(claim, verdict)
         with pytest.raises(LeaseLost):
             self.bench.finish(claim, verdict)
 
-    @rule(verdict=st.sampled_from([None, "conflict", "conflict", "again", "hold"]))
+    @rule(verdict=st.sampled_from([None, "repair", "repair", "again", "hold"]))
     def land(self, verdict):
-        if not (batch := Batch.take(self.lander)):
+        if not (batch := Batch.take(self.landing_lease)):
             return
         if verdict:
-            batch.reject(batch.entries[0], Outcome(verdict, "because"))
+            batch.send_back(batch.queued[0], Outcome.of(verdict, "unknown", "because"))
         else:
-            assert batch.land(batch.head, [(entry, entry.work) for entry in batch.entries], [], b"")
+            assert batch.land(batch.head, [(entry, entry.commit) for entry in batch.queued], [], None)
 
     @rule(zset=st.sampled_from(["leases", "questions", "paused"]))
     def let_time_pass(self, zset):
@@ -250,7 +258,7 @@ class Machine(RuleBasedStateMachine):
     @invariant()
     def exactly_the_running_have_one_live_lease(self):
         result = self.run.read().result
-        lost = self.bench.tick(*(claim.lease for claim in self.claims)).lost
+        lost = self.bench.heartbeat(*(claim.lease for claim in self.claims)).lost
         live = sorted(claim.spec.id for claim in self.claims if claim.lease.token not in lost)
         assert live == sorted(it.id for it in result.workstreams if it.state == "running")
         assert (result.state == "running") == any(it.state not in ENDED for it in result.workstreams)
@@ -269,9 +277,9 @@ class Machine(RuleBasedStateMachine):
                 break
         assert self.run.state() != "running"
         self.land(None)
-        self.bench.tick()
+        self.bench.heartbeat()
         assert not self.bench.redis.keys(key("ready*"))
-        assert not self.bench.redis.exists(*map(key, ["leases", "lanes", "questions", "failover"]))
+        assert not self.bench.redis.exists(*map(key, ["leases", "branches", "questions", "failover", "tokens"]))
 
 
 Machine.TestCase.settings = settings(
@@ -283,9 +291,10 @@ TestMachine = Machine.TestCase
 def test_an_sdks_total_prices_its_own_calls_and_not_those_of_the_memory(bench):
     run = bench.submit({"id": "own"}, {"id": "memory"})
     for claim in (bench.claim(), bench.claim()):
-        journal = AttemptLog(claim, Masker([]))
-        (journal.hear if claim.spec.id == "own" else journal.spend)(Usage(1, 1))
-        journal.hear(Usage(cost_usd=2))
-        journal.hear(Done("ok", usage=Usage(cost_usd=2)))
-        claim.finish(Outcome("done"), journal.take())
+        store = AttemptStore(claim.lease)
+        log = AttemptLog(store, Masker([]))
+        (log.hear if claim.spec.id == "own" else log.spend)(Usage(1, 1))
+        log.hear(Usage(cost_usd=2))
+        log.hear(Done("ok", usage=Usage(cost_usd=2)))
+        store.finish(Outcome("done"), log.close())
     assert [it.cost_usd for it in run.read().result.workstreams] == [2, None]

@@ -12,9 +12,11 @@ import pytest
 
 from harness import Cluster, agent
 from inspan_core.ledger import blob_store
-from inspan_core.ledger.claim import Claim, News
+from inspan_core.ledger.attempt_store import AttemptStore
+from inspan_core.ledger.claim import Claim
 from inspan_core.ledger.lease import Leaseholder
 from inspan_core.ledger.ledger import Ledger, key
+from inspan_core.ledger.news import News
 from inspan_core.run.outcome import Outcome
 from waiting import wait_until
 
@@ -52,20 +54,20 @@ def lossy(cluster):
 def test_a_lost_reply_starts_no_second_workstream_and_counts_no_cost_twice(cluster, lossy):
     run = cluster.submit("none", agent(id="a"), agent(id="b"))
     lossy.doomed |= {b"claim", b"report"}
-    claim = Claim.take(Leaseholder(lossy, "worker", 60), "mock")
-    claim.report(News(cost_usd=1, tokens=1))
-    claim.finish(Outcome("done"), News())
+    store = AttemptStore(Claim.take(Leaseholder(lossy, "worker", 60), "mock").lease)
+    store.report(News(cost_usd=1, tokens=1))
+    store.finish(Outcome("done"), News())
     result = run.status()
     assert (result["a"].state, result["a"].cost_usd, result["b"].state) == ("done", 1, "ready")
-    assert not cluster.redis.client.exists(key("claims"))
+    assert not cluster.redis.client.exists(key("tokens"))
 
 
 def test_a_lost_reply_leaves_an_upload_whole(lossy, monkeypatch):
     monkeypatch.setattr(blob_store, "CHUNK_BYTES", 3)
-    lossy.doomed |= {b"two", b"RENAMENX"}
-    store = blob_store.BlobStore(lossy, "repo")
-    store.put("base", io.BytesIO(b"onetwosix"))
-    with store.get("base") as stored:
+    lossy.doomed |= {b"two", b"six", b"keep_repository_blob"}
+    store = blob_store.BlobStore.of_repository(lossy, "repo")
+    store.keep("base", io.BytesIO(b"onetwosix"))
+    with store.open("base") as stored:
         assert stored.read() == b"onetwosix"
 
 

@@ -12,14 +12,6 @@ from waiting import wait_until
 
 
 @pytest.fixture
-def origin(repo, tmp_path):
-    origin = repo.clone(tmp_path / "origin.git", "--bare")
-    repo.git("remote", "add", "origin", origin.path)
-    repo.git("fetch", "-q", "origin")
-    return origin
-
-
-@pytest.fixture
 def gh(tmp_path, monkeypatch):
     """Stands in for the GitHub CLI, which has no GitHub to talk to here."""
     record = tmp_path / "gh-call"
@@ -131,7 +123,7 @@ def test_delivery_signs_where_the_user_does_and_builds_on_what_it_signed(fleet, 
     result = run.wait()
     repo.git("config", "--unset", "i18n.logOutputEncoding")
     assert repo.git("log", "--format=%H %G?", "main..work").splitlines() == [f"{result['b'].commit} G", f"{first} G"]
-    unsigned = run.record.read().heads[0]
+    unsigned = run.record.read().branches[0].head
     assert repo.git("rev-parse", "work^{tree}") == repo.git("rev-parse", f"{unsigned}^{{tree}}")
     assert repo.git("log", "-1", "--format=%an%B", "work") == repo.git("log", "-1", "--format=%an%B", unsigned)
 

@@ -152,7 +152,7 @@ def test_another_worker_goes_on_after_a_crash_without_paying_for_finished_turns(
 
     def is_saved(name):
         """Claude notes that a call has started before it writes the messages that it would resume from."""
-        saved = cluster.redis.client.hget(run.record.key("conversations"), name) or b""
+        saved = run.record.blobs.conversation(name) or b""
         return any(b"/never" in line and b'"call-started"' not in line for line in saved.splitlines())
 
     wait_until(lambda: all(map(is_saved, runtimes.SDKS)))

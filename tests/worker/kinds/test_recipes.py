@@ -58,7 +58,7 @@ CONTEXT = {"n": "5", "flag": "true", "plan": {"type": "Q&A", "items": [1, 2]}, "
     ],
 )
 def test_conditions_follow_amplihacks_rules(condition):
-    assert conditions.holds(condition, CONTEXT) and not conditions.holds(f"not ({condition})", CONTEXT)
+    assert conditions.is_true(condition, CONTEXT) and not conditions.is_true(f"not ({condition})", CONTEXT)
 
 
 @pytest.mark.parametrize(
@@ -66,7 +66,7 @@ def test_conditions_follow_amplihacks_rules(condition):
 )
 def test_a_condition_runs_no_python(condition):
     with pytest.raises(InputError, match="cannot be evaluated"):
-        conditions.holds(condition, CONTEXT)
+        conditions.is_true(condition, CONTEXT)
 
 
 @pytest.fixture

@@ -93,7 +93,7 @@ def test_a_worker_short_of_disk_takes_no_work_until_there_is_room(cluster, user,
 
 
 def test_memory_is_short_by_the_setting_or_by_a_containers_limit(tmp_path):
-    assert "of memory are free" in health.shortage(Settings(tmp_path, min_disk_mb=0, min_memory_mb=1 << 30))
+    assert "of memory are free" in str(health.shortage(Settings(tmp_path, min_disk_mb=0, min_memory_mb=1 << 30)))
     assert health.shortage(Settings(tmp_path, min_disk_mb=0, min_memory_mb=0)) is None
     files = {"cgroup": "0::/\n", "memory.max": "1000\n", "memory.current": "900\n"}
     for name, text in (files | {"memory.stat": "anon 850\nactive_file 20\ninactive_file 30\n"}).items():

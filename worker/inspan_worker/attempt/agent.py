@@ -4,13 +4,19 @@ import asyncio
 import contextlib
 import json
 from collections.abc import Callable, Coroutine, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any, NoReturn
 
-from inspan_core.ledger.claim import Claim
+from inspan_core.job.spec import Spec
+from inspan_core.ledger.attempt_store import LastWords
 from inspan_core.run.outcome import Outcome
+from inspan_core.run.reason import Reason
 from inspan_worker import backends
-from inspan_worker.attempt import briefing, limits
+from inspan_worker.attempt import briefing, providers
+from inspan_worker.attempt.agent_profile import AgentProfile
 from inspan_worker.attempt.attempt_log import AttemptLog
+from inspan_worker.attempt.limits import Limits, no_price
+from inspan_worker.attempt.watchdog import Watchdog
 from inspan_worker.backends.protocol import (
     AgentError,
     AgentTool,
@@ -25,186 +31,177 @@ from inspan_worker.backends.protocol import (
 from inspan_worker.conversation.conversation import Conversation
 from inspan_worker.held_lease import HeldLease, Stop
 from inspan_worker.process.guard import Guard
-from inspan_worker.process.nesting import shims
+from inspan_worker.process.host import Host
 from inspan_worker.process.shell import Shell
 
-NO_BINARY = f"AMPLIHACK_AGENT_BINARY is not set, so nested agents will use {backends.DEFAULT_AGENT_BINARY}."
 MOST_QUESTION_CHARACTERS = 4000
 TRANSCRIPT_LAG_S = 0.5  # runtimes write a tool call to their transcript on a timer
-RUNAWAY_LOOK_S = 2
-READING = ["read", "search", "web"]
+READING_TOOLS = ["read", "search", "web"]
 
 
-def agent_binary(claim: Claim, environ: Mapping[str, str], journal: AttemptLog) -> str:
-    """The submitter's AMPLIHACK_AGENT_BINARY is in the spec already."""
-    chosen = claim.spec.agent_binary or environ.get("AMPLIHACK_AGENT_BINARY", "").strip()
-    if chosen:
-        return chosen
-    default = backends.info(claim.backend).default_agent_binary
-    if default == backends.DEFAULT_AGENT_BINARY:
-        journal.write("warning", NO_BINARY)
-    return default
-
-
-def agent_guard(shell: Shell, claim: Claim, environ: Mapping[str, str], *, read_only: bool = False) -> Guard:
-    """Return a guard that has the login of the claim's backend."""
-    binary = shell.guard.env["AMPLIHACK_AGENT_BINARY"]
-    login = backends.check(claim.backend, environ, agent_binary=binary, model=claim.spec.model or None)
-    nested = backends.nested_agents(claim.backend, environ, binary, was_chosen=shell.binary_was_chosen)
-    return shell.guard_for(login, nested, read_only=read_only)
-
-
-def step_guard(shell: Shell, environ: Mapping[str, str]) -> Guard:
-    """Return a guard for a recipe's shell steps, which have no login of their own but may start agents."""
-    binary = shell.guard.env["AMPLIHACK_AGENT_BINARY"]
-    return shell.guard_for(None, backends.nested_agents(None, environ, binary, was_chosen=shell.binary_was_chosen))
+@dataclass(frozen=True, kw_only=True)
+class TurnOptions:
+    key: str | None = None
+    """A conversation with a key is saved, and resumes the one that was saved with that key."""
+    read_only: bool = False
+    model: str = ""
+    cwd: str = ""
+    schema: Mapping[str, Any] | None = None
+    parse: Callable[[str], Any] = json.loads
 
 
 class Agent:
     def __init__(
-        self, hold: HeldLease, claim: Claim, site: Shell, journal: AttemptLog, tools: Sequence[AgentTool]
+        self,
+        host: Host,
+        held: HeldLease,
+        spec: Spec,
+        profile: AgentProfile,
+        shell: Shell,
+        limits: Limits,
+        log: AttemptLog,
+        tools: Sequence[AgentTool],
+        saved: bytes | None,
+        rate_limits: int,
     ) -> None:
-        self._hold, self._claim, self._site, self._journal, self._tools = hold, claim, site, journal, tools
-        self._started_at = self._heard_at = self._looked_at = hold.awake_s
-        self._heard = 0
-        self._is_late = False
-        self._ends: Outcome | None = None
-        self._is_limited = claim.budgeted or claim.spec.max_tokens is not None
+        """The ledger keeps one conversation for a workstream, `saved`, behind the key that it belongs to."""
+        self.profile = profile
+        self._host = host
+        self._held = held
+        self._spec = spec
+        self._shell = shell
+        self._limits = limits
+        self._log = log
+        self._tools = tools
+        self._saved = saved or b""
+        self._rate_limits = rate_limits
+        self._missing_price: Reason | None = None
         self._open: list[Conversation] = []
-        self._may_have_spent = claim.number > 1
-        # The ledger keeps one conversation for a workstream, behind the key of the step that it belongs to.
-        self._saved = claim.conversation()
-        self._main: tuple[str, Conversation] | None = None
+        self._to_save: tuple[str, Conversation] | None = None
         self._exported: bytes | None = None
-        backends.load(claim.backend)  # here, so that the import's seconds do not count as the agent's
+        backends.load(profile.backend)  # here, so that the import's seconds do not count as the agent's
 
-    def run(self, work: Coroutine[Any, Any, Done], watch: Callable[[], None]) -> Done:
+    def run(self, turns: Coroutine[Any, Any, Done], watch: Callable[[], None]) -> LastWords:
         """Run a coroutine that takes turns. When this returns or raises, no agent's process is left."""
-        claim, naps = self._claim, self._hold.naps
+        watchdog = Watchdog(self._held, self._spec, self._log, self.profile.agent_binary, self._shell.scratch)
+        sleeps = self._held.sleeps
+
+        def look() -> None:
+            watchdog.look()
+            watch()
+
         try:
-            return self._hold.wait(work, lambda: self._watch(watch))
+            done = self._held.wait(turns, look)
         except AgentError as error:
-            outcome = limits.failure(error, claim.backend, claim.lease.holder.name, claim.limited)
-            if outcome.verdict == "again" and self._hold.naps > naps:
-                outcome = Outcome("release", f"its worker slept, and then: {error}")
-            raise Stop(outcome) from None
+            raise Stop(self._outcome_of(error, has_slept=self._held.sleeps > sleeps)) from None
         finally:
-            for conversation in self._open:
-                self._hold.host.complete(conversation.close())
-            binary = self._site.guard.env["AMPLIHACK_AGENT_BINARY"]
-            was_cut_off = self._open and not limits.counts_live(claim.backend, binary)
-            if was_cut_off or (self._site.scratch / "session-0").exists():  # a nested agent's spend is unknown too
-                self._journal.spend(Usage())
-            elif not self._may_have_spent:  # a recipe of shell steps
-                self._journal.spend(Usage(cost_usd=0))
+            self._close()
+        return LastWords(done.answer, done.structured)
+
+    def guard_for_commands(self) -> Guard:
+        return self.profile.guard_for_commands(self._shell)
 
     def remembers(self, key: str) -> bool:
-        return self._saved is not None and self._saved.startswith(_label(key))
+        return self._saved.startswith(_label(key))
 
-    async def turn(
-        self,
-        message: str,
-        key: str | None,
-        *,
-        read_only: bool = False,
-        model: str = "",
-        cwd: str = "",
-        schema: Mapping[str, Any] | None = None,
-        parse: Callable[[str], Any] = json.loads,
-    ) -> Done:
-        """Run one turn. A conversation with a `key` is saved, and resumes the one that was saved with that key."""
-        claim, spec = self._claim, self._claim.spec
-        features = backends.features(claim.backend)
-        changes: dict[str, Any] = {"cwd": cwd} if cwd else {}
-        changes |= {"builtin_tools": READING} if read_only and "builtin_tools" in features else {}
-        setup = Setup(
-            guard=agent_guard(self._site, claim, self._hold.host.environ, read_only=read_only),
-            environ=self._hold.host.environ,
-            agent_binary=self._site.guard.env["AMPLIHACK_AGENT_BINARY"],
-            instructions=briefing.instructions(spec, takes_tools="tools" in features, read_only=read_only),
-            model=model or spec.model or None,
-            max_turns=spec.max_turns,
-            output_schema=schema,
-            parse_output=parse,
-            read_only=read_only,
-            tools=self._tools if "tools" in features else [],
-            options=spec.agent.model_copy(update=changes),
-            hooks=Hooks(on_question=self._ask) if "tools" in features and key is not None else Hooks(),
-        )
-        resumes = key is not None and self._saved and self.remembers(key)
-        conversation = Conversation(
-            claim.backend, setup, self._saved.partition(b"\n")[2] if self._saved and resumes else None
-        )
+    async def turn(self, message: str, options: TurnOptions) -> Done:
+        key, saved = options.key, None
+        if key is not None and self.remembers(key):
+            saved = self._saved.removeprefix(_label(key))
+        conversation = Conversation(self.profile.backend, self._setup(options), saved)
         self._open.append(conversation)
-        self._may_have_spent = True
-        self._main = self._main if key is None else (key, conversation)
-        done = await self._turn(conversation, message)
+        self._log.mark_model_called()
+        if key is not None:
+            self._to_save = key, conversation
+        done = await self._send(conversation, message)
         await conversation.close()
-        if self._main == (key, conversation):
+        if self._to_save == (key, conversation):
             self._exported = await conversation.export()
         self._open.remove(conversation)
         if done.finish_reason != "stop":
-            raise Stop(Outcome("again", f"its agent was cut short: {done.finish_reason}"))
+            raise Stop(Outcome.of("again", "cut_short", f"its agent was cut short: {done.finish_reason}"))
         return done
 
     def export(self) -> bytes | None:
-        if not self._main:
+        """Return the conversation that is to be saved, at any time."""
+        if not self._to_save:
             return None
-        key, conversation = self._main
-        exported = self._hold.host.complete(conversation.export()) if conversation in self._open else self._exported
-        return exported and _label(key) + exported
+        key, conversation = self._to_save
+        exported = self._host.complete(conversation.export()) if conversation in self._open else self._exported
+        return _label(key) + exported if exported else None
 
-    async def _turn(self, conversation: Conversation, message: str) -> Done:
-        claim, journal = self._claim, self._journal
-        is_priced = backends.info(claim.backend).prices_own_calls
-        needs_price = claim.budgeted and claim.spec.max_tokens is None and not is_priced
-        if self._ends or journal.overspent:
-            raise Stop(self._ends or Outcome("fail", journal.overspent))
+    def _setup(self, options: TurnOptions) -> Setup:
+        spec, profile = self._spec, self.profile
+        takes_tools = "tools" in profile.info.features
+        changes: dict[str, Any] = {}
+        if options.cwd:
+            changes["cwd"] = options.cwd
+        if options.read_only and "builtin_tools" in profile.info.features:
+            changes["builtin_tools"] = READING_TOOLS
+        may_ask = takes_tools and options.key is not None  # the answer comes to a conversation that was saved
+        return Setup(
+            guard=profile.guard(self._shell, read_only=options.read_only),
+            environ=profile.environ,
+            agent_binary=profile.agent_binary,
+            instructions=briefing.instructions(spec, takes_tools=takes_tools, read_only=options.read_only),
+            model=options.model or profile.model,
+            max_turns=spec.max_turns,
+            output_schema=options.schema,
+            parse_output=options.parse,
+            read_only=options.read_only,
+            tools=self._tools if takes_tools else [],
+            options=spec.agent.model_copy(update=changes),
+            hooks=Hooks(on_question=self._ask if may_ask else None),
+        )
+
+    async def _send(self, conversation: Conversation, message: str) -> Done:
+        needs_price = self._limits.need_prices and not self.profile.info.prices_own_calls
+        self._stop_if_past_limits()
         async with contextlib.aclosing(conversation.send(message)) as events:
             async for event in events:
-                journal.hear(event)
+                self._log.hear(event)
                 match event:
                     case Done():
                         return event
-                    case Retry(kind="rate_limit"):  # waiting here would hold the slot, and others would meet it too
-                        raise Stop(limits.rate_limited(claim.backend, event.reason, event.retry_after_s, claim.limited))
+                    case Retry(kind="rate_limit"):  # waiting here would take up the slot, and others would meet it too
+                        backend = self.profile.backend
+                        raise Stop(
+                            providers.rate_limited(backend, event.reason, event.retry_after_s, self._rate_limits)
+                        )
                     case Usage(cost_usd=None, priced_like=None) if needs_price:  # else the SDK's total will price it
-                        self._ends = limits.no_price(f"the model {event.model or 'in use'}")
-                    case Usage() if self._is_limited:
-                        await asyncio.to_thread(journal.flush)
+                        self._missing_price = no_price(f"the model {event.model or 'in use'}")
+                    case Usage() if self._limits.are_set:
+                        await asyncio.to_thread(self._log.flush)
                     # An answer that is paid for is worth having. Only a tool leads to another model call.
-                    case ToolCall() | ToolResult() if self._ends or journal.overspent:
-                        raise Stop(self._ends or Outcome("fail", journal.overspent))
+                    case ToolCall() | ToolResult():
+                        self._stop_if_past_limits()
         raise AssertionError("a turn ends with Done")
+
+    def _stop_if_past_limits(self) -> None:
+        if reason := self._missing_price or self._log.overspent:
+            raise Stop(Outcome("fail", reason))
 
     async def _ask(self, question: str) -> NoReturn:
         """A question ends the attempt, which frees its slot. The next one resumes the conversation with the answer."""
-        reason = str(question).strip()[:MOST_QUESTION_CHARACTERS] or "(an empty question)"
+        text = str(question).strip()[:MOST_QUESTION_CHARACTERS] or "(an empty question)"
         await asyncio.sleep(TRANSCRIPT_LAG_S)
-        self._hold.stop(Outcome("ask", reason, wait_s=self._claim.spec.ask_timeout))
+        self._held.stop(Outcome.of("ask", "question", text, wait_s=self._spec.ask_timeout))
         await asyncio.Event().wait()
         raise AssertionError("only a cancel ends that wait")
 
-    def _watch(self, watch: Callable[[], None]) -> None:
-        spec, now = self._claim.spec, self._hold.awake_s
-        if self._heard != self._journal.heard:
-            self._heard, self._heard_at = self._journal.heard, now
-        if spec.timeout and now - self._started_at > spec.timeout and not self._is_late:
-            self._is_late = True
-            if spec.timeout_policy == "continue-preserve":
-                self._journal.write("warning", f"{spec.id} is past its {spec.timeout:g} s, and is left to finish.")
-            else:
-                self._hold.stop(Outcome("again", f"it timed out after {spec.timeout:g} s"))
-        if spec.idle_timeout and now - self._heard_at > spec.idle_timeout:
-            last = " ".join(self._journal.last_words.split())[-200:] or "nothing"
-            self._hold.stop(Outcome("again", f"it was idle for {spec.idle_timeout:g} s. Its last output: {last}"))
-        env = self._site.guard.env
-        if "/" in env["AMPLIHACK_AGENT_BINARY"] and now - self._looked_at > RUNAWAY_LOOK_S:
-            self._looked_at = now
-            if shims.is_runaway(env["AMPLIHACK_AGENT_BINARY"], str(self._site.scratch)):
-                limits = "AMPLIHACK_MAX_DEPTH and AMPLIHACK_MAX_SESSIONS"
-                self._hold.stop(Outcome("fail", f"its agent kept starting itself, far past {limits}"))
-        watch()
+    def _outcome_of(self, error: AgentError, *, has_slept: bool) -> Outcome:
+        outcome = providers.failure(error, self.profile.backend, self._held.lease.holder.name, self._rate_limits)
+        if outcome.verdict == "again" and has_slept:
+            return Outcome.of("release", "worker_slept", f"its worker slept, and then: {error}")
+        return outcome
+
+    def _close(self) -> None:
+        for conversation in self._open:
+            self._host.complete(conversation.close())
+        was_cut_off_before_its_count = self._open and not self.profile.info.live_usage
+        has_started_an_agent = (self._shell.scratch / "session-0").exists()
+        if was_cut_off_before_its_count or has_started_an_agent:
+            self._log.spend(Usage())  # of unknown cost
 
 
 def _label(key: str) -> bytes:

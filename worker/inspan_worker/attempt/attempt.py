@@ -1,195 +1,211 @@
 """The life of one attempt: workspace, setup, agent, gate, and its result into the ledger."""
 
-import logging
-from collections.abc import Coroutine
 from contextlib import ExitStack, nullcontext
-from pathlib import Path
-from typing import Any
 
-from inspan_core.errors import InspanError, UnfitError
-from inspan_core.git.git import GitError
+from inspan_core.git.commits import CommitMessage
 from inspan_core.git.git_cache import GitCache
-from inspan_core.job.recipes.recipe import PLAIN
-from inspan_core.ledger.batch import Verdicts
+from inspan_core.ledger.attempt_store import AttemptStore
 from inspan_core.ledger.claim import Claim
 from inspan_core.ledger.lease import LeaseLost
 from inspan_core.ledger.ledger import Unreachable
+from inspan_core.ledger.stored_run import StoredRun
+from inspan_core.ledger.versions import decline
+from inspan_core.run import namespaces
 from inspan_core.run.outcome import Outcome
-from inspan_worker import backends
-from inspan_worker.attempt import briefing, limits
-from inspan_worker.attempt.agent import Agent, agent_binary, step_guard
+from inspan_core.run.record import UnknownField
+from inspan_worker.attempt import failures
+from inspan_worker.attempt.agent import Agent
+from inspan_worker.attempt.agent_profile import NO_BINARY, AgentProfile
+from inspan_worker.attempt.attempt_facts import AttemptFacts
+from inspan_worker.attempt.attempt_gates import AttemptGates
 from inspan_worker.attempt.attempt_log import AttemptLog
 from inspan_worker.attempt.attempt_memory import AttemptMemory
+from inspan_worker.attempt.attempt_result import AttemptResult
+from inspan_worker.attempt.briefing import Briefing
 from inspan_worker.attempt.checkpoints import Checkpoints
-from inspan_worker.attempt.working_copy import WorkingCopy
-from inspan_worker.backends.protocol import Done
+from inspan_worker.attempt.kind import Assignment, Kind
+from inspan_worker.attempt.limits import Limits
+from inspan_worker.attempt.objections import objection
+from inspan_worker.attempt.working_copy import Origins, WorkingCopy
+from inspan_worker.backends.protocol import Usage
 from inspan_worker.gates.clean_checkout import CleanCheckout
-from inspan_worker.gates.programs import require_program
-from inspan_worker.held_lease import HeldLease, Stop
-from inspan_worker.kinds import missions
-from inspan_worker.kinds.recipe.recipe_player import RecipePlayer
-from inspan_worker.kinds.recipe.step_runner import StepRunner
-from inspan_worker.process.masker import Masker
+from inspan_worker.gates.gate_runner import GateRunner
+from inspan_worker.held_lease import HeldLease
+from inspan_worker.process.host import Host
+from inspan_worker.process.masker import Masker, secrets_in
 from inspan_worker.process.shell import Shell
 from inspan_worker.workspace.workspace import Workspace
 
-DISK_FULL = "No space left on device"
-
-log = logging.getLogger(__name__)
+NO_ANSWER = Outcome.of("again", "no_answer", "it gave no answer, and `expect` is `answer`")
+NO_CHANGE = Outcome.of("fail", "no_change", "it made no change, and `expect` is `changes`")
 
 
 class Attempt:
-    def __init__(self, hold: HeldLease, claim: Claim) -> None:
-        self.hold, self.claim, self.spec = hold, claim, claim.spec
-        self.journal = AttemptLog(claim, Masker(hold.host.secrets()))
-        self.progress = Checkpoints(claim, self.journal, hold.host.settings.checkpoint_s)
+    def __init__(self, host: Host, held: HeldLease, claim: Claim, kind: Kind) -> None:
+        self._host = host
+        self._held = held
+        self._claim = claim
+        self._spec = claim.spec
+        self._kind = kind
+        self._run = StoredRun(claim.lease.ledger, claim.lease.run)
+        self._store = AttemptStore(claim.lease)
+        self._limits = Limits(claim.has_budget, claim.spec.max_tokens)
+        self._masker = Masker(host.secrets())
+        self._log = AttemptLog(self._store, self._masker)
+        self._result = AttemptResult(self._store, self._log, self._masker, claim.tips)
 
     def run(self) -> Outcome:
-        # The workspace is free before the ledger hears, so that a dependant finds it warm.
-        return self.progress.finish(self._outcome())
+        try:
+            outcome = self._outcome()
+            if self._claim.number == 1 and not self._log.may_have_cost:  # an earlier attempt may have cost anything
+                self._log.spend(Usage(cost_usd=0))
+            # The workspace is free before the ledger hears, so that a dependant finds it warm.
+            return self._result.finish(outcome)
+        except UnknownField as unknown:
+            decline(self._claim.lease, unknown)
+        except Unreachable:
+            self._result.rescue()
+            raise
 
     def _steps(self, cleanup: ExitStack) -> Outcome:
-        binary = self._check_backend()
-        draft = self.progress.draft = None if self.spec.action else self._check_out(cleanup)
-        site = self._open_site(cleanup, draft, binary)
-        if not (self.spec.action or self.spec.mission):
-            self._set_up(site, draft)
-        done = self._work(site, draft)
-        if self.spec.expect == "answer" and not done.answer.strip() and done.structured is None:
-            return Outcome("again", "it gave no answer, and `expect` is `answer`")
-        if draft and self.spec.expect != "answer":
-            if objection := draft.objection():
-                return objection
-            if not draft.is_empty:
-                return self._gate(site, self.spec.verify or self.spec.job_verify, draft) or Outcome("land")
-            if self.spec.expect == "changes":
-                return Outcome("fail", "it made no change, and `expect` is `changes`")
-        return self._gate(site, self.spec.verify) or Outcome("done")
+        spec = self._spec
+        profile = self._check_backend()
+        working_copy = self._check_out(cleanup)
+        shell = self._open_shell(cleanup, profile, working_copy)
+        gates = self._gates(shell, working_copy)
+        if self._kind.has_setup:
+            gates.set_up()
+        if self._kind.has_gates and not self._claim.earlier_work:
+            gates.require_programs(spec.gates, spec.task)
+
+        self._work(profile, shell, working_copy)
+
+        if spec.expect == "answer" and not self._result.has_answer:
+            return NO_ANSWER
+        if working_copy and spec.may_land:
+            if refusal := objection(working_copy, spec.protect):
+                return refusal
+            if not working_copy.is_empty:
+                return self._gate(gates, spec.verify or spec.job_verify, is_landing=True) or Outcome("land")
+            if spec.expect == "changes":
+                return NO_CHANGE
+        return self._gate(gates, spec.verify, is_landing=False) or Outcome("done")
 
     def _outcome(self) -> Outcome:
+        """Run the steps, and make an outcome of whatever ends them early."""
+        worker, home = self._claim.lease.holder.name, self._host.settings.home
         try:
             with ExitStack() as cleanup:
                 outcome = self._steps(cleanup)
-        except Stop as stop:
-            outcome = stop.outcome
-        except (GitError, OSError) as error:  # a hiccup of the machine may pass
-            outcome = Outcome("again", str(error))
-        except InspanError as error:
-            outcome = Outcome("unfit" if isinstance(error, UnfitError) else "fail", str(error))
-        except (LeaseLost, *Unreachable):
+        except (LeaseLost, UnknownField, *Unreachable):
             raise
-        except Exception as error:
-            log.exception("%s/%s met a bug", self.claim.lease.run, self.spec.id)
-            outcome = Outcome("fail", f"a bug in inspan: {error!r}. The log of {self.claim.lease.holder.name} has more")
-        if DISK_FULL in (outcome.reason or "") and outcome.verdict != "ask":
-            where = f"the disk of {self.claim.lease.holder.name} is full; `inspan prune` there frees some"
-            return Outcome("unfit", f"{where}. {outcome.reason}")
-        return outcome
+        except Exception as error:  # noqa: BLE001
+            outcome = failures.outcome_of(error, f"{self._run.id}/{self._spec.id}", worker)
+        return failures.blame_full_disk(outcome, home, worker)
 
-    def _check_backend(self) -> str:
-        """Return the agent binary."""
-        claim, environ = self.claim, self.hold.host.environ
-        binary = agent_binary(claim, environ, self.journal)
-        login = backends.check(claim.backend, environ, agent_binary=binary, model=self.spec.model or None)
-        if login.kind == "subscription":
-            self.journal.note_subscription()
-        if (claim.budgeted or self.spec.max_tokens) and not limits.counts_live(claim.backend, binary):
-            raise Stop(limits.uncountable(binary))
-        needs_price = claim.budgeted and not self.spec.max_tokens
-        if needs_price and (what := limits.without_price(claim.backend, self.spec.model, environ)):
-            raise Stop(limits.no_price(what))
-        return binary
+    def _check_backend(self) -> AgentProfile:
+        profile = AgentProfile.choose(self._claim.backend, self._spec, self._host.environ)
+        if profile.binary_is_a_guess:
+            self._log.warn(NO_BINARY)
+        if profile.login.kind == "subscription":
+            self._log.mark_subscription()
+        self._limits.require_countable(profile)
+        return profile
 
     def _check_out(self, cleanup: ExitStack) -> WorkingCopy | None:
-        claim = self.claim
-        if not claim.lane:
+        claim = self._claim
+        if not (claim.branch and self._kind.has_checkout):
             return None
-        cache = GitCache(self.hold.host.settings.home, claim.lane.source, claim.lease.record)
-        with self.hold.host.git_burst():
-            return WorkingCopy(
-                claim, cleanup.enter_context(Workspace.borrowed(cache, "agent", claim.lane, claim.terms))
-            )
+        cache = GitCache(self._host.settings.home, claim.branch.source, self._run.blobs)
+        origins = Origins(claim.head, claim.tips_elsewhere, claim.earlier_work)
+        message = CommitMessage(self._spec.title, self._spec.issue, self._run.id, self._spec.id, claim.backend)
+        with self._host.git_burst():
+            workspace = cleanup.enter_context(Workspace.borrowed(cache, "agent", claim.branch, claim.settings))
+            working_copy = WorkingCopy(workspace, origins, message, self._store, self._masker, claim.number)
+        self._masker.add(secrets_in(workspace.copied_settings()))
+        return working_copy
 
-    def _open_site(self, cleanup: ExitStack, draft: WorkingCopy | None, binary: str) -> Shell:
-        site = cleanup.enter_context(Shell.open(self.hold, self.claim.terms, draft.workspace if draft else None))
-        self.journal.masker = site.masker
-        site.binary_was_chosen = bool(self.spec.agent_binary or self.hold.host.environ.get("AMPLIHACK_AGENT_BINARY"))
-        site.guard.env |= {
-            "AMPLIHACK_AGENT_BINARY": binary,
-            "INSPAN_WORKSTREAM": self.spec.id,
-            "INSPAN_ATTEMPT": str(self.claim.number),
-            "INSPAN_FACTS": str(site.scratch / "facts"),
+    def _open_shell(self, cleanup: ExitStack, profile: AgentProfile, working_copy: WorkingCopy | None) -> Shell:
+        variables = {
+            "AMPLIHACK_AGENT_BINARY": profile.agent_binary,
+            "INSPAN_RUN": self._run.id,
+            "INSPAN_WORKSTREAM": self._spec.id,
+            "INSPAN_ATTEMPT": str(self._claim.number),
         }
-        return site
+        workspace = working_copy.workspace if working_copy else None
+        shell = Shell.open(self._host, self._claim.settings, workspace, variables, takes_facts=True)
+        return cleanup.enter_context(shell)
 
-    def _set_up(self, site: Shell, draft: WorkingCopy | None) -> None:
-        self.journal.announce(self.claim.terms.setup)
-        if red := site.set_up(self.spec.timeout, self.journal.flush):
-            self.journal.write("output", red.output)
-            if not draft or draft.is_empty:  # else earlier work may have broken it, and the agent can mend that
-                raise UnfitError(f"setup failed: {red.summary}")
-        if draft:
-            draft.workspace.accept_furnishings()
-        for gate in self.spec.gates if not self.claim.earlier else []:
-            self.hold.wait(require_program(site.guard, gate, self.spec.task))
+    def _gates(self, shell: Shell, working_copy: WorkingCopy | None) -> AttemptGates:
+        settings, timeout_s = self._claim.settings, self._spec.timeout
 
-    def _work(self, site: Shell, draft: WorkingCopy | None) -> Done:
-        claim, progress = self.claim, self.progress
-        conflicts = draft.conflicts if draft else []
-        if claim.finished and draft and not conflicts:
-            progress.collect(finished := Done(claim.finished[0], structured=claim.finished[1]))
-            return finished
-        knowledge = AttemptMemory(self.hold, claim, self.journal)
-        agent = progress.agent = Agent(self.hold, claim, site, self.journal, knowledge.tools())
-        done = None
-        try:
-            done = agent.run(self._part(site, agent, knowledge, briefing.news(claim, conflicts)), progress.watch)
-        finally:
-            with self.hold.host.git_burst() if draft else nullcontext():
-                progress.collect(done)
-            knowledge.collect(Path(site.guard.env["INSPAN_FACTS"]))
-        return done
+        def watch(command: str) -> None:
+            self._log.flush()
 
-    def _part(self, site: Shell, agent: Agent, knowledge: AttemptMemory, news: str) -> Coroutine[Any, Any, Done]:
-        """Return what this kind of workstream has its agents do."""
-        claim, spec = self.claim, self.spec
-        if spec.action:
-            return knowledge.act()
-        background = briefing.background(claim, knowledge.notes())
-        if spec.mission:
-            return missions.play(claim, agent, knowledge, briefing.paragraphs(background, news))
-        if spec.recipe not in PLAIN:
-            steps = StepRunner(
-                claim,
-                agent,
-                step_guard(site, self.hold.host.environ),
-                self.journal,
-                self.progress.draft,
-                background,
-                news,
-            )
-            return RecipePlayer(steps, self.progress).play()
-        return agent.turn(briefing.opening(claim, background, news), "", schema=spec.output_schema)
-
-    def _gate(self, site: Shell, gate: str, draft: WorkingCopy | None = None) -> Outcome | None:
-        """The gate here is for quick feedback. Only the one at landing makes work `verified`."""
-        if not gate:
-            return None
-        self.progress.save_finished()
-        self.journal.announce(gate)
-        red = site.run(gate, self.spec.timeout, self.journal.flush)
-        self.journal.write("output", site.last_output)
-        if not red:
-            return None
-        feedback = briefing.prompt("red", command=red.command, output=red.output)
-        if draft and gate in self.spec.shared_gates and self._is_red_on_base(gate, draft):
-            return Outcome("hold", f"gate red on base: {red.summary}", feedback)
-        return Outcome("again", f"gate red: {red.summary}", feedback)
-
-    def _is_red_on_base(self, gate: str, draft: WorkingCopy) -> bool:
-        claim, workspace = self.claim, draft.workspace
-        verdicts = Verdicts(claim.lease.record, str(claim.lane_id))
-        judge = CleanCheckout(
-            self.hold, workspace.cache, workspace.lane, claim.terms, verdicts, lambda _: self.journal.flush()
+        runner = GateRunner(
+            self._held, shell, self._masker, "" if self._spec.skips_setup else settings.setup, timeout_s, watch
         )
-        return judge.is_red(claim.head, gate, self.spec.timeout)
+        checkout = None
+        if working_copy:
+            workspace = working_copy.workspace
+            checkout = CleanCheckout(
+                self._host, self._held, workspace.cache, workspace.branch, settings, timeout_s, watch
+            )
+        return AttemptGates(runner, checkout, working_copy, self._log)
+
+    def _work(self, profile: AgentProfile, shell: Shell, working_copy: WorkingCopy | None) -> None:
+        """Have the agents work, and collect what they leave however that ends."""
+        claim = self._claim
+        if claim.finished and working_copy and not working_copy.conflicts:
+            self._result.collect(claim.finished, None, working_copy)
+            return
+        assignment = self._assignment(profile, shell, working_copy)
+        checkpoints, last_words = assignment.checkpoints, None
+        try:
+            last_words = assignment.agent.run(self._kind.start(assignment), checkpoints.watch)
+        finally:
+            with self._host.git_burst() if working_copy else nullcontext():
+                self._result.collect(last_words, checkpoints.latest_conversation(), working_copy)
+            assignment.memory.close(shell.facts_file)
+
+    def _assignment(self, profile: AgentProfile, shell: Shell, working_copy: WorkingCopy | None) -> Assignment:
+        claim, spec, host, log = self._claim, self._spec, self._host, self._log
+        namespace = spec.memory or (
+            namespaces.of_repository(claim.branch.source) if claim.branch else namespaces.DEFAULT
+        )
+        facts = AttemptFacts(claim.lease, claim.backend, namespace, host.settings.embeddings, self._masker)
+        reader = profile.reader(host, claim.settings, spec, self._run.id)
+        memory = AttemptMemory(facts, claim.backend, reader, self._limits, log, self._masker)
+        conversation = self._run.blobs.conversation(spec.id) if claim.has_conversation else None
+        agent = Agent(
+            host, self._held, spec, profile, shell, self._limits, log, memory.tools(), conversation, claim.rate_limits
+        )
+        briefing = Briefing(
+            task=spec.task,
+            needs=claim.needs,
+            recall=lambda: memory.recall(spec.task, spec.memory_tokens, claim.needs),
+            feedback=claim.feedback,
+            conflicts=working_copy.conflicts if working_copy else [],
+            users_note=claim.note,
+            has_conversation=conversation is not None,
+            has_earlier_work=claim.earlier_work is not None,
+        )
+        return Assignment(
+            spec=spec,
+            run=self._run,
+            settings=claim.settings,
+            branch_number=claim.branch_number,
+            briefing=briefing,
+            agent=agent,
+            memory=memory,
+            working_copy=working_copy,
+            log=log,
+            store=self._store,
+            checkpoints=Checkpoints(self._store, agent, working_copy, log, self._masker, host.settings.checkpoint_s),
+        )
+
+    def _gate(self, gates: AttemptGates, gate: str, *, is_landing: bool) -> Outcome | None:
+        if not (gate and self._kind.has_gates):
+            return None
+        self._result.save_as_finished()
+        return gates.check(gate, may_be_red_on_base=is_landing and gate in self._spec.shared_gates)

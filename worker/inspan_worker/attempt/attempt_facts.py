@@ -1,59 +1,61 @@
-"""An attempt's view of the facts: its namespace, and its workstream's drafts.
+"""The facts that an attempt knows: those of its namespace, and those that its workstream has learned.
 
-What it stores is a draft, which only this workstream sees until the ledger marks it done.
+What it stores is pending, and only this workstream sees it, until the ledger marks the workstream done.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import chain
 
 from inspan_core.facts.fact import Fact
 from inspan_core.facts.fact_store import FactStore
-from inspan_core.ledger.claim import Claim
+from inspan_core.ledger.lease import Lease
 from inspan_core.run import namespaces
 from inspan_worker.memory.retrieval import in_turns
+from inspan_worker.process.masker import Masker
 
 _shared_store = lru_cache(16)(FactStore)
 """A worker's attempts share one index of a namespace."""
 
 
 class AttemptFacts:
-    def __init__(self, claim: Claim, embeddings: str, mask: Callable[[str], str]) -> None:
-        self._claim, self._mask = claim, mask
-        ledger, lane = claim.lease.holder.ledger, claim.lane
-        namespace = claim.spec.memory or (namespaces.of_repository(lane.source) if lane else namespaces.DEFAULT)
-        self._shared = _shared_store(ledger, namespace, embeddings)
-        self._drafts = FactStore(ledger, namespaces.of_drafts(claim.lease.run, claim.spec.id), embeddings)
+    def __init__(self, lease: Lease, backend: str, namespace: str, embeddings: str, masker: Masker) -> None:
+        self._lease = lease
+        self._backend = backend
+        self._masker = masker
+        self._shared = _shared_store(lease.ledger, namespace, embeddings)
+        self._pending = FactStore(lease.ledger, namespaces.of_pending_facts(lease.run, lease.id), embeddings)
 
     def established(self, query: str, limit: int) -> list[Fact]:
         return self._shared.search(query, limit)
 
     def add(self, facts: Sequence[Fact]) -> list[Fact]:
-        return self._shared.add([self._signed(fact) for fact in facts], self._claim.lease)
+        return self._shared.add([self._with_origin(fact) for fact in facts], self._lease)
 
     def search(self, query: str, limit: int, *, history: bool = False) -> list[Fact]:
-        found = in_turns(store.search(query, limit, history=history) for store in (self._drafts, self._shared))
+        found = in_turns(store.search(query, limit, history=history) for store in (self._pending, self._shared))
         return list({fact.id: fact for fact in found}.values())[:limit]
 
     def history(self, entity: str, attribute: str) -> list[Fact]:
-        both = [*self._shared.history(entity, attribute), *self._drafts.history(entity, attribute)]
+        both = [*self._shared.history(entity, attribute), *self._pending.history(entity, attribute)]
         return sorted(both, key=lambda fact: fact.at)
 
     def get(self, id: str) -> Fact | None:
-        return self._drafts.get(id) or self._shared.get(id)
+        return self._pending.get(id) or self._shared.get(id)
 
     def __iter__(self) -> Iterator[Fact]:
-        return iter({fact.id: fact for fact in chain(self._shared, self._drafts)}.values())
+        return iter({fact.id: fact for fact in chain(self._shared, self._pending)}.values())
 
-    def _signed(self, fact: Fact) -> Fact:
+    def _with_origin(self, fact: Fact) -> Fact:
         """Mask the secrets in a fact, and say which work it comes from."""
-        run, workstream, mask = self._claim.lease.run, self._claim.spec.id, self._mask
+        run, workstream, mask = self._lease.run, self._lease.id, self._masker.mask
         fields = fact.model_dump(exclude={"text"}) | {
             "source": mask(fact.source) or f"{run}/{workstream}",
             "entity": mask(fact.entity),
             "attribute": mask(fact.attribute),
-            "entities": list(map(mask, fact.entities)),
+            "entities": [mask(name) for name in fact.entities],
+            "run": run,
+            "workstream": workstream,
+            "backend": self._backend,
         }
-        return Fact.of(
-            mask(fact.text), **fields | {"run": run, "workstream": workstream, "backend": self._claim.backend}
-        )
+        return Fact.of(mask(fact.text), **fields)

@@ -1,65 +1,75 @@
 """What an agent is told. The words are in prompts/."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 from inspan_core.job.spec import Spec
-from inspan_core.ledger.claim import Claim, Need
+from inspan_core.run.need import Need
 from inspan_worker import prompts
+from inspan_worker.prompts import paragraphs
 
 NEEDS_CHARACTERS = 60_000
 
 prompt = partial(prompts.fill, Path(__file__).parent / "prompts")
 
 
+@dataclass(frozen=True, kw_only=True)
+class Briefing:
+    task: str
+    needs: Sequence[Need]
+    recall: Callable[[], str]
+    """Returns the facts that bear on the task. It blocks."""
+    feedback: str
+    conflicts: Sequence[str]
+    users_note: str
+    has_conversation: bool
+    has_earlier_work: bool
+
+    def opening(self) -> str:
+        """Return the first message of an attempt. A conversation that is resumed has heard the task already."""
+        parts = []
+        if not self.has_conversation:
+            parts += [self.task, self.background()]
+        if (self.has_conversation or self.has_earlier_work) and not self.feedback:
+            parts.append(prompt("continue"))
+        return paragraphs(*parts, self.news())
+
+    def background(self) -> str:
+        """Return what the workstream's needs and the fleet's facts have to say."""
+        return paragraphs(self._reports(), self.recall())
+
+    def news(self) -> str:
+        """Return why the work has come back, and what the user has said."""
+        conflicts = prompt("conflicts", paths=printable(", ".join(self.conflicts))) if self.conflicts else ""
+        return paragraphs(self.feedback, conflicts, self.note())
+
+    def note(self) -> str:
+        return prompt("note", note=self.users_note) if self.users_note else ""
+
+    def _reports(self) -> str:
+        if not self.needs:
+            return ""
+        share = NEEDS_CHARACTERS // len(self.needs)
+        parts = []
+        for need in self.needs:
+            facts = "\n".join(f"- {fact}" for fact in need.facts)
+            parts += [f"## {need.id}", _cut(need.answer, share), _cut(facts, share)]
+        return prompt("needs", reports=paragraphs(*parts))
+
+
 def instructions(spec: Spec, *, takes_tools: bool, read_only: bool) -> str:
     if read_only:
         return prompt("read-only")
-    return paragraphs(
-        prompt("instructions"),
-        prompt("expect-answer" if spec.expect == "answer" or not spec.has_repo else "expect-changes"),
-        prompt("gates", gates=" and ".join(f"`{gate}`" for gate in spec.gates)) if spec.gates else "",
-        prompt("protect", paths=", ".join(spec.protect)) if spec.protect else "",
-        prompt("facts-tool" if takes_tools else "facts-file"),
-    )
-
-
-def opening(claim: Claim, background: str, news: str) -> str:
-    """Return the first message of an attempt. A conversation that is resumed has heard the task already."""
-    go_on = prompt("continue") if (claim.has_conversation or claim.earlier) and not claim.feedback else ""
-    return paragraphs("" if claim.has_conversation else paragraphs(claim.spec.task, background), go_on, news)
-
-
-def background(claim: Claim, notes: str) -> str:
-    return paragraphs(_needs(claim.needs), notes)
-
-
-def news(claim: Claim, conflicts: Sequence[str]) -> str:
-    """Return why the work has come back, and what the user has said."""
-    return paragraphs(
-        claim.feedback,
-        prompt("conflicts", paths=printable(", ".join(conflicts))) if conflicts else "",
-        note(claim),
-    )
-
-
-def note(claim: Claim) -> str:
-    return prompt("note", note=claim.note) if claim.note else ""
-
-
-def _needs(needs: Sequence[Need]) -> str:
-    if not needs:
-        return ""
-    share = NEEDS_CHARACTERS // len(needs)
-    reports = [
-        paragraphs(
-            f"## {need.id}", _cut(need.answer, share), _cut("\n".join(f"- {fact}" for fact in need.facts), share)
-        )
-        for need in needs
-    ]
-    return prompt("needs", reports=paragraphs(*reports))
+    parts = [prompt("instructions"), prompt("expect-changes" if spec.may_land else "expect-answer")]
+    if spec.gates:
+        parts.append(prompt("gates", gates=" and ".join(f"`{gate}`" for gate in spec.gates)))
+    if spec.protect:
+        parts.append(prompt("protect", paths=", ".join(spec.protect)))
+    parts.append(prompt("facts-tool" if takes_tools else "facts-file"))
+    return paragraphs(*parts)
 
 
 def printable(paths: str) -> str:
@@ -69,7 +79,3 @@ def printable(paths: str) -> str:
 
 def _cut(text: str, most: int) -> str:
     return text if len(text) <= most else f"{text[:most]} [cut short]"
-
-
-def paragraphs(*texts: str) -> str:
-    return "\n\n".join(filter(None, texts))

@@ -1,61 +1,101 @@
-"""A workstream's code in a workspace: where it starts, what it has become, and whether that may land."""
+"""A workstream's code in a workspace: where it starts, and what it has become."""
 
-import fnmatch
 import logging
 import threading
 from collections.abc import Sequence
+from dataclasses import dataclass
 
-from inspan_core.git import bundles, commits
-from inspan_core.ledger.claim import Claim, Work
+from inspan_core.git import bundles
+from inspan_core.git.commits import CommitMessage, Commits
+from inspan_core.ledger.attempt_store import AttemptStore
 from inspan_core.run.outcome import Outcome
-from inspan_worker.attempt.briefing import printable, prompt
+from inspan_core.run.reason import ReasonCode
+from inspan_core.run.work import Work
 from inspan_worker.attempt.leaks import Leaks
 from inspan_worker.attempt.markers import Markers
 from inspan_worker.process.masker import Masker
 from inspan_worker.workspace.workspace import Workspace
 
 MOST_PATCH_BYTES = 100_000
-GITLINK, DELETED = "160000", "000000"
+GITLINK, NO_FILE = "160000", "000000"
 
 log = logging.getLogger(__name__)
 
 
+@dataclass(frozen=True)
+class Origins:
+    """What an attempt starts from, all merged."""
+
+    head: str
+    tips: Sequence[str]
+    """The work of its needs on other branches."""
+    earlier_work: Work | None
+
+
+@dataclass(frozen=True)
+class ChangedFile:
+    path: str
+    mode: str
+    blob: str
+
+    @property
+    def is_deleted(self) -> bool:
+        return self.mode == NO_FILE
+
+    @property
+    def is_submodule(self) -> bool:
+        return self.mode == GITLINK
+
+
 class WorkingCopy:
-    """Starts from the branch's head, with the work of needs on other branches and of earlier attempts merged in."""
-
-    def __init__(self, claim: Claim, workspace: Workspace) -> None:
-        self._claim = claim
+    def __init__(
+        self,
+        workspace: Workspace,
+        origins: Origins,
+        message: CommitMessage,
+        store: AttemptStore,
+        masker: Masker,
+        attempt_number: int,
+    ) -> None:
         self.workspace = workspace
+        self.head = origins.head
+        self._message = message
+        self._lease = store.lease
+        self._attempt_number = attempt_number
         self._git = workspace.cache.git
-        self._commits = commits.Commits(workspace.cache)
-        earlier, tips = claim.earlier, claim.tips(elsewhere=True)
-        workspace.cache.require(claim.head, *tips, *([earlier.commit] if earlier and earlier.commit else []))
-
-        self._parents = self._commits.independent([claim.head, *tips])
-        merged = self._commits.merge(*self._parents)
-        self._start_tree = merged.tree
-        self._start = self._parents[0]
-        if self._parents[1:]:
-            self._start = self._commits.make(merged.tree, self._parents, "Merge the work that this builds on\n")
-        if earlier and earlier.commit:
-            merged = self._commits.merge(earlier.commit, *(set(self._parents) - set(earlier.parents)))
-        self.conflicts = merged.conflicts
-        self._tree = merged.tree
-        self._markers = Markers(claim, workspace, merged)
-        self._leaks = Leaks(claim, workspace)
-        self._stranded: list[str] = []
+        self._commits = Commits(workspace.cache)
         self._looking = threading.RLock()
+
+        earlier = origins.earlier_work
+        workspace.cache.require(origins.head, *origins.tips)
+        self.parents = self._commits.independent([origins.head, *origins.tips])
+        merged = self._commits.merge(*self.parents)
+        self._start_tree = merged.tree
+        self._start = self.parents[0]
+        if len(self.parents) > 1:
+            self._start = self._commits.make(merged.tree, self.parents, "Merge the work that this builds on\n")
+        if earlier and earlier.commit:
+            workspace.cache.require(earlier.commit)
+            merged = self._commits.merge(earlier.commit, *(set(self.parents) - set(earlier.parents)))
+
+        self.conflicts = merged.conflicts
+        self.tree = merged.tree
+        """The files, as they were at the last look."""
+        self.outside_tree: list[str] = []
+        """Changes that no tree can have, each in words."""
+        self.markers = Markers(workspace, merged, store, has_earlier_work=earlier is not None)
+        self.leaks = Leaks(workspace, masker, store, has_earlier_work=earlier is not None)
         workspace.reset(merged.tree, self._start)
 
     @property
     def is_empty(self) -> bool:
-        return self._tree == self._start_tree
+        return self.tree == self._start_tree
 
     def look(self) -> str:
         """Read the files, and return their tree."""
         with self._looking:
             contents = self.workspace.contents()
-            self._tree, self._stranded = contents.tree, contents.stranded
+            self.tree, self.outside_tree = contents.tree, contents.outside_tree
             return contents.tree
 
     def revert(self, tree: str) -> None:
@@ -63,62 +103,40 @@ class WorkingCopy:
             if self.look() != tree:
                 self.workspace.revert(tree)
 
-    def patch(self) -> str:
-        patch = self._git.run("diff", "--stat", "--patch", self._start_tree, self._tree).stdout
-        return patch[:MOST_PATCH_BYTES].decode(errors="replace") + "\n[Read the rest.]" * bool(patch[MOST_PATCH_BYTES:])
+    def changed_files(self) -> list[ChangedFile]:
+        if self.is_empty:
+            return []
+        listing = self._git.names("diff-tree", "-r", "-z", self._start_tree, self.tree)
+        changed = []
+        for header, path in zip(listing[::2], listing[1::2], strict=True):
+            _, mode, _, blob, _ = header.split()
+            changed.append(ChangedFile(path, mode, blob))
+        return changed
 
-    def work(self, answer: str, masker: Masker) -> Work:
+    def patch(self) -> str:
+        patch = self._git.run("diff", "--stat", "--patch", self._start_tree, self.tree).stdout
+        text = patch[:MOST_PATCH_BYTES].decode(errors="replace")
+        return f"{text}\n[Read the rest.]" if len(patch) > MOST_PATCH_BYTES else text
+
+    def work(self, answer: str) -> Work:
+        """Make one commit of what was there at the last look."""
         with self._looking:
             if self.is_empty:
-                return Work(None, self._start, self._parents)
-            self._tree = self._leaks.mask(self._start_tree, self._tree, masker)
-            message = commits.message(self._claim.spec, answer, self._claim.lease.run, self._claim.backend)
-            commit = self._commits.make(self._tree, self._parents, message)
-            bundle = bundles.small(self._git, dict.fromkeys([commit, self._start]), self._parents)
-            return Work(commit, self._start, self._parents, message, bundle)
+                return Work(None, self._start, self.parents)
+            self.tree = self.leaks.mask(self._start_tree, self.tree)
+            message = self._message.with_summary(answer)
+            commit = self._commits.make(self.tree, self.parents, message)
+            bundle = bundles.small(self._git, dict.fromkeys([commit, self._start]), self.parents)
+            return Work(commit, self._start, self.parents, message, bundle)
 
-    def objection(self) -> Outcome | None:
-        """Return why this work cannot land, whatever its gate says."""
-        listing = [] if self.is_empty else self._git.names("diff-tree", "-r", "-z", self._start_tree, self._tree)
-        modes, blobs = {}, {}
-        for header, path in zip(listing[::2], listing[1::2], strict=True):
-            _, modes[path], _, blobs[path], _ = header.split()
-        stranded = self._stranded + [f"{path} is a submodule" for path in modes if modes[path] == GITLINK]
-        if present := [path for path in modes if modes[path] != DELETED]:
-            stranded += [f"{path} is a Git LFS file" for path in self.workspace.lfs_files(present)]
-        if stranded:
-            return self.strand(f"a change cannot travel in a bundle: {_some(list(dict.fromkeys(stranded)))}")
-        if self.is_empty and (refs := self.workspace.refs_aside()):
-            return self.strand(f"it left its work on {_some(refs)}, and not in the working directory")
-        if leaks := self._leaks.among(blobs):
-            return Outcome("again", f"it holds a secret, in {_some(leaks)}", prompt("secret", paths=_some(leaks)))
-        if protected := [path for path in modes if _matches(path, self._claim.spec.protect)]:
-            paths = _some(protected)
-            return Outcome("again", f"it changes protected paths: {paths}", prompt("protected", paths=paths))
-        if not self.is_empty and (marked := self._markers.left_in(self._tree, self._parents, present)):
-            paths = _some(marked)
-            return Outcome("again", f"it leaves conflict markers in {paths}", prompt("conflicts", paths=paths))
-        return None
-
-    def strand(self, why: str) -> Outcome:
+    def fail_and_keep(self, code: ReasonCode, why: str) -> Outcome:
         """Fail, and keep the files where they are, since Redis cannot."""
-        claim = self._claim
-        kept = self.workspace.retire(f"{claim.lease.run}-{claim.spec.id}-{claim.number}")
-        return Outcome("fail", f"{why.rstrip('.')}. Its workspace is kept on {claim.lease.holder.name}, in {kept}")
+        lease = self._lease
+        kept = self.workspace.retire(f"{lease.run}-{lease.id}-{self._attempt_number}")
+        return Outcome.of("fail", code, f"{why.rstrip('.')}. Its workspace is kept on {lease.holder.name}, in {kept}")
 
     def keep_in_cache(self, commit: str) -> None:
-        """Where Redis is gone, a branch in the cache keeps `inspan prune` from removing the work."""
-        branch = f"unsaved/{self._claim.lease.run}-{commit:.10}"
+        """A branch in the cache keeps `inspan prune` from removing the work."""
+        branch = f"unsaved/{self._lease.run}-{commit:.10}"
         self._git("update-ref", f"refs/heads/{branch}", commit)
-        log.warning("The work of %s is on %s in %s", self._claim.spec.id, branch, self.workspace.cache.path)
-
-
-def _matches(path: str, patterns: Sequence[str]) -> bool:
-    forms = (form for pattern in patterns for form in (pattern, pattern.removeprefix("**/")))
-    return any(
-        path == form or fnmatch.fnmatchcase(path, form) or fnmatch.fnmatchcase(path, f"{form}/*") for form in forms
-    )
-
-
-def _some(names: Sequence[str]) -> str:
-    return printable(", ".join(names[:20])) + (f" and {len(names) - 20} more" if names[20:] else "")
+        log.warning("The work of %s is on %s in %s", self._lease.id, branch, self.workspace.cache.path)

@@ -10,6 +10,7 @@ from inspan_worker.backends.programs import (
     understands_model,
 )
 from inspan_worker.backends.registry import (
+    AGENT_FRAMEWORK_BACKEND,
     BUILT_IN,
     EVAL_BACKEND,
     LOADED,
@@ -27,6 +28,7 @@ from inspan_worker.backends.registry import (
 )
 
 __all__ = [
+    "AGENT_FRAMEWORK_BACKEND",
     "BUILT_IN",
     "DEFAULT_AGENT_BINARY",
     "EVAL_BACKEND",

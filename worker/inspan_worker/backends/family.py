@@ -16,7 +16,7 @@ class Family:
     """Returns the login that the program will use, of the kind `nobody` if it has none."""
     secret_files: Callable[[Mapping[str, str]], tuple[Path, ...]]
     """Returns the files in which it may keep a token, whichever login it uses now."""
-    without_login: str
+    without_login: tuple[str, str]
     """What to tell a user who has no login."""
     live_usage: bool = False
     """Whether the program, run by itself, reports each model call as it happens."""
@@ -28,5 +28,5 @@ class Family:
     def require_login(self, environ: Mapping[str, str]) -> Login:
         login = self.find_login(environ)
         if login.kind == "nobody":
-            raise UnfitError(self.without_login)
+            raise UnfitError(*self.without_login)
         return login

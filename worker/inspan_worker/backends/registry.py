@@ -34,6 +34,8 @@ BUILT_IN = {
     "cli": cli.INFO,
     "mock": mock.INFO,
 }
+AGENT_FRAMEWORK_BACKEND = "microsoft"
+"""The backend that brings Microsoft Agent Framework. `create_agent` takes it where none is named."""
 EVAL_BACKEND = "mini"
 """The backend that runs EVAL_MODEL, which may be any model that litellm reaches."""
 
@@ -74,7 +76,7 @@ def require(name: str) -> BackendInfo:
     for module in backend.modules:
         if not importlib.util.find_spec(module):
             fix = f"pip install 'inspan[{backend.extra}]'" if backend.extra else f"it needs the module {module}"
-            raise UnfitError(f"The {name} backend's SDK is not installed. Install it: {fix}")
+            raise UnfitError(f"The {name} backend's SDK is not installed.", f"Install it: {fix}")
     return backend
 
 
@@ -148,7 +150,7 @@ def _plugin_info(plugin: "EntryPoint") -> BackendInfo:
         backend_type = plugin.load()
     except (ImportError, AttributeError) as error:
         raise UnfitError(
-            f"The {plugin.name} backend ({plugin.value}) cannot be loaded: {error}. Reinstall it."
+            f"The {plugin.name} backend ({plugin.value}) cannot be loaded: {error}.", "Reinstall it."
         ) from error
     declared = getattr(backend_type, "info", None)
     if isinstance(declared, BackendInfo):

@@ -52,7 +52,7 @@ def find_route(environ: Mapping[str, str], model: str | None, model_variable: st
     elif base:
         login = Login("endpoint", f"the provider at {base}")
     elif provider in KEYS:
-        raise UnfitError(f"The model {model} needs a key. Set {keys[0]}.")
+        raise UnfitError(f"The model {model} needs a key.", f"Set {keys[0]}.")
     else:
         login = Login("own", f"your {provider} login")
     return Route(provider, name, login, _api_key(environ, provider, key), environ.get(base))
@@ -62,8 +62,9 @@ def _default_model(environ: Mapping[str, str], model_variable: str) -> str:
     if key := _first_set(environ, DEFAULT_MODELS):
         return DEFAULT_MODELS[key]
     raise UnfitError(
-        f"There is no model and no key. Set {' or '.join(DEFAULT_MODELS)}, "
-        f"or set {model_variable} to any litellm model, such as openrouter/qwen/qwen3-coder, and its provider's key."
+        "There is no model and no key.",
+        f"Set {' or '.join(DEFAULT_MODELS)}, "
+        f"or set {model_variable} to any litellm model, such as openrouter/qwen/qwen3-coder, and its provider's key.",
     )
 
 

@@ -5,7 +5,6 @@ import shlex
 import shutil
 from pathlib import Path
 
-from inspan_core.errors import UnfitError
 from inspan_worker.process.guard import Guard
 
 SETUP_FOR = {
@@ -27,17 +26,14 @@ SETUP_FOR = {
 }
 
 
-async def require_program(guard: Guard, gate: str, task: str) -> None:
-    """Refuse a gate whose program is missing, before a model is paid to work towards it."""
+async def missing_program(guard: Guard, gate: str, task: str) -> str | None:
+    """Return the gate's program if it is not there, and is no script that the task is to write."""
     program = _first_program(gate)
-    if not program or (
-        "/" in program and Path(program).name in task and not re.search(r"venv/|node_modules/", program)
-    ):
-        return  # a script that the task is to write
-    if (
-        await guard.run([shutil.which("bash") or "/bin/sh", "-c", 'command -v -- "$0" || test -e "$0"', program])
-    ).status:
-        raise UnfitError(f"the gate `{gate}` cannot run: {program} was not found. {setup_advice(guard.cwd)}")
+    if not program or _is_to_be_written(program, task):
+        return None
+    shell = shutil.which("bash") or "/bin/sh"
+    found = await guard.run([shell, "-c", 'command -v -- "$0" || test -e "$0"', program])
+    return program if found.status else None
 
 
 def setup_advice(workspace: Path) -> str:
@@ -45,6 +41,11 @@ def setup_advice(workspace: Path) -> str:
         if (workspace / name).exists():
             return f"The repository has {name}, so try this in the job: workspace: {{setup: {command}}}"
     return "Install it on the worker, or in the job's `workspace.setup`."
+
+
+def _is_to_be_written(program: str, task: str) -> bool:
+    is_installed_by_setup = re.search(r"venv/|node_modules/", program)
+    return "/" in program and Path(program).name in task and not is_installed_by_setup
 
 
 def _first_program(command: str) -> str | None:
@@ -55,10 +56,17 @@ def _first_program(command: str) -> str | None:
         words = list(lexer)
     except ValueError:
         return None
-    moved = words[:1] == ["cd"] and words[2:3] == ["&&"]
-    for word in words[3:] if moved else words:
-        if word.startswith("PATH=") or (not re.match(r"\w+=", word) and not re.fullmatch(r"[\w./+-]+", word)):
+    if "()" in words:  # it defines a function
+        return None
+    changes_folder = words[:1] == ["cd"] and words[2:3] == ["&&"]
+    if changes_folder:
+        del words[:3]
+    for word in words:
+        if word.startswith("PATH="):
             return None
-        if "=" not in word:
-            return None if (moved and "/" in word) or "()" in words else word
+        if re.match(r"\w+=", word):
+            continue
+        is_plain = re.fullmatch(r"[\w./+-]+", word)
+        is_relative_to_that_folder = changes_folder and "/" in word
+        return word if is_plain and not is_relative_to_that_folder else None
     return None

@@ -1,15 +1,17 @@
-"""The knowledge builder's part on the fleet: answer one question, store its facts, and ask the next ones."""
+"""An agent that can only read answers one question of a topic, stores its facts, and asks the next questions."""
 
 import asyncio
 
 from pydantic import BaseModel, Field
 
-from inspan_core.job.spec import Mission
-from inspan_core.ledger.claim import Claim
+from inspan_core.job.expand import as_reader
+from inspan_core.job.spec import Spec
 from inspan_worker.attempt.agent import Agent
 from inspan_worker.attempt.attempt_memory import AttemptMemory
+from inspan_worker.attempt.kind import Assignment, Kind, Turns
 from inspan_worker.backends.protocol import Done
-from inspan_worker.kinds.growth import consult, offspring, prompt, propose
+from inspan_worker.kinds.additions import Additions
+from inspan_worker.kinds.consulting import consult, prompt
 
 
 class Finding(BaseModel):
@@ -18,20 +20,34 @@ class Finding(BaseModel):
     facts: list[str] = []
     questions: list[str] = []
 
+    def distinct_questions(self) -> list[str]:
+        return list(dict.fromkeys(filter(None, map(str.strip, self.questions))))
 
-async def answer(claim: Claim, mission: Mission, agent: Agent, knowledge: AttemptMemory) -> Done:
-    breadth = mission.breadth if mission.round < mission.rounds else 0
+
+def start(assignment: Assignment) -> Turns:
+    return _answer(assignment.spec, assignment.agent, assignment.memory, Additions.of(assignment))
+
+
+async def _answer(spec: Spec, agent: Agent, memory: AttemptMemory, additions: Additions) -> Done:
+    research = additions.job.research
+    assert research
+    breadth = research.breadth if spec.round < research.depth else 0
 
     def check(finding: Finding) -> None:
-        if mission.round == 0 and not any(map(str.strip, finding.questions)):
+        if spec.round == 0 and not finding.distinct_questions():
             raise ValueError("There are no `questions` to go on with.")
 
     further = prompt("further", breadth=breadth) if breadth else ""
-    message = prompt("research", topic=mission.goal, question=claim.spec.task, further=further)
+    message = prompt("research", topic=research.topic, question=spec.task, further=further)
     finding = await consult(agent, message, Finding, check)
-    await asyncio.to_thread(knowledge.store, finding.facts, ", ".join(finding.sources[:3])[:500])
-    questions = list(dict.fromkeys(filter(None, map(str.strip, finding.questions))))[:breadth]
-    if listed := [{"id": f"{claim.spec.id}.{n}", "task": it, "expect": "answer"} for n, it in enumerate(questions, 1)]:
-        deeper = mission.model_copy(update={"round": mission.round + 1})
-        await propose(claim, offspring(claim, {"workstreams": listed}, {it["id"]: deeper for it in listed}))
-    return Done(finding.answer, structured={"question": claim.spec.task, "sources": finding.sources})
+    await asyncio.to_thread(memory.store, finding.facts, ", ".join(finding.sources[:3])[:500])
+
+    questions = enumerate(finding.distinct_questions()[:breadth], 1)
+    workstreams = [{"id": f"{spec.id}.{number}", "task": task, "expect": "answer"} for number, task in questions]
+    if workstreams:
+        deeper = [as_reader(question, "research", round=spec.round + 1) for question in additions.specs(workstreams)]
+        await additions.propose(deeper)
+    return Done(finding.answer, structured={"question": spec.task, "sources": finding.sources})
+
+
+RESEARCH = Kind(has_checkout=True, has_setup=False, has_gates=False, start=start)

@@ -1,157 +1,141 @@
-"""Landing: putting finished work on a branch, in batches, so that the branch's head is never red."""
+"""Landing one batch."""
 
-import logging
 import time
 from collections.abc import Sequence
-from dataclasses import replace
+from functools import partial
+from pathlib import Path
 
-from inspan_core.errors import InspanError, UnfitError
+from inspan_core.errors import InspanError
 from inspan_core.git import bundles
 from inspan_core.git.commits import Commits
 from inspan_core.git.git_cache import GitCache
 from inspan_core.git.github import publish
-from inspan_core.ledger.batch import Batch, QueuedWork, Verdicts
+from inspan_core.ledger.batch import Batch, QueuedWork
+from inspan_core.ledger.stored_run import StoredRun
+from inspan_core.run.gate_run import GateRun
 from inspan_core.run.outcome import Outcome
-from inspan_worker.attempt.briefing import prompt
+from inspan_worker import prompts
+from inspan_worker.gates import outcomes
 from inspan_worker.gates.clean_checkout import CleanCheckout
 from inspan_worker.held_lease import HeldLease, Stop
-from inspan_worker.process.shell import Red
+from inspan_worker.landing import planner
+from inspan_worker.landing.merging import Stack, stack_up
+from inspan_worker.process.host import Host
 
-MOST_TO_LEAVE_OUT_IN_TURN = 16
+REPORT_S = 1
+MOST_PATHS_NAMED = 10
 
-Stack = list[tuple[QueuedWork, str]]
-"""Work with the commit that it becomes, each on top of the one before."""
-
-log = logging.getLogger(__name__)
-
-
-def land_all(hold: HeldLease, batch: Batch | None) -> None:
-    """Serve one lane's merge queue until it is empty."""
-    while batch:
-        landing, most = Landing(hold, batch), 0
-        try:
-            {"waiting": landing.land_waiting, "held": landing.land_held, "publish": landing.push}[batch.line]()
-        except Stop:
-            log.info("Landing on %s is left to another worker", batch.lane.branch)
-        except (InspanError, OSError) as error:
-            log.warning("Landing on %s failed: %s", batch.lane.branch, error)
-            outcome = Outcome("unfit" if isinstance(error, UnfitError) else "fail", f"it could not land: {error}")
-            # The fault may be one entry's, or the batch's size: only work that fails alone is given up.
-            most = len(batch.entries) // 2 if batch.line == "waiting" else 0
-            for entry in batch.entries if not most else []:
-                batch.reject(entry, outcome)
-        batch = Batch.take(hold.lease, leaving=hold.stopped is not None)
-        batch = replace(batch, entries=batch.entries[:most]) if batch and most and batch.line == "waiting" else batch
+prompt = partial(prompts.fill, Path(__file__).parent / "prompts")
 
 
 class Landing:
-    def __init__(self, hold: HeldLease, batch: Batch) -> None:
-        self.batch = batch
-        self.head = batch.head
-        self.cache = GitCache(hold.host.settings.home, batch.lane.source, hold.lease.record)
-        self.commits = Commits(self.cache)
-        self.judge = CleanCheckout(
-            hold, self.cache, batch.lane, batch.terms, Verdicts(hold.lease.record, hold.lease.id), self._watch
-        )
-        self._testing: list[QueuedWork] = []
-        self._reported = ("", 0.0)
-        self.timeout_s = max((entry.spec.timeout or 0 for entry in batch.entries), default=None)
+    def __init__(self, host: Host, held: HeldLease, batch: Batch) -> None:
+        self._batch = batch
+        self._head = batch.head
+        self._run = StoredRun(held.lease.ledger, held.lease.run)
+        self._cache = GitCache(host.settings.home, batch.branch.source, self._run.blobs)
+        self._commits = Commits(self._cache)
+        timeout_s = max((work.spec.timeout or 0 for work in batch.queued), default=None)
+        self._checkout = CleanCheckout(host, held, self._cache, batch.branch, batch.settings, timeout_s, self._watch)
+        self._on_trial: list[QueuedWork] = []
+        self._reported_command, self._reported_at = "", 0.0
 
     def land_waiting(self) -> None:
         """Land all of the batch if it is green. Else find the first work that turns it red, and land what is before."""
-        stack = self._stack(self.batch.entries)
-        red = self._test(stack)
-        green, bad = 0 if red else len(stack), len(stack)
-        while red and bad - green > 1:
-            middle = (green + bad) // 2
-            if found := self._test(stack[:middle], first=red.command):
-                bad, red = middle, found
-            else:
-                green = middle
-        if self._land(stack[:green]) and red:
-            self._send_back(*stack[green], red)
+        stack = self._stack(self._batch.queued)
+
+        def test(count: int, latest_failure: GateRun | None) -> GateRun | None:
+            return self._test(stack[:count], first=latest_failure.command if latest_failure else "")
+
+        green, failure = planner.bisect(len(stack), test)
+        has_landed = self._land(stack[:green])
+        if failure and has_landed:
+            culprit, commit = stack[green]
+            self._batch.send_back(culprit, self._outcome(culprit, commit, failure), failure)
 
     def land_held(self) -> None:
-        """No work here turns the branch green alone: try all of it together, then all but one."""
-        held = self.batch.entries
-        choices = [held] if len(held) > 1 else []
-        if 2 < len(held) <= MOST_TO_LEAVE_OUT_IN_TURN:
-            choices += [[entry for entry in held if entry is not left_out] for left_out in reversed(held)]
-        for choice in choices:
-            if (stack := self._stack(choice)) and not self._test(stack):
+        for combination in planner.combinations(self._batch.queued):
+            stack = self._stack(combination)
+            if stack and not self._test(stack):
                 self._land(stack)
                 return
-        for entry in held:
-            self.batch.reject(entry, Outcome("again", entry.reason))
+        for work in self._batch.queued:
+            self._batch.send_back(work, Outcome("again", work.reason))
 
     def push(self) -> None:
-        reading = self.batch.lease.record.read()
-        branch = reading.result.branches[int(self.batch.lease.id) - 1]
+        view = self._run.read()
+        branch = view.branches[int(self._batch.lease.id) - 1]
         try:
-            self.cache.require(self.head)
-            publish(self.cache.online(), self.batch.lane.source.origin, reading, self.batch.lane, branch)
+            self._cache.require(self._head)
+            publish(self._cache.online(), branch.branch.source.origin, view, branch)
         except (InspanError, OSError) as error:
-            branch.error = f"{branch.branch} was not pushed. {error}"
-        self.batch.published(branch)
+            branch.result.error = f"{branch.branch.name} was not pushed. {error}"
+        self._batch.record_push(branch.result)
 
-    def _watch(self, command: str) -> None:
-        """Say what the batch waits for; and give it up if some of it is cancelled, which may be what hangs the gate."""
-        shown, at = self._reported
-        if command != shown or time.monotonic() - at > 1:
-            self._reported = command, time.monotonic()
-            doing = f"`{command}` runs on a batch of {len(self.batch.entries)}" if command != shown else None
-            if not self.batch.report(self._testing, doing):
-                raise Stop(Outcome("release"))
-
-    def _stack(self, entries: Sequence[QueuedWork]) -> Stack:
-        """Work that conflicts with other work of the batch is left for the next, when that has landed or gone."""
-        self.cache.require(self.head, *(entry.work for entry in entries))
-        stack: Stack = []
-        for entry in entries:
-            top = stack[-1][1] if stack else self.head
-            if entry.parents == [top]:
-                stack.append((entry, entry.work))
-            elif not (merged := self.commits.merge(top, entry.work)).conflicts:
-                parents = self.commits.independent([top, *entry.parents]) if entry.spec.needs else [top]
-                stack.append((entry, self.commits.make(merged.tree, parents, entry.message)))
-            elif not stack:
-                reason = f"it conflicts with {self.batch.lane.branch} in {', '.join(merged.conflicts[:10])}"
-                self.batch.reject(entry, Outcome("conflict", reason, prompt("moved")))
-        return stack
+    def _stack(self, queued: Sequence[QueuedWork]) -> Stack:
+        """Work that conflicts with the head goes to be repaired."""
+        self._cache.require(self._head, *(work.commit for work in queued))
+        stacked = stack_up(self._commits, self._head, queued)
+        for work, paths in stacked.conflicts:
+            text = f"it conflicts with {self._batch.branch.name} in {', '.join(paths[:MOST_PATHS_NAMED])}"
+            self._batch.send_back(work, Outcome.of("repair", "conflict", text, prompt("moved")))
+        return stacked.stack
 
     def _gates(self, stack: Stack) -> list[str]:
         """Without a gate for the whole job, only the gates of what has landed keep it from being broken."""
-        gates = [gate for entry, _ in stack for gate in entry.spec.gates]
-        if not all(entry.spec.job_verify for entry, _ in stack):
-            gates += self.batch.landed_gates
+        gates = [gate for work, _ in stack for gate in work.spec.gates]
+        if not all(work.spec.job_verify for work, _ in stack):
+            gates += self._batch.landed_gates
         return list(dict.fromkeys(gates))
 
-    def _test(self, stack: Stack, first: str = "") -> Red | None:
-        self._testing = [entry for entry, _ in stack]
+    def _test(self, stack: Stack, first: str = "") -> GateRun | None:
+        """Return the first gate run that fails. The gate `first` is the likeliest to."""
         gates = sorted(self._gates(stack), key=lambda gate: gate != first)
-        return self.judge.first_red(stack[-1][1], gates, self.timeout_s) if gates else None
+        if not gates:
+            return None
+        self._on_trial = [work for work, _ in stack]
+        _, top = stack[-1]
+        return self._checkout.first_failure(top, gates)
 
     def _land(self, stack: Stack) -> bool:
+        """Return False if some of the work has been cancelled meanwhile."""
         if not stack:
             return True
-        self._testing = []
-        entry, head = stack[-1]
-        bundle = b""
-        if head != entry.work or stack[1:]:
-            below = {self.head, *(parent for entry, _ in stack if entry.spec.needs for parent in entry.parents)}
-            bundle = bundles.small(self.cache.git, [head], sorted(below))
-        if landed := self.batch.land(self.head, stack, self._gates(stack), bundle):
-            self.head = head
-        return landed
+        self._on_trial = []
+        has_landed = self._batch.land(self._head, stack, self._gates(stack), self._bundle(stack))
+        if has_landed:
+            _, self._head = stack[-1]
+        return has_landed
 
-    def _send_back(self, entry: QueuedWork, commit: str, red: Red) -> None:
-        feedback = prompt("red-landing", command=red.command, output=red.output)
-        if red.command == self.batch.terms.setup and self.judge.first_red(self.head, [], self.timeout_s):
-            outcome = Outcome("unfit", f"setup failed: {red.summary}")
-        elif red.command in entry.spec.shared_gates and self.judge.is_red(self.head, red.command, self.timeout_s):
-            outcome = Outcome("hold", f"gate red on base: {red.summary}", feedback)
-        elif commit == entry.work or self.commits.git.contains(entry.work, self.head):
-            outcome = Outcome("again", f"gate red in a clean checkout: {red.summary}", feedback)
-        else:
-            outcome = Outcome("conflict", f"gate red together with other work: {red.summary}", feedback)
-        self.batch.reject(entry, outcome, red.output)
+    def _bundle(self, stack: Stack) -> bytes | None:
+        """Work that lands alone and unchanged has its bundle in the ledger already."""
+        last, top = stack[-1]
+        if len(stack) == 1 and top == last.commit:
+            return None
+        below = {self._head}
+        for work, _ in stack:
+            if work.spec.needs:
+                below.update(work.parents)
+        return bundles.small(self._cache.git, [top], sorted(below))
+
+    def _outcome(self, work: QueuedWork, commit: str, failure: GateRun) -> Outcome:
+        """Decide whose fault a failure is: the machine's, the branch's, this work's, or that of the two together."""
+        feedback = prompt("red-landing", command=failure.failed_command, output=failure.output)
+        if failure.status == "setup_failed":
+            if self._checkout.first_failure(self._head, []):
+                return outcomes.setup_failed(failure)
+        elif failure.command in work.spec.shared_gates and self._checkout.is_red(self._head, failure.command):
+            return outcomes.red_on_base(failure, feedback)
+        if commit == work.commit or self._commits.git.contains(work.commit, self._head):
+            return outcomes.red(failure, feedback, is_clean=True)
+        return outcomes.red_together(failure, feedback)
+
+    def _watch(self, command: str) -> None:
+        """Say what the batch waits for; and give it up if some of it is cancelled, which may be what hangs the gate."""
+        is_new = command != self._reported_command
+        if not is_new and time.monotonic() - self._reported_at < REPORT_S:
+            return
+        self._reported_command, self._reported_at = command, time.monotonic()
+        doing = f"`{command}` runs on a batch of {len(self._batch.queued)}" if is_new else None
+        if not self._batch.report(self._on_trial, doing):
+            raise Stop(Outcome.of("release", "cancelled", "some of the batch was cancelled"))

@@ -30,21 +30,21 @@ _recent_ports: deque[int] = deque(maxlen=2000)
 
 
 def environment(
-    environ: Mapping[str, str], terms: RunSettings, workspace: Path, checkouts: list[Path]
+    environ: Mapping[str, str], settings: RunSettings, workspace: Path, checkouts: list[Path]
 ) -> dict[str, str]:
     """`checkouts` are the submitter's own copies of the code, as far as they are on this machine."""
-    if missing := [name for name in terms.env if name not in environ]:
+    if missing := [name for name in settings.env if name not in environ]:
         raise UnfitError(f"workspace.env names {', '.join(missing)}, which the worker does not have. Set it there.")
     env = {name: value for name, value in environ.items() if name.upper() in ALLOWED}
     env |= {name: " ".join(map(without_password, value.split())) for name, value in registry_logins(environ).items()}
-    env |= {name: environ[name] for name in terms.env}
+    env |= {name: environ[name] for name in settings.env}
     folders = environ.get("PATH", os.defpath).split(os.pathsep)
     for checkout in checkouts:
         folders, imports = redirect(folders, environ, checkout, workspace)
         if imports:
             env["PYTHONPATH"] = os.pathsep.join(filter(None, [*imports, env.get("PYTHONPATH")]))
     path = os.pathsep.join([str(workspace / ".venv" / "bin"), *folders])
-    return env | terms.nesting | {"PATH": path, "PORT": str(_free_port()), "GIT_TERMINAL_PROMPT": "0"}
+    return env | settings.nesting | {"PATH": path, "PORT": str(_free_port()), "GIT_TERMINAL_PROMPT": "0"}
 
 
 def registry_logins(environ: Mapping[str, str]) -> dict[str, str]:

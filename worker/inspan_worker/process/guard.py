@@ -200,7 +200,9 @@ class Guard:
 
     def _orders(self, launch: str, arguments: list[str], inherited: dict[bytes, bytes]) -> tuple[Any, ...]:
         argv, own, abrupt = self._launches[int(launch)]
-        added = {os.fsdecode(name): os.fsdecode(it) for name, it in inherited.items() if os.environb.get(name) != it}
+        added = {
+            os.fsdecode(name): os.fsdecode(value) for name, value in inherited.items() if os.environb.get(name) != value
+        }
         env = {**self.env, **own, **added, "PWD": str(self.cwd)}
         return [*argv, *arguments], env, str(self.cwd), self._patience_s, abrupt, sys.path
 

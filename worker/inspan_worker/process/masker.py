@@ -54,8 +54,14 @@ class Masker:
     """
 
     def __init__(self, secrets: Iterable[str]) -> None:
+        self.secrets: list[str] = []
+        """The longest first, since one may be part of another."""
+        self.add(secrets)
+
+    def add(self, secrets: Iterable[str]) -> None:
         plain = {secret for secret in secrets if len(secret) >= SHORTEST and secret.lower() not in COMMONPLACE}
-        self.secrets = sorted(plain | {json.dumps(secret)[1:-1] for secret in plain}, key=len, reverse=True)
+        in_json = {json.dumps(secret)[1:-1] for secret in plain}
+        self.secrets = sorted({*self.secrets, *plain, *in_json}, key=len, reverse=True)
 
     def mask(self, text: str) -> str:
         for secret in self.secrets:

@@ -1,6 +1,7 @@
 """Whether this machine has room for another attempt."""
 
 import shutil
+from dataclasses import dataclass
 from pathlib import Path
 
 import psutil
@@ -13,14 +14,27 @@ SMALL_SHARE = 0.05
 """On a small disk or in a small container, the defaults shrink to this share of it."""
 
 
-def shortage(settings: Settings) -> str | None:
-    """Return what is short, with the fix. The text holds no changing figure, so that it is news only once."""
+@dataclass(frozen=True)
+class Shortage:
+    """Its text has no changing figure, so that it is news only once."""
+
+    problem: str
+    fix: str
+
+    def __str__(self) -> str:
+        return f"{self.problem}: {self.fix}"
+
+
+def shortage(settings: Settings) -> Shortage | None:
     disk = shutil.disk_usage(next(path for path in (settings.home, *settings.home.parents) if path.exists()))
-    if disk.free < (least_mb := _least_mb(settings.min_disk_mb, MIN_DISK_MB, disk.total)) * MB:
-        return f"under {least_mb} MB of disk are free: run `inspan prune` there, or lower INSPAN_MIN_DISK"
+    least_mb = _least_mb(settings.min_disk_mb, MIN_DISK_MB, disk.total)
+    if disk.free < least_mb * MB:
+        return Shortage(f"under {least_mb} MB of disk are free", "run `inspan prune` there, or lower INSPAN_MIN_DISK")
     total, available = memory()
-    if available < (least_mb := _least_mb(settings.min_memory_mb, MIN_MEMORY_MB, total)) * MB:
-        return f"under {least_mb} MB of memory are free: give it more or fewer slots, or lower INSPAN_MIN_MEMORY"
+    least_mb = _least_mb(settings.min_memory_mb, MIN_MEMORY_MB, total)
+    if available < least_mb * MB:
+        fix = "give it more or fewer slots, or lower INSPAN_MIN_MEMORY"
+        return Shortage(f"under {least_mb} MB of memory are free", fix)
     return None
 
 

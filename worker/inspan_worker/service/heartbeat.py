@@ -1,73 +1,98 @@
-"""A worker's heartbeat: it renews the crew's leases, and passes on what the ledger asks of them."""
+"""A worker's heartbeat: it renews the leases, and carries out what the ledger asks of the worker."""
 
 import contextlib
 import logging
 import threading
 import time
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Callable, Iterator
 
 import redis
 
 from inspan_core.ledger import workers
-from inspan_core.ledger.ledger import Ledger
+from inspan_core.ledger.lease import Leaseholder
 from inspan_core.run.outcome import Outcome
-from inspan_worker.service.slots import Slots
+from inspan_worker.service.intake import Intake
+from inspan_worker.service.slots import LEASE_LOST, Slots
 
-OUTAGE_S = 600
-"""How long a worker waits for Redis to come back and take its work."""
+LEAVING_INTERVAL_S = 0.05
 
 log = logging.getLogger(__name__)
 
 
 class HeartbeatThread(threading.Thread):
-    """Ticks once a second, and at once when the ledger signals a cancel."""
+    """Beats once a second, and at once when the ledger signals a cancel. No error ends it: all leases would run out."""
 
-    def __init__(self, crew: Slots, url: str, dismiss: Callable[[], None]) -> None:
-        super().__init__(name="upkeep", daemon=True)
-        self._crew, self._dismiss = crew, dismiss
-        # In a partition no error comes, and a worker that waited for a reply would keep its agents past their leases.
-        self._holder = replace(crew.holder, ledger=Ledger.connect(url, timeout_s=crew.holder.lease_s / 3))
-        self._gone = threading.Event()
+    def __init__(
+        self, holder: Leaseholder, slots: Slots, intake: Intake, outage_s: float, dismiss: Callable[[], None]
+    ) -> None:
+        super().__init__(name="heartbeat", daemon=True)
+        self._holder = holder
+        self._slots = slots
+        self._intake = intake
+        self._outage_s = outage_s
+        self._dismiss = dismiss
+        self._interval_s = min(1, holder.lease_s / 6)
+        self._signals = holder.ledger.redis.pubsub(ignore_subscribe_messages=True)
+        self._renewed_at = time.monotonic()
+        self._is_signed_off = threading.Event()
 
     def run(self) -> None:
-        crew, holder = self._crew, self._holder
-        interval_s = min(1, holder.lease_s / 6)
-        signals = holder.ledger.redis.pubsub(ignore_subscribe_messages=True)
-        renewed_at = time.monotonic()
-        while not self._gone.is_set():
-            try:
-                if not signals.subscribed:
-                    signals.subscribe(workers.signals(holder.name))
-                self._tick()
-                renewed_at = time.monotonic()
-                signals.get_message(timeout=0.05 if crew.leaving else interval_s)
-            except redis.RedisError as error:
-                log.warning("Cannot renew leases: %s", error)
-                if time.monotonic() - renewed_at > holder.lease_s:  # by now another worker may have the same work
-                    crew.stop_all(Outcome("release", f"its worker {holder.name} lost touch with Redis"))
-                if crew.intake.info.run and time.monotonic() - renewed_at > OUTAGE_S:
-                    self._dismiss()
-                self._gone.wait(interval_s)
+        while not self._is_signed_off.is_set():
+            has_waited = False
+            with _logged("Cannot renew leases"):
+                self._beat_and_wait()
+                has_waited = True
+            if not has_waited:
+                with _logged("Cannot stop work"):
+                    self._stop_if_out_of_touch()
+                self._is_signed_off.wait(self._interval_s)
         with contextlib.suppress(redis.RedisError):
-            workers.sign_off(holder)
+            workers.sign_off(self._holder)
 
     def sign_off(self) -> None:
-        self._gone.set()
+        self._is_signed_off.set()
         self.join()
 
-    def _tick(self) -> None:
-        crew, holds = self._crew, dict(self._crew.holds)
-        crew.intake.take_stock(busy=len(crew.attempts()))
-        tick = workers.tick(self._holder, crew.intake.info, [hold.lease for hold in holds.values()])
-        for token in tick.lost:
-            holds[token].stop(Outcome("release", "its lease was lost"))
-        for token, reason in tick.stops.items():
-            holds[token].stop(Outcome("release", reason))  # the ledger knows what follows
-        for run, lane in tick.lanes:
-            crew.land(run, lane)
-        if tick.slots:
-            crew.intake.resize(tick.slots)
-            self._tick()  # `inspan scale` waits to hear of it
-        elif tick.dismissed and not crew.leaving:
+    def _beat_and_wait(self) -> None:
+        if not self._signals.subscribed:
+            self._signals.subscribe(workers.signals(self._holder.name))
+        self._beat()
+        self._signals.get_message(timeout=LEAVING_INTERVAL_S if self._slots.is_leaving else self._interval_s)
+
+    def _beat(self) -> None:
+        with _logged("Cannot measure this machine"):
+            self._intake.take_stock(busy=len(self._slots.attempts()))
+        held = self._slots.held_leases()
+        orders = workers.send_heartbeat(self._holder, self._intake.info, [each.lease for each in held.values()])
+        self._renewed_at = time.monotonic()
+
+        for token in orders.lost:
+            held[token].stop(LEASE_LOST)
+        for token, reason in orders.stops.items():
+            held[token].stop(Outcome("release", reason))  # the ledger knows what follows
+        for run, branch_number in orders.branches:
+            with _logged("Cannot start landing"):
+                self._slots.land(run, branch_number)
+        if orders.slots and orders.slots != self._intake.slots:
+            self._intake.resize(orders.slots)
+            self._beat()  # `inspan scale` waits to hear of it
+        elif orders.is_dismissed and not self._slots.is_leaving:
             self._dismiss()
+
+    def _stop_if_out_of_touch(self) -> None:
+        silent_s = time.monotonic() - self._renewed_at
+        if silent_s > self._holder.lease_s:  # by now another worker may have the same work
+            text = f"its worker {self._holder.name} lost touch with Redis"
+            self._slots.stop_all(Outcome.of("release", "lease_lost", text))
+        if silent_s > self._outage_s and self._intake.info.run:
+            self._dismiss()
+
+
+@contextlib.contextmanager
+def _logged(what: str) -> Iterator[None]:
+    try:
+        yield
+    except (redis.RedisError, OSError) as error:
+        log.warning("%s: %s", what, error)
+    except Exception:
+        log.exception(what)

@@ -4,10 +4,10 @@ import logging
 import threading
 import time
 from dataclasses import replace
-from typing import Any
 
-from inspan_core.ledger.workers import WorkerInfo
+from inspan_core.run.worker_info import WorkerInfo
 from inspan_core.settings import Settings
+from inspan_worker.service.celery.celery_worker import CeleryWorker
 from inspan_worker.service.health import shortage
 
 PROBATION_S = 300
@@ -17,9 +17,9 @@ log = logging.getLogger(__name__)
 
 
 class Intake:
-    def __init__(self, worker: Any, info: WorkerInfo, settings: Settings) -> None:
+    def __init__(self, celery: CeleryWorker, info: WorkerInfo, settings: Settings) -> None:
         self.info = info
-        self._worker = worker
+        self._celery = celery
         self._settings = settings
         self._logins = dict(info.logins)
         self._refusals: dict[str, tuple[float, str]] = {}
@@ -28,36 +28,30 @@ class Intake:
 
     @property
     def slots(self) -> int:
-        """The pool has the last word, because Flower's Grow and Shrink go straight to it."""
-        return int(self._worker.pool.limit)
+        return self._celery.slots
 
     def resize(self, slots: int) -> None:
         log.info("Going from %d to %d slots", self.slots, slots)
-        self._worker.pool.limit = slots
-        self._worker.pool.wake()
+        self._celery.resize(slots)
 
     def listens_to(self, queue: str) -> bool:
-        """Celery has the last word, because Flower can take a queue away too."""
-        consumer = self._worker.consumer.task_consumer
-        return queue in self.info.queues and consumer is not None and consumer.consuming_from(queue)
+        return queue in self.info.queues and self._celery.listens_to(queue)
 
-    def refuse(self, backend: str, reason: str) -> None:
-        log.warning("Taking no %s work for %d s. %s", backend, PROBATION_S, reason)
+    def refuse(self, backend: str, why: str) -> None:
+        log.warning("Taking no %s work for %d s. %s", backend, PROBATION_S, why)
         with self._lock:
-            self._refusals[backend] = time.monotonic(), reason
+            self._refusals[backend] = time.monotonic(), why
             self.take_stock(self.info.busy)
 
     def take_stock(self, busy: int) -> None:
         """Bring `info` up to date, and listen only for the work that this worker can do now."""
         with self._lock:
             before, now = self.info, time.monotonic()
-            refusals = {backend: reason for backend, (at, reason) in self._refusals.items() if now - at < PROBATION_S}
+            refusals = {backend: why for backend, (at, why) in self._refusals.items() if now - at < PROBATION_S}
             logins = {backend: login for backend, login in self._logins.items() if backend not in refusals}
-            if (short := shortage(self._settings)) != before.shortage:
+            found = shortage(self._settings)
+            short = str(found) if found else None
+            if short != before.shortage:
                 log.warning("%s", f"Taking no new work: {short}" if short else "Taking work again")
             self.info = replace(before, logins=logins, refusals=refusals, slots=self.slots, busy=busy, shortage=short)
-            consumer = self._worker.consumer
-            for queue in set(before.queues) - set(self.info.queues):
-                consumer.call_soon(consumer.cancel_task_queue, queue)
-            for queue in set(self.info.queues) - set(before.queues):
-                consumer.call_soon(consumer.add_task_queue, queue)
+            self._celery.change_queues(before.queues, self.info.queues)

@@ -9,7 +9,9 @@ class _Plain(logging.Formatter):
     def formatMessage(self, record: logging.LogRecord) -> str:
         """A message can quote an agent or a gate, whose control codes must not reach a terminal or forge a line."""
         line = super().formatMessage(record)
-        return line if line.isprintable() else "".join(it if it.isprintable() else " " for it in line)
+        return (
+            line if line.isprintable() else "".join(character if character.isprintable() else " " for character in line)
+        )
 
 
 def start_logging(form: str) -> None:

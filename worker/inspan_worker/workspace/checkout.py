@@ -14,6 +14,7 @@ from pathlib import Path
 
 from inspan_core.git.git import Git, GitError, joined
 from inspan_core.git.git_cache import GitCache
+from inspan_core.globs import ignore_lines
 from inspan_core.run.run_settings import RunSettings
 from inspan_worker.files import Signature, read_regular, remove, signature
 
@@ -28,17 +29,17 @@ class Snapshot:
 
 
 class Checkout:
-    def __init__(self, cache: GitCache, path: Path, index: Path, terms: RunSettings) -> None:
+    def __init__(self, cache: GitCache, path: Path, index: Path, settings: RunSettings) -> None:
         self.cache = cache
         self.path = path
         self.index = index
-        self.terms = terms
+        self.settings = settings
         self.git = Git(path, cache.git.env).using(GIT_WORK_TREE=path, GIT_INDEX_FILE=index)
         self.tree = ""
         self.copies: dict[str, int] = {}
         self.lfs_contents: dict[str, Path] = {}
-        self._kept = [pattern if pattern.startswith("**/") else f"/{pattern}" for pattern in terms.keep]
-        self._furnished: dict[str, Signature] = {}
+        self._kept = ignore_lines(settings.keep)
+        self._not_work: dict[str, Signature] = {}
         self._agents_index: Signature = None
 
     def reset(self, tree: str, head: str, branch: str | None) -> None:
@@ -50,8 +51,8 @@ class Checkout:
         if used:
             self.git("clean", "-ffdxq", *(f"--exclude={pattern}" for pattern in self._kept))
         self.tree = tree
-        self._furnished, self.lfs_contents = {}, {}
-        wanted = self.terms.copies.get(self.cache.source.key, {})
+        self._not_work, self.lfs_contents = {}, {}
+        wanted = self.settings.copies.get(self.cache.source.key, {})
         tracked = set(self.git.names("ls-files", "-z")) if wanted else set()
         self.copies = {name: mode for name, mode in wanted.items() if name not in tracked}
         self._write_agents_git(head, branch)
@@ -61,10 +62,10 @@ class Checkout:
         agents = self.git.using(GIT_INDEX_FILE=self.path / ".git" / "index")
         agents("update-index", "-z", "--skip-worktree", "--stdin", stdin=joined(paths))
 
-    def accept_furnishings(self) -> None:
+    def exclude_present_changes(self) -> None:
         """Take what is there now as none of the agent's work, for as long as the agent leaves it alone."""
         deleted, changed = self._differences()
-        self._furnished = {path: signature(self.path / path) for path in [*deleted, *changed]}
+        self._not_work = {path: signature(self.path / path) for path in [*deleted, *changed]}
 
     def snapshot(self) -> Snapshot:
         """Store the files as a tree. It changes nothing that the agent can see, so it can run at any time."""
@@ -100,10 +101,10 @@ class Checkout:
         return [name for name, commit in refs.items() if commit.isalnum() and not self.git.has(commit)] + worktrees
 
     def _on_a_copy_of_the_index(self) -> Git:
-        return self.git.using(GIT_INDEX_FILE=shutil.copy2(self.index, self.index.with_suffix(".draft")))
+        return self.git.using(GIT_INDEX_FILE=shutil.copy2(self.index, self.index.with_suffix(".copy")))
 
     def _is_work(self, path: str) -> bool:
-        if path in self._furnished and self._furnished[path] == signature(self.path / path):
+        if path in self._not_work and self._not_work[path] == signature(self.path / path):
             return False
         if path in self.lfs_contents and (self.path / path).is_file() and not (self.path / path).is_symlink():
             return not filecmp.cmp(self.path / path, self.lfs_contents[path], shallow=False)

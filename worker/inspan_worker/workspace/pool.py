@@ -15,29 +15,29 @@ Purpose = Literal["agent", "landing"]
 
 
 @contextmanager
-def borrow(folder: Path, pool: Purpose) -> Iterator[Path]:
-    """Lend the first free slot, a directory. A lock file guards it against every worker on this host."""
-    folder.mkdir(parents=True, exist_ok=True)
+def borrow(pool: Path, purpose: Purpose) -> Iterator[Path]:
+    """Lend the first free folder. A lock file guards it against every worker on this host."""
+    pool.mkdir(parents=True, exist_ok=True)
     for number in itertools.count(1):
-        slot = folder / f"{pool}-{number}"
-        lock = FileLock(slot.with_suffix(".lock"), blocking=False)
+        folder = pool / f"{purpose}-{number}"
+        lock = FileLock(folder.with_suffix(".lock"), blocking=False)
         try:
             lock.acquire()
             break
         except Timeout:
             continue
     try:
-        in_use = slot / "in-use"
+        in_use = folder / "in-use"
         if in_use.exists():
-            discard(slot)
-        slot.mkdir(exist_ok=True)
+            discard(folder)
+        folder.mkdir(exist_ok=True)
         in_use.touch()
-        yield slot
+        yield folder
     finally:
-        (slot / "in-use").unlink(missing_ok=True)
+        (folder / "in-use").unlink(missing_ok=True)
         lock.release()
 
 
-def discard(slot: Path) -> None:
-    """Move the slot away first: after a crash, the last user's processes may still be writing to it."""
-    remove(slot.rename(slot.with_name(f"discarded-{secrets.token_hex(4)}")))
+def discard(folder: Path) -> None:
+    """Move the folder away first: after a crash, the last user's processes may still be writing to it."""
+    remove(folder.rename(folder.with_name(f"discarded-{secrets.token_hex(4)}")))

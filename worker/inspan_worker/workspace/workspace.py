@@ -1,5 +1,6 @@
 """A workspace: a reused checkout, with its submodules, Git LFS files and copied files."""
 
+import os
 import re
 import shutil
 from collections.abc import Iterator
@@ -24,65 +25,70 @@ SETTING = re.compile(r"""^(?:export )?\s*"?(\w+)"?\s*[=:] *["']?([^\s"']+)""", r
 @dataclass(frozen=True)
 class Contents:
     tree: str
-    stranded: list[str]
-    """Changes that the tree does not hold, each in words."""
+    outside_tree: list[str]
+    """Changes that no tree can have, each in words."""
 
 
 class Workspace:
-    def __init__(self, cache: GitCache, slot: Path, pool: Purpose, lane: Branch, terms: RunSettings) -> None:
+    def __init__(self, cache: GitCache, folder: Path, purpose: Purpose, branch: Branch, settings: RunSettings) -> None:
         self.cache = cache
-        self.slot = slot
-        self.path = slot / cache.source.key.rpartition("-")[0]
-        self.pool = pool
-        self.lane = lane
-        self._terms = terms
-        self._top = Checkout(cache, self.path, slot / "top.index", terms)
+        self.folder = folder
+        self.path = folder / cache.source.name
+        self.purpose = purpose
+        self.branch = branch
+        self._settings = settings
+        self._top = Checkout(cache, self.path, folder / "top.index", settings)
         self._submodules: list[Checkout] = []
         self._unfilled: list[Path] = []
         self._has_attributes = False
 
     @classmethod
     @contextmanager
-    def borrowed(cls, cache: GitCache, pool: Purpose, lane: Branch, terms: RunSettings) -> Iterator[Self]:
-        with borrow(cache.folder, pool) as slot:
-            yield cls(cache, slot, pool, lane, terms)
+    def borrowed(cls, cache: GitCache, purpose: Purpose, branch: Branch, settings: RunSettings) -> Iterator[Self]:
+        with borrow(cache.folder, purpose) as folder:
+            yield cls(cache, folder, purpose, branch, settings)
 
     def reset(self, tree: str, head: str) -> None:
         try:
-            self._top.reset(tree, head, self.lane.branch)
+            self._top.reset(tree, head, self.branch.name)
         except (GitError, OSError):  # the last user left something that git cannot undo
             remove(self.path)
             remove(self._top.index)
-            self._top.reset(tree, head, self.lane.branch)
+            self._top.reset(tree, head, self.branch.name)
         self._submodules, self._unfilled, self._has_attributes = [], [], False
-        self._fill(self._top, self.lane.start)
+        self._fill(self._top, self.branch.start)
         for name, mode in self._top.copies.items():
             path = vacate(self.path, name)
             path.touch(mode)
-            path.write_bytes(self.cache.record.file(self.cache.source.key, name))
+            path.write_bytes(self.cache.run_blobs.file(self.cache.source.key, name))
 
-    def accept_furnishings(self) -> None:
+    def exclude_present_changes(self) -> None:
         """Call this after setup: what inspan and setup put here is not the agent's work."""
-        if self._terms.setup or self._has_attributes:
+        if self._settings.setup or self._has_attributes:
             for checkout in [self._top, *self._submodules]:
-                checkout.accept_furnishings()
+                checkout.exclude_present_changes()
 
     def contents(self) -> Contents:
         top = self._top.snapshot()
-        stranded = [f"{path} is a nested repository" for path in top.repositories]
+        outside_tree = [f"{path} is a nested repository" for path in top.repositories]
         changed = [path for path in self._unfilled if path.is_dir() and any(path.iterdir())]
         for submodule in self._submodules:
             if submodule.path.is_dir() and submodule.path.resolve().is_relative_to(self.path.resolve()):
                 snapshot = submodule.snapshot()
-                changed += [submodule.path] if snapshot.repositories or snapshot.tree != submodule.tree else []
-        stranded += [f"{path.relative_to(self.path)} is a submodule" for path in changed]
-        return Contents(top.tree, stranded)
+                if snapshot.repositories or snapshot.tree != submodule.tree:
+                    changed.append(submodule.path)
+        outside_tree += [f"{path.relative_to(self.path)} is a submodule" for path in changed]
+        return Contents(top.tree, outside_tree)
 
     def revert(self, tree: str) -> None:
         self._top.revert(tree)
 
     def refs_aside(self) -> list[str]:
-        return [ref for ref in self._top.new_refs() if ref != f"refs/heads/{self.lane.branch}"]
+        return [ref for ref in self._top.new_refs() if ref != f"refs/heads/{self.branch.name}"]
+
+    def users_checkouts(self) -> list[Path]:
+        """Return the submitter's own copies of the code, as far as they are on this machine."""
+        return [path for path in map(Path, self.branch.source.checkouts) if os.path.exists(path)]
 
     def borrowed_objects(self) -> list[Path]:
         return [checkout.cache.path / "objects" for checkout in [self._top, *self._submodules]]
@@ -95,7 +101,7 @@ class Workspace:
 
     def lfs_files(self, paths: list[str]) -> list[str]:
         """Return those of these changed paths that the workspace's attributes give to Git LFS."""
-        if not (self._has_attributes or any(path.endswith(".gitattributes") for path in paths)):
+        if not paths or not (self._has_attributes or any(path.endswith(".gitattributes") for path in paths)):
             return []
         listing = self._top.git.names("check-attr", "-z", "--stdin", "filter", stdin=joined(paths))
         return [path for path, value in zip(listing[::3], listing[2::3], strict=True) if value == "lfs"]
@@ -116,11 +122,11 @@ class Workspace:
             if source is None:
                 self._unfilled.append(path)
                 continue
-            cache = GitCache(self.cache.home, source, self.cache.record)
+            cache = GitCache(self.cache.home, source, self.cache.run_blobs)
             cache.require(commit)
-            index = self.slot / f"submodule-{len(self._submodules)}.index"
+            index = self.folder / f"submodule-{len(self._submodules)}.index"
             remove(index)
-            submodule = Checkout(cache, path, index, replace(self._terms, copies={}))
+            submodule = Checkout(cache, path, index, replace(self._settings, copies={}))
             submodule.reset(cache.git("rev-parse", f"{commit}^{{tree}}"), commit, None)
             self._submodules.append(submodule)
             self._fill(submodule, commit)

@@ -21,7 +21,7 @@ def problem(condition: str) -> str | None:
     return None
 
 
-def holds(condition: str, context: Mapping[str, Any]) -> bool:
+def is_true(condition: str, context: Mapping[str, Any]) -> bool:
     import simpleeval
 
     def attribute(node: ast.Attribute) -> Any:

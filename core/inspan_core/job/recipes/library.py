@@ -1,17 +1,17 @@
 """Finding and reading the recipes that a job names, so that they can travel with it."""
 
-import difflib
 import json
 import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Self
 
 from pydantic import ValidationError
 
-from inspan_core.errors import InputError, suggest
+from inspan_core.errors import InputError, near_miss, suggest
 from inspan_core.job.document import Document, read_text
-from inspan_core.job.load import refusal
+from inspan_core.job.problems import refusal
 from inspan_core.job.recipes.recipe import Recipe, RecipeStep
 from inspan_core.job.section import Place
 
@@ -28,8 +28,20 @@ class Library:
         self._paths: dict[tuple[str, Path], Path | None] = {}
         self._keys: dict[Path, str] = {}
 
+    @classmethod
+    def from_stored(cls, text: str) -> Self:
+        """Return a run's recipes. A plan can name a built-in one that the run did not start with."""
+        library = cls()
+        for path in BUILT_IN.iterdir():
+            library.add(path.stem, BUILT_IN)
+        for key, recipe in json.loads(text or "{}").items():
+            library.recipes[key] = Recipe.model_validate(recipe)
+        return library
+
     def add(self, name: str, near: Path) -> str:
         """Read a recipe and those that it calls, and return its key. `near` is the folder of the file that names it."""
+        if name in self.recipes:
+            return name
         path = self._paths[name, near] = self._paths.get((name, near)) or _find(name, near)
         if not path:
             known = {path.stem for folder in (BUILT_IN, near / "recipes") for path in folder.glob("*.y*ml")}
@@ -50,21 +62,19 @@ class Library:
             elif step.kind == "recipe":
                 doubts["steps", index].append(f"there is no recipe {step.recipe!r}")
         for place, problems in doubts.items():
-            self.notices += [f"{document.where(place)}: {it}. A run that gets there fails." for it in problems]
+            self.notices += [
+                f"{document.where(place)}: {problem}. A run that gets there fails." for problem in problems
+            ]
         self.recipes[key] = recipe.model_copy(update={"found": found})
         return key
 
-    def pack(self) -> str | None:
-        own = {key: it.model_dump(mode="json", exclude_defaults=True) for key, it in self.recipes.items() if "#" in key}
+    def to_stored(self) -> str | None:
+        """Return the recipes that are not built in, if there are any."""
+        own = {}
+        for key, recipe in self.recipes.items():
+            if "#" in key:
+                own[key] = recipe.model_dump(mode="json", exclude_defaults=True)
         return json.dumps(own) if own else None
-
-
-def unpack(stored: str) -> dict[str, Recipe]:
-    """Return a run's recipes. A plan can name a built-in one that the run did not start with."""
-    library = Library()
-    for path in BUILT_IN.iterdir():
-        library.add(path.stem, BUILT_IN)
-    return library.recipes | {key: Recipe.model_validate(it) for key, it in json.loads(stored or "{}").items()}
 
 
 def is_recipe(path: Path) -> bool:
@@ -84,7 +94,7 @@ def _read(document: Document) -> Recipe:
     try:
         recipe = Recipe.model_validate(document.data)
     except ValidationError as error:
-        raise refusal(error, document.where) from None
+        raise refusal(error, Recipe, document.where) from None
     if not (recipe.steps or recipe.extends):
         raise InputError(f"{document.where(('steps',))}: the recipe has no `steps`. Add one.")
     seen: set[str] = set()
@@ -102,7 +112,7 @@ def _misspellings(document: Document) -> Iterator[str]:
     ]
     for place, fields, known in [((), document.data, Recipe.model_fields), *steps]:
         for name in fields:
-            near = difflib.get_close_matches(name.lower(), known, n=1, cutoff=0.85)
-            if near and name not in known:
+            meant = near_miss(name, known, likeness=0.85)
+            if meant and name not in known:
                 where = document.where((*place, name))
-                yield f"{where}: ignoring the unknown field {name!r}. Did you mean {near[0]!r}?"
+                yield f"{where}: ignoring the unknown field {name!r}. Did you mean {meant!r}?"

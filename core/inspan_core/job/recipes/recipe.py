@@ -45,8 +45,13 @@ class RecipeStep(Lenient):
 
     @property
     def kind(self) -> str:
-        is_agents = self.agent or (self.prompt and not self.command)
-        return self.type or ("recipe" if self.recipe else "agent" if is_agents else "bash")
+        if self.type:
+            return self.type
+        if self.recipe:
+            return "recipe"
+        if self.agent or (self.prompt and not self.command):
+            return "agent"
+        return "bash"
 
     @property
     def may_fail(self) -> bool:
@@ -68,8 +73,12 @@ class RecipeStep(Lenient):
 
     def doubts(self) -> list[str]:
         """Return what will stop a run that reaches this step, though the file loads."""
-        problem = conditions.problem(self.condition) if self.condition else None
-        return list(filter(None, [problem, "`when_tags` is not supported" if self.when_tags else None]))
+        doubts = []
+        if self.condition and (problem := conditions.problem(self.condition)):
+            doubts.append(problem)
+        if self.when_tags:
+            doubts.append("`when_tags` is not supported")
+        return doubts
 
 
 class Recursion(Lenient):

@@ -8,7 +8,6 @@ import asyncio
 import itertools
 import logging
 import time
-from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NoReturn
 
@@ -32,7 +31,7 @@ class Rows:
     def __init__(self, ledger: Ledger, state: Any, loop: asyncio.AbstractEventLoop) -> None:
         """`state` is Flower's, and may be touched only on `loop`."""
         self._ledger, self._state, self._loop = ledger, state, loop
-        self._history = History(ledger, {})
+        self._history = History(ledger)
         self._clock = itertools.count(1)
         self._looked_at = 0.0
 
@@ -40,27 +39,27 @@ class Rows:
         while True:
             try:
                 if time.monotonic() - self._looked_at >= LOOK_S:
+                    self._looked_at = time.monotonic()
                     self._find_runs()
-                if not self._history.cursors:
+                    for attempt, doing in self._history.look_in():
+                        self._pass_on(attempt, doing)
+                if not self._history.runs:
                     time.sleep(LOOK_S)
-                elif attempts := self._history.read(LOOK_S):
-                    self._pass_on(attempts)
+                    continue
+                for attempt in self._history.read(LOOK_S) or ():
+                    self._pass_on(attempt, "")
             except redis.RedisError as error:
                 log.warning("Cannot read the ledger: %s", error)
                 time.sleep(LOOK_S * 4)
 
     def _find_runs(self) -> None:
-        known = self._history.cursors
-        self._history.cursors = {it.id: known.get(it.id) or _first_cursor(it) for it in StoredRun.all(self._ledger)}
-        self._looked_at = time.monotonic()
+        followed, runs = self._history.runs, StoredRun.all(self._ledger)
+        self._history.follow({run.id: _first_cursor(run) for run in runs if run.id not in followed})
+        for pruned in followed - {run.id for run in runs}:
+            self._history.forget(pruned)
 
-    def _pass_on(self, attempts: Sequence[PastAttempt]) -> None:
-        doing: Mapping[str, str] = {}
-        try:
-            doing = self._history.look_in_on(attempts)
-        finally:  # the history has moved on, and would not tell of these again
-            for attempt in attempts:
-                self._loop.call_soon_threadsafe(self._show, replace(attempt), doing.get(attempt.id, ""))
+    def _pass_on(self, attempt: PastAttempt, doing: str) -> None:
+        self._loop.call_soon_threadsafe(self._show, replace(attempt), doing)
 
     def _show(self, attempt: PastAttempt, doing: str) -> None:
         if attempt.id not in self._state.tasks:

@@ -1,14 +1,11 @@
-"""What each workstream changed, and what its gates said."""
+"""What a workstream changed."""
 
 import re
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Self
 
 from inspan.run import Run
 from inspan_core.errors import InspanError
-from inspan_core.run.event import Event
-from inspan_core.run.results import RunResult
 
 MOST_PATCH_CHARACTERS = 100_000
 
@@ -45,31 +42,3 @@ class Change:
     @property
     def removed(self) -> int:
         return sum(removed for _, removed in self.lines.values())
-
-
-@dataclass(frozen=True)
-class GateRun:
-    command: str | None
-    """None at landing, where all of a batch's gates run."""
-    output: str
-
-
-def red_gates(events: Iterable[Event], result: RunResult) -> dict[str, list[GateRun]]:
-    """An attempt logs every gate, and the reason of its next move says if that was red. Landing logs only red ones."""
-    announcements = {it.id: {f"Running `{gate}`": gate for gate in it.gates} for it in result.workstreams}
-    states: dict[str, str] = {}
-    latest: dict[str, GateRun] = {}
-    found: dict[str, list[GateRun]] = {}
-    for event in events:
-        name = event.workstream
-        if event.kind == "note" and (gate := announcements.get(name, {}).get(event.text)):
-            latest[name] = GateRun(gate, "")
-        elif event.kind == "output" and states.get(name) == "landing":
-            found.setdefault(name, []).append(GateRun(None, event.text))
-        elif event.kind == "output" and name in latest:
-            latest[name] = GateRun(latest[name].command, event.text)
-        elif event.kind == "state":
-            states[name] = event.state
-            if (ran := latest.pop(name, None)) and event.text.startswith("gate red"):
-                found.setdefault(name, []).append(ran)
-    return found

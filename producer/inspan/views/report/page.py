@@ -1,5 +1,6 @@
 """A report as one page, with no script and nothing to fetch."""
 
+import math
 import time
 from collections import Counter
 from collections.abc import Sequence
@@ -53,7 +54,7 @@ def timeline(attempts: Sequence[PastAttempt]) -> dict[str, list[list[PastAttempt
     workers: dict[str, list[list[PastAttempt]]] = {}
     for attempt in attempts:
         tracks = workers.setdefault(attempt.worker, [])
-        free = next((it for it in tracks if it[-1].ended_at and it[-1].ended_at <= attempt.began_at), None)
+        free = next((track for track in tracks if (track[-1].ended_at or math.inf) <= attempt.began_at), None)
         if free:
             free.append(attempt)
         else:

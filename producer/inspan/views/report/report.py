@@ -5,8 +5,9 @@ from dataclasses import asdict, dataclass
 from typing import Any, Self
 
 from inspan.run import Run
-from inspan.views.report.change import Change, GateRun, red_gates
+from inspan.views.report.change import Change
 from inspan.views.report.review import Concern, to_review
+from inspan_core.ledger.gate_runs import PastGateRun, blamed_gate_runs
 from inspan_core.ledger.history import History, PastAttempt
 from inspan_core.run.results import RunResult, WorkstreamResult
 
@@ -27,14 +28,15 @@ class Report:
     """When the run ended, or else now."""
     attempts: list[PastAttempt]
     changes: dict[str, Change]
-    red_gates: dict[str, list[GateRun]]
+    red_gates: dict[str, list[PastGateRun]]
 
     @classmethod
     def of(cls, run: Run) -> Self:
         result, attempts = run.status(), History.of(run.record.ledger, run.id)
-        changes = {it.id: Change.of(run, it.id) for it in result.workstreams if it.commit or it.kept_commit}
+        changed = [workstream.id for workstream in result.workstreams if workstream.commit or workstream.kept_commit]
+        changes = {workstream: Change.of(run, workstream) for workstream in changed}
         at = result.ended_at or max([time.time(), *(attempt.ended_at or attempt.began_at for attempt in attempts)])
-        return cls(result, at, attempts, changes, red_gates(run.events(follow=False), result))
+        return cls(result, at, attempts, changes, blamed_gate_runs(run.record.ledger, run.id))
 
     @property
     def review(self) -> list[Concern]:
@@ -43,11 +45,11 @@ class Report:
     @property
     def critical_path(self) -> list[WorkstreamResult]:
         """The chain of needs that ended last. Only speeding it up would have ended the run sooner."""
-        started = {it.id: it for it in self.result.workstreams if it.started_at}
+        started = {workstream.id: workstream for workstream in self.result.workstreams if workstream.started_at}
         path: list[WorkstreamResult] = []
         choices = list(started.values())
         while choices:
-            path.insert(0, max(choices, key=lambda it: (it.ended_at or self.at, len(it.needs))))
+            path.insert(0, max(choices, key=lambda choice: (choice.ended_at or self.at, len(choice.needs))))
             choices = [started[need] for need in path[0].needs if need in started]
         return path
 
@@ -61,9 +63,9 @@ class Report:
         return {
             backend: Spending(
                 len(attempts),
-                sum(it.tokens for it in attempts),
-                round(sum(it.cost_usd or 0 for it in attempts), 6),
-                all(it.cost_usd is not None and it.outcome != "lost" for it in attempts),
+                sum(attempt.tokens for attempt in attempts),
+                round(sum(attempt.cost_usd or 0 for attempt in attempts), 6),
+                all(attempt.cost_usd is not None and attempt.outcome != "lost" for attempt in attempts),
             )
             for backend, attempts in ended.items()
         }

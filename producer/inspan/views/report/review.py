@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from inspan.views.report.change import Change, GateRun
+from inspan.views.report.change import Change
 from inspan.views.text import few
+from inspan_core.ledger.gate_runs import PastGateRun
 from inspan_core.run.results import RunResult, WorkstreamResult
 
 TESTS = re.compile(r"(^|[/._-])(tests?|specs?)([/._-]|$)")
@@ -21,15 +22,19 @@ class Concern:
     reasons: list[str]
 
 
-def to_review(result: RunResult, changes: Mapping[str, Change], reds: Mapping[str, Sequence[GateRun]]) -> list[Concern]:
+def to_review(
+    result: RunResult, changes: Mapping[str, Change], reds: Mapping[str, Sequence[PastGateRun]]
+) -> list[Concern]:
     """Return all that has landed, the most doubtful first; among equals, the largest."""
     weighed = []
-    for workstream in (it for it in result.workstreams if it.commit):
+    for workstream in result.workstreams:
+        if not workstream.commit:
+            continue
         change = changes[workstream.id]
         doubts = list(_doubts(workstream, change, len(reds.get(workstream.id, ()))))
         rank = sum(weight for weight, _ in doubts), change.added + change.removed
         weighed.append((rank, Concern(workstream.id, [reason for _, reason in doubts])))
-    return [concern for _, concern in sorted(weighed, key=lambda it: it[0], reverse=True)]
+    return [concern for _, concern in sorted(weighed, key=lambda ranked: ranked[0], reverse=True)]
 
 
 def _doubts(workstream: WorkstreamResult, change: Change, reds: int) -> Iterator[tuple[int, str]]:
@@ -39,9 +44,9 @@ def _doubts(workstream: WorkstreamResult, change: Change, reds: int) -> Iterator
         yield 8, f"it changed how the code is built or checked ({few(build, 3)})"
     if not workstream.verified:
         yield 4, "no gate checked it"
-    if any(incident.startswith("nobody answered") for incident in workstream.incidents):
+    if "question_lapsed" in workstream.incident_codes:
         yield 4, "it guessed the answer to its own question"
-    if any(incident.startswith("it conflicts") for incident in workstream.incidents):
+    if "conflict" in workstream.incident_codes:
         yield 2, "it resolved a conflict"
     if change.added + change.removed >= LARGE_LINES:
         yield 2, "it is large"

@@ -3,6 +3,7 @@
 from inspan.views import summary
 from inspan.views.report.change import Change
 from inspan.views.report.report import Report, Spending
+from inspan.views.report.review import Concern
 from inspan.views.text import columns, counted, dollars, duration, one_line
 
 MOST_TO_REVIEW = 10
@@ -12,14 +13,17 @@ def render(report: Report) -> str:
     """It is what the end of `inspan run` says, with three more sections before the next steps."""
     lines = summary.outcome(report.result)
     if review := report.review[:MOST_TO_REVIEW]:
-        rows = [(f"  {it.workstream}", size(report.changes[it.workstream]), "; ".join(it.reasons)) for it in review]
-        lines += ["\nReview first:", columns((name, change, one_line(why)) for name, change, why in rows)]
+        lines += ["\nReview first:", columns(_to_review(concern, report) for concern in review)]
     if spending := report.spending:
-        lines += ["\nCost:", columns(_spent(backend, it) for backend, it in spending.items())]
-    if (path := report.critical_path)[1:]:
-        links = (f"{it.id} ({duration((it.ended_at or report.at) - (it.started_at or 0))})" for it in path)
+        lines += ["\nCost:", columns(_spent(backend, spent) for backend, spent in spending.items())]
+    if len(path := report.critical_path) > 1:
+        links = (f"{link.id} ({duration((link.ended_at or report.at) - (link.started_at or 0))})" for link in path)
         lines.append(f"\nCritical path: {' > '.join(links)}")
     return "\n".join([*lines, *summary.next_steps(report.result)])
+
+
+def _to_review(concern: Concern, report: Report) -> tuple[str, ...]:
+    return f"  {concern.workstream}", size(report.changes[concern.workstream]), one_line("; ".join(concern.reasons))
 
 
 def _spent(backend: str, spending: Spending) -> tuple[str, ...]:

@@ -13,7 +13,7 @@ FAMILY = Family(
     "claude",
     find_login,
     secret_files,
-    "Claude has no login. Run `claude` and log in, or set ANTHROPIC_API_KEY.",
+    ("Claude has no login.", "Run `claude` and log in, or set ANTHROPIC_API_KEY."),
     live_usage=True,
     model_aliases=("haiku", "sonnet", "opus"),
     cloud_switches=tuple(CLOUDS),

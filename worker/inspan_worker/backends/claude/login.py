@@ -96,7 +96,7 @@ def find_program(environ: Environ) -> str:
         folders.insert(0, str(Path(sdk.origin).with_name("_bundled")))
     if found := shutil.which("claude", path=os.pathsep.join(folders)):
         return found
-    raise UnfitError("The claude program is missing. Install it: npm install -g @anthropic-ai/claude-code")
+    raise UnfitError("The claude program is missing.", "Install it: npm install -g @anthropic-ai/claude-code")
 
 
 def claude_home(environ: Environ) -> Path:

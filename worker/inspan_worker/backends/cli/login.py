@@ -20,7 +20,7 @@ def require_login(environ: Environ, agent_binary: str, model: str | None) -> Log
     if not family or login.kind != "nobody":
         return login
     if program.name == family.name and not _is_wrapper(program):
-        raise UnfitError(family.without_login)
+        raise UnfitError(*family.without_login)
     return replace(login, kind="own", label=_own_label(program.name))
 
 
@@ -39,8 +39,8 @@ def find_binary(environ: Environ, agent_binary: str) -> str:
     if found := shutil.which(agent_binary, path=environ.get("PATH")):
         return str(Path(found).absolute())
     raise UnfitError(
-        f"The agent binary {agent_binary!r} is not an executable on PATH. "
-        "Install it, or name another in agent_binary or AMPLIHACK_AGENT_BINARY."
+        f"The agent binary {agent_binary!r} is not an executable on PATH.",
+        "Install it, or name another in agent_binary or AMPLIHACK_AGENT_BINARY.",
     )
 
 

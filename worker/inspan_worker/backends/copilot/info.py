@@ -14,7 +14,7 @@ FAMILY = Family(
     "copilot",
     find_login,
     secret_files,
-    "Copilot has no login. Run `copilot login` or `gh auth login`, or set COPILOT_GITHUB_TOKEN.",
+    ("Copilot has no login.", "Run `copilot login` or `gh auth login`, or set COPILOT_GITHUB_TOKEN."),
 )
 
 
@@ -22,7 +22,7 @@ def _login(environ: Mapping[str, str], agent_binary: str, model: str | None) -> 
     find_program(environ)
     login = FAMILY.require_login(environ)
     if login.kind == "endpoint" and not (model or environ.get(MODEL_VARIABLE)):
-        raise UnfitError("COPILOT_PROVIDER_BASE_URL needs a model. Set COPILOT_MODEL, or the workstream's model.")
+        raise UnfitError("COPILOT_PROVIDER_BASE_URL needs a model.", "Set COPILOT_MODEL, or the workstream's model.")
     return login
 
 

@@ -54,13 +54,14 @@ def find_program(environ: Environ) -> str:
     if named := environ.get("COPILOT_CLI_PATH"):
         if found := shutil.which(named, path=environ.get("PATH")):
             return os.path.abspath(found)
-        raise UnfitError(f"COPILOT_CLI_PATH is {named!r}, which is not an executable. Correct it, or unset it.")
+        raise UnfitError(f"COPILOT_CLI_PATH is {named!r}, which is not an executable.", "Correct it, or unset it.")
     path = os.pathsep.join([*_downloads(environ), environ.get("PATH", "")])
     if found := shutil.which("copilot-runtime", path=path) or shutil.which("copilot", path=environ.get("PATH")):
         return found
     raise UnfitError(
-        f"The Copilot runtime is missing. Get it with `{Path(sys.executable)} -m copilot download-runtime` "
-        "or `npm install -g @github/copilot`, or set COPILOT_CLI_PATH."
+        "The Copilot runtime is missing.",
+        f"Get it with `{Path(sys.executable)} -m copilot download-runtime` "
+        "or `npm install -g @github/copilot`, or set COPILOT_CLI_PATH.",
     )
 
 

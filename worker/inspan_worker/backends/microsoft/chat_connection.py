@@ -92,7 +92,7 @@ def users_own(target: str, method: str) -> Any:
         found = pkgutil.resolve_name(target)
     except (ImportError, AttributeError, ValueError) as error:
         raise UnfitError(
-            f"{target!r} cannot be imported: {error}. Write module:name, and install that module."
+            f"{target!r} cannot be imported: {error}.", "Write module:name, and install that module."
         ) from error
     made = found() if isinstance(found, type) or (callable(found) and not hasattr(found, method)) else found
     if not hasattr(made, method):

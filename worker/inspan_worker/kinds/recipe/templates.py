@@ -34,9 +34,11 @@ def script(command: str, context: Mapping[str, Any]) -> str:
     lines, room = [], MOST_EXPORTED_BYTES * 5
     for name in dict.fromkeys([*TEMPLATE.findall(command), *context]):
         value = text_of(look_up(name, context)).replace("\0", "")
-        fits = (size := len(value.encode(errors="replace"))) < min(MOST_EXPORTED_BYTES, room)
-        room -= size * fits
-        lines.append(f"{'export ' * fits}{_variable(name)}={shlex.quote(value)}")
+        assignment, size = f"{_variable(name)}={shlex.quote(value)}", len(value.encode(errors="replace"))
+        if size < min(MOST_EXPORTED_BYTES, room):
+            room -= size
+            assignment = f"export {assignment}"
+        lines.append(assignment)
     return "\n".join([*lines, "".join(_rewritten(command)), ""])
 
 
@@ -68,7 +70,8 @@ def _rewritten(command: str) -> Iterator[str]:
             opened.pop()
         elif text in CLOSERS and (is_code or (inside == '"' and text in ("$(", "`"))):
             starts_word = not token.start() or command[token.start() - 1] in " \t\n;&|("
-            opened += [text] if text != "#" or starts_word else []
+            if text != "#" or starts_word:
+                opened.append(text)
         yield text
         if text == "\n" and (is_code or inside == "#"):
             for number, heredoc in enumerate(heredocs, 1):

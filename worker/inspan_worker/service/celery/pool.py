@@ -5,7 +5,7 @@ from typing import Any
 
 from celery.concurrency.thread import TaskPool
 
-from inspan_core.ledger.workers import MOST_SLOTS
+from inspan_core.settings import MOST_SLOTS
 
 
 class Pool(TaskPool):  # type: ignore[misc]

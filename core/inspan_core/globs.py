@@ -1,0 +1,75 @@
+"""The globs of `protect`, `keep` and `copy`. docs/jobs.md describes them.
+
+Each is turned into lines of a .gitignore file, so that git and the pathspec library find the same files.
+"""
+
+import itertools
+import os
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+MOST_STARS = 8
+WILDCARD = re.compile(r"[*?\[]")
+SPECIAL_TO_GIT = re.compile(r"[*?\[\\]")
+LAST_PART_IS_STARS = re.compile(r"(?<![^/])\*+$")
+STARS = re.compile(r"(?:^|(?<=/))(\*\*/)|\*+(?=[^*])")
+"""A part that stands for any number of folders, or else a star. A last star needs no help: what is in a folder that
+matches, matches too."""
+
+
+class Globs:
+    """
+    >>> globs = Globs(["Makefile", "tests/*.py"])
+    >>> [globs.matches(path) for path in ("Makefile", "docs/Makefile", "tests/unit/test_a.py")]
+    [True, False, True]
+    """
+
+    def __init__(self, patterns: Iterable[str]) -> None:
+        import pathspec  # most jobs have no glob, and need not wait for this
+
+        self._patterns = list(patterns)
+        self._spec = pathspec.PathSpec.from_lines("gitignore", ignore_lines(self._patterns))
+
+    def matches(self, path: str) -> bool:
+        return self._spec.match_file(path)
+
+    def files_in(self, root: Path) -> Iterator[str]:
+        """Yield the matching files, relative to `root`. No folder is entered that cannot have one."""
+        for pattern in self._patterns:
+            yield from filter(self.matches, _files_starting_with(root, WILDCARD.split(pattern)[0]))
+
+
+def ignore_lines(patterns: Iterable[str]) -> list[str]:
+    lines = []
+    for pattern in filter(None, patterns):
+        as_typed = SPECIAL_TO_GIT.sub(r"\\\g<0>", pattern)  # a file may really be named [id].tsx
+        as_glob = LAST_PART_IS_STARS.sub("**", pattern)  # to pathspec, unlike git, `a/*` does not match a/b/c
+        lines += [f"/{form}" for form in (as_typed, *_across_folders(as_glob))]
+    return list(dict.fromkeys(lines))
+
+
+def _across_folders(pattern: str) -> Iterator[str]:
+    """To git a star stays within one folder, so each is written in two ways: within one, and from one into another."""
+    choices, position = [], 0
+    for star in STARS.finditer(pattern):
+        choices.append([pattern[position : star.start()]])
+        choices.append(["**/"] if star[1] else ["*", "*/**/*"])
+        position = star.end()
+    for parts in itertools.product(*choices, [pattern[position:]]):
+        yield "".join(parts)
+
+
+def _files_starting_with(root: Path, start: str) -> Iterator[str]:
+    folder, _, name_start = start.rpartition("/")
+    if not (root / folder).is_dir():
+        return
+    for top in (root / folder).iterdir():
+        if top.name == ".git" or not top.name.startswith(name_start):
+            continue
+        if top.is_file():
+            yield str(top.relative_to(root))
+        for inner, folders, names in os.walk(top):
+            folders[:] = [name for name in folders if name != ".git"]
+            paths = (Path(inner, name) for name in names)
+            yield from (str(path.relative_to(root)) for path in paths if path.is_file())

@@ -1,0 +1,229 @@
+"""One item of a job's `workstreams` list, and the workstreams that it stands for."""
+
+import re
+import shlex
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NoReturn
+
+from inspan_core.errors import InputError, suggest
+from inspan_core.job.document import read_text
+from inspan_core.job.job import Job
+from inspan_core.job.recipes.library import Library
+from inspan_core.job.recipes.recipe import PLAIN
+from inspan_core.job.section import Place
+from inspan_core.job.spec import KindName, Spec
+from inspan_core.job.values import slug
+from inspan_core.job.workstream import NO_REPO, Defaults
+
+EACH = "{each}"
+DEFAULT_TIMEOUT_S = 7200
+ID = re.compile(r"\w[\w.-]{0,127}")
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    """What a job's workstreams take from the place where it is expanded."""
+
+    backends: Collection[str]
+    default_backend: Callable[[str], str]
+    """Chooses by the agent binary."""
+    library: Library
+    agent_binary: str = ""
+    timeout_s: float | None = None
+
+
+def place_of(job: Job, entry: int, field: str) -> Place:
+    """Return where a workstream's field was written: in the workstream, in `defaults` or at the top."""
+    is_its_own = entry < len(job.workstreams) and field in job.workstreams[entry].model_fields_set
+    if not is_its_own and field in job.defaults.model_fields_set:
+        return ("defaults", field)
+    if not is_its_own and field in job.model_fields_set:
+        return (field,)
+    return ("workstreams", entry, field)
+
+
+def kind_of(action: str | None, recipe: str, expect: str | None) -> KindName:
+    if action:
+        return "memory"
+    if recipe not in PLAIN:
+        return "recipe"
+    return "answer" if expect == "answer" else "code"
+
+
+class Entry:
+    def __init__(self, job: Job, index: int, surroundings: Surroundings) -> None:
+        self._job = job
+        self._index = index
+        self._surroundings = surroundings
+        self._folder = job.file.path.parent if job.file else Path()
+        self._own = job.workstreams[index]
+        inherited = {"repo": job.repo, "base": job.base, "branch": job.branch}
+        inherited |= {"agent_binary": surroundings.agent_binary, **_given(job.defaults)}
+        if job.has_repo and self._own.repo.lower() == NO_REPO:
+            inherited.pop("verify", None)  # which is the repository's
+        self._merged = self._own.model_copy(update=inherited | _given(self._own))
+
+    def refuse(self, field: str, problem: str) -> NoReturn:
+        self._job.refuse(place_of(self._job, self._index, field), problem)
+
+    def choose_id(self, taken: set[str]) -> str:
+        """Return the entry's id, or make one from its issue, its branch or its position, and add that to `taken`."""
+        own, position = self._own, self._index + 1
+        if own.id:
+            return own.id
+        if own.issue:
+            chosen = f"issue-{own.issue}"
+        elif EACH in own.branch:
+            chosen = f"ws-{position}"
+        else:
+            chosen = slug(own.branch.rpartition("/")[2]) or f"ws-{position}"
+        while chosen in taken:
+            chosen += f"-{position}"
+        taken.add(chosen)
+        return chosen
+
+    def specs(self, entry_id: str) -> Iterator[Spec]:
+        fields = self._common_fields()
+        for value, value_in_ids in self._values():
+            filled: dict[str, Any] = {
+                "id": self._id(entry_id, value_in_ids),
+                "needs": tuple(self._fill("needs", need, value_in_ids) for need in fields["needs"]),
+            }
+            for field in ("repo", "base", "branch"):
+                filled[field] = self._fill(field, fields[field], value)
+            for field in ("verify", "job_verify"):
+                filled[field] = self._fill_command(fields[field], value)
+            if value is not None:
+                for field in ("task", "description"):
+                    filled[field] = fields[field].replace(EACH, value)
+            yield Spec.model_construct(**fields | filled)
+
+    def _common_fields(self) -> dict[str, Any]:
+        merged = self._merged
+        self._check_schema()
+        recipe = self._recipe()
+        expect = self._expect(recipe)
+        description = merged.description
+        if merged.action and not description:  # which names the source of what it learns
+            description = merged.task_file
+        return dict(merged) | {
+            "kind": kind_of(merged.action, recipe, expect),
+            "task": self._task(),
+            "task_file": "",
+            "each": None,
+            "backend": self._backends(),
+            "agent_binary": self._binary(),
+            "recipe": recipe,
+            "expect": expect,
+            "description": description,
+            "timeout": self._timeout_s(),
+            "job_verify": self._job.verify,
+            "entry": self._index,
+        }
+
+    def _values(self) -> list[tuple[str | None, str | None]]:
+        """Return each value of `each` with its form in an id: a path's last part, where that tells them apart."""
+        values = self._own.each
+        if values is None:
+            return [(None, None)]
+        if not values or not all(values):
+            self.refuse("each", "`each` is empty or has an empty value. List the values, or remove it.")
+        in_ids = [slug(value.rstrip("/").rpartition("/")[2].removesuffix(".git")) for value in values]
+        if len(set(in_ids)) < len(values):
+            in_ids = [slug(value) for value in values]
+        return list(zip(values, in_ids, strict=True))
+
+    def _id(self, entry_id: str, value: str | None) -> str:
+        if value is not None and EACH not in entry_id:
+            entry_id = f"{entry_id}-{EACH}"
+        filled = self._fill("id", entry_id, value)
+        if not ID.fullmatch(filled):
+            self.refuse("id", f"{filled!r} is not a valid id. Try {slug(filled) or 'ws-1'!r}.")
+        return filled
+
+    def _fill(self, field: str, template: str, value: str | None) -> str:
+        if value is None and EACH in template:
+            self.refuse(field, f"`{field}` holds {EACH}, but the workstream has no `each` list. Add one.")
+        return template.replace(EACH, value or "")
+
+    def _fill_command(self, template: str, value: str | None) -> str:
+        quoted = None if value is None else shlex.quote(value)
+        if quoted != value and EACH in template and re.search(r"""['"`\\]""", template):
+            self.refuse(
+                "verify", f"{value!r} needs quoting in a shell. Remove the quotes from `verify`: inspan adds them."
+            )
+        return self._fill("verify", template, quoted)
+
+    def _task(self) -> str:
+        task = self._own.task
+        if self._own.task_file:
+            if task:
+                self.refuse("task_file", "`task` and `task_file` are both given. Remove one.")
+            try:
+                task = read_text(self._folder / Path(self._own.task_file).expanduser())
+            except InputError as error:
+                self.refuse("task_file", str(error))
+        if not task.strip():
+            self.refuse("task", "the workstream has no task. Say what to do in `task`, or name a `task_file`.")
+        return task
+
+    def _binary(self) -> str:
+        """A relative path would mean something else in each directory that a nested process works in."""
+        binary = self._merged.agent_binary
+        return str(Path(binary).expanduser().absolute()) if "/" in binary else binary
+
+    def _backends(self) -> tuple[str, ...]:
+        named, known = self._merged.backend, self._surroundings.backends
+        for name in named:
+            if name not in known:
+                self.refuse("backend", f"unknown backend {name!r}. {suggest(name, known)}")
+        return tuple(dict.fromkeys(named)) or (self._surroundings.default_backend(self._merged.agent_binary),)
+
+    def _recipe(self) -> str:
+        """Return its key in the library."""
+        if not self._merged.recipe:
+            return ""
+        try:
+            key = self._surroundings.library.add(self._merged.recipe, self._folder)
+        except InputError as error:
+            self.refuse("recipe", str(error))
+        if key not in PLAIN and self._merged.output_schema is not None:
+            self.refuse("output_schema", "a recipe has no `output_schema`. Use `parse_json` on its last step.")
+        return key
+
+    def _expect(self, recipe: str) -> str:
+        expect = self._merged.expect
+        if self._own.action:
+            for field in self._own.model_fields_set & {"verify", "output_schema", "recipe"}:
+                self.refuse(field, f"a workstream with an `action` runs no agent, so it has no `{field}`. Remove it.")
+            return "answer"
+        if self._merged.repo.lower() == NO_REPO:
+            if expect == "changes":
+                self.refuse("expect", "`expect: changes` needs a repository, and `repo` is none. Expect an `answer`.")
+            return expect or "answer"
+        if expect:
+            return expect
+        return self._surroundings.library.recipes[recipe].expect if recipe else "changes"
+
+    def _timeout_s(self) -> float:
+        if self._own.timeout and self._own.max_runtime:
+            self.refuse("max_runtime", "`timeout` and `max_runtime` mean the same. Remove one.")
+        given = self._own.max_runtime or self._merged.timeout or self._merged.max_runtime
+        return given or self._surroundings.timeout_s or DEFAULT_TIMEOUT_S
+
+    def _check_schema(self) -> None:
+        schema = self._merged.output_schema
+        if schema is None:
+            return
+        import jsonschema
+
+        try:
+            jsonschema.validators.validator_for(schema).check_schema(schema)
+        except jsonschema.SchemaError as error:
+            self.refuse("output_schema", f"`output_schema` is not a JSON Schema: {error.message}.")
+
+
+def _given(section: Defaults) -> dict[str, Any]:
+    return {name: value for name in section.model_fields_set if (value := getattr(section, name)) != ""}

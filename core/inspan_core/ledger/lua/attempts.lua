@@ -1,0 +1,149 @@
+-- What a worker writes during an attempt, and at its end.
+
+local function log_entry(run, id, index, entry)
+  local is_new = 1
+  if entry.kind == 'fact' then
+    is_new = call('ZADD', run_key(run, 'facts', id), 'NX', now + index / 1000, entry.text)
+  elseif entry.kind == 'warning' then
+    is_new = call('SADD', run_key(run, 'warnings'), entry.text)
+  end
+  if is_new == 1 then emit(run, {kind = entry.kind, ws = id, reason = because(entry.code, entry.text)}) end
+end
+
+-- `news` is as in news.py.
+local function record_news(run, id, news)
+  local ws = ws_key(run, id)
+  for index, entry in ipairs(news.entries) do log_entry(run, id, index, entry) end
+  write(ws, {doing = news.doing})
+  if news.subscription then write(ws, {subscription = 1}) end
+  local backend = get(ws, 'backend')
+  if news.unpriced ~= 0 then
+    tally(backend, 'unpriced', news.unpriced)
+    call('HINCRBY', ws, 'unpriced', news.unpriced)
+  end
+  if news.cost_usd then
+    tally_float(backend, 'cost', news.cost_usd)
+    call('HINCRBYFLOAT', ws, 'cost', news.cost_usd)
+    call('HINCRBYFLOAT', run_key(run), 'cost', news.cost_usd)
+  end
+  if news.tokens then
+    tally(backend, 'tokens', news.tokens)
+    call('HINCRBY', ws, 'tokens', news.tokens)
+    emit(run, {kind = 'usage', ws = id})
+  end
+end
+
+-- `token` is the report's own, so that a repeat counts no cost twice. Returns {overspent}, with a reason if it is.
+leased_operation('report', 'news token', function(run, id, args)
+  if get(ws_key(run, id), 'reported') ~= args.token then record_news(run, id, args.news) end
+  write(ws_key(run, id), {reported = args.token})
+  if not args.news.tokens then return {} end
+  return {overspent = overspent(run, id)}
+end)
+
+-- `work` is {commit?, bundle?, start, parents, message}, and `conversation` a blob. Each takes the place of the one
+-- before it; what is left out stays.
+local function save(run, id, args)
+  local ws, work = ws_key(run, id), args.work
+  if work then
+    local earlier = get(ws, 'work')
+    if work.commit then set_bundle(run, work.commit, work.bundle) end
+    if earlier and earlier ~= work.commit then set_bundle(run, earlier, nil) end
+    write(ws, {work = work.commit or false, start = work.start, parents = work.parents, message = work.message})
+  end
+  if args.conversation then
+    set_blob(run, ws, 'conversation', args.conversation)
+    write(ws, {conversation_backend = get(ws, 'backend')})
+  end
+end
+
+-- `saved` maps names to what a later attempt can read back.
+leased_operation('checkpoint', 'work? conversation? finished? saved?', function(run, id, args)
+  save(run, id, args)
+  write(ws_key(run, id), {finished = args.finished})
+  for name, value in pairs(args.saved or {}) do write(ws_key(run, id), {['saved:' .. name] = value}) end
+end)
+
+leased_operation('propose', 'additions', function(run, id, args)
+  write(ws_key(run, id), {additions = args.additions})
+end)
+
+-- What follows from each verdict. Each is called with the run, the workstream and the outcome.
+local VERDICTS = {done = complete}
+
+function VERDICTS.land(run, id) enqueue(run, id, 'waiting') end
+function VERDICTS.again(run, id, outcome) charge(run, id, outcome.reason) end
+function VERDICTS.release(run, id, outcome) move(run, id, 'ready', outcome.reason) end
+function VERDICTS.fail(run, id, outcome) fail(run, id, outcome.reason) end
+function VERDICTS.unfit(run, id, outcome) fail_as_unfit(run, id, outcome.reason) end
+
+-- The branch may have been mended since the attempt found it red.
+function VERDICTS.hold(run, id, outcome)
+  local ws = read(ws_key(run, id), 'branch', 'parents')
+  local head = get(branch_key(run, ws.branch), 'head')
+  local has_moved = head and not string.find(ws.parents, head, 1, true)
+  if has_moved then
+    enqueue(run, id, 'waiting')
+  else
+    enqueue(run, id, 'held', outcome.reason)
+  end
+end
+
+function VERDICTS.ask(run, id, outcome)
+  move(run, id, 'asking', outcome.reason)
+  call('ZADD', key('questions'), now + outcome.wait_s * 1000, run .. ' ' .. id)
+  next_repair(run, id)
+end
+
+function VERDICTS.pause(run, id, outcome)
+  local backend = get(ws_key(run, id), 'backend')
+  call('ZADD', key('paused'), now + math.max(pause_left(backend), outcome.wait_s * 1000), backend)
+  call('HINCRBY', ws_key(run, id), 'rate_limits', 1)
+  incident(run, id, outcome.reason)
+  move(run, id, 'ready', outcome.reason)
+  reroute()
+end
+
+-- A standing worker stops serving the backend. A run's own worker is all that the run has, so the run gives it up.
+function VERDICTS.refused(run, id, outcome)
+  local ws = read(ws_key(run, id), 'backend', 'worker')
+  if is_local(run, ws.backend) then
+    write(run_key(run), {['refused:' .. ws.backend] = outcome.reason.text})
+  else -- or another of its slots could claim the work again before the worker has heard of it
+    call('SADD', key('refused', ws.worker), ws.backend)
+  end
+  incident(run, id, outcome.reason)
+  move(run, id, 'ready', outcome.reason)
+  reroute()
+end
+
+-- The verdicts after which an agent would not hear a new note.
+local LAST_WORD = {done = true, land = true, hold = true, ask = true}
+
+-- How history.py calls an attempt that ended with each verdict. The others have failed.
+local ENDINGS = {
+  done = 'succeeded', land = 'succeeded', hold = 'held', ask = 'asked', pause = 'paused', release = 'interrupted',
+}
+
+-- End an attempt. `outcome` is as in run/outcome.py. `has_spent` says that a model answered before any rate limit.
+leased_operation('finish', 'outcome news tips has_spent work? conversation? answer? output?', function(run, id, args)
+  local ws, verdict = ws_key(run, id), args.outcome.verdict
+  local asked = read(ws, 'stop', 'steered')
+  record_news(run, id, args.news)
+  save(run, id, args)
+
+  local fields = {answer = args.answer, output = args.output, tips = args.tips, feedback = args.outcome.feedback}
+  fields.doing, fields.steered, fields.ending = false, false, ENDINGS[verdict] or 'failed'
+  if verdict ~= 'release' or asked.steered then fields.finished = false end
+  if verdict ~= 'pause' or args.has_spent then fields.rate_limits = false end
+  write(ws, fields)
+
+  if asked.stop then
+    give_up(run, id, 'cancelled', because('cancelled', asked.stop))
+  elseif asked.steered and LAST_WORD[verdict] then
+    move(run, id, 'ready', because('new_note', 'it has a new note'))
+  else
+    VERDICTS[verdict](run, id, args.outcome)
+  end
+  conclude(run)
+end)

@@ -1,0 +1,119 @@
+-- Giving a worker the best ready workstream.
+
+local function outranks(one, other)
+  if one.priority ~= other.priority then return one.priority > other.priority end
+  if one.running ~= other.running then return one.running < other.running end
+  return one.claimed < other.claimed
+end
+
+-- Each run offers its best workstream. The highest priority wins, then the run with the fewest running, then the run
+-- that has waited longest.
+local function best(backend, worker, runs)
+  local chosen
+  for _, run in ipairs(runs) do
+    local id = call('ZRANGEBYSCORE', key('ready', backend, run), '-inf', highest_score_for(worker, run), 'LIMIT', 0, 1)[1]
+    if id then
+      local offered = {
+        run = run,
+        id = id,
+        priority = number(ws_key(run, id), 'priority'),
+        running = count(run, 'running'),
+        claimed = number(run_key(run), 'claimed'),
+      }
+      if not chosen or outranks(offered, chosen) then chosen = offered end
+    end
+  end
+  return chosen
+end
+
+local function describe_need(run, id)
+  local need = read(ws_key(run, id), 'answer', 'branch', 'tips', 'commit')
+  need.id = id
+  need.facts = call('ZRANGE', run_key(run, 'facts', id), 0, -1)
+  if need.branch then need.source = cjson.decode(get(branch_key(run, need.branch), 'branch')).source.key end
+  return need
+end
+
+local function describe_claim(run, id)
+  local ws = read(
+    ws_key(run, id), 'spec', 'starts', 'branch', 'needs', 'feedback', 'note', 'work', 'start', 'parents', 'conversation',
+    'conversation_backend', 'budget', 'finished', 'rate_limits')
+  local whole = read(run_key(run), 'settings', 'budget')
+  local claim = {run = run, id = id, ws = ws, settings = whole.settings, needs = {}}
+  claim.has_budget = ws.budget ~= nil or whole.budget ~= nil
+  claim.has_dependants = call('HEXISTS', ws_key(run, id), 'dependants') == 1
+  for need in words(ws.needs) do table.insert(claim.needs, describe_need(run, need)) end
+  if ws.branch then claim.branch = read(branch_key(run, ws.branch), 'branch', 'head') end
+  return claim
+end
+
+-- A slot that Celery has not woken takes a wake-up itself, unless one waits in another queue of its worker.
+local function take_wakeup(args)
+  for _, queue in ipairs(args.other_queues) do
+    if exists(key('celery', queue)) then return false end
+  end
+  return call('RPOP', key('celery', queue_of(args.backend, args.run)))
+end
+
+local function may_claim(args, refusal)
+  if not has_room then return false end
+  if args.run and get(run_key(args.run), 'local_worker') ~= args.worker then return false end
+  if call('SISMEMBER', key('refused', args.worker), args.backend) == 1 then return false end
+  -- Work whose login is refused is claimed only to fail it, which neither a pause nor a cap need delay.
+  if not refusal and (pause_left(args.backend) > 0 or headroom(args.backend) <= 0) then return false end
+  return args.is_woken or take_wakeup(args)
+end
+
+-- Fail a workstream that could get nowhere, and return whether it was one.
+local function fail_before_start(run, id, refusal)
+  if refusal then
+    fail_as_unfit(run, id, because('login_refused', refusal))
+    return true
+  end
+  if get(ws_key(run, id), 'finished') then return false end -- only its gate is left, which costs nothing
+  local reason = overspent(run, id)
+  if reason then fail(run, id, reason) end
+  return reason ~= nil
+end
+
+-- `run` is given by that run's own worker. A client that gets no reply sends its call again, so a claim goes by `token`.
+operation('claim', 'backend worker lease_ms token is_woken other_queues run?', function(args)
+  local run, id = string.match(get(key('tokens'), args.token) or '', '(%S+) (%S+)')
+  if run then
+    renew({run = run, kind = 'ws', id = id}, args.lease_ms)
+    return describe_claim(run, id)
+  end
+
+  local refusal
+  if args.run then refusal = get(run_key(args.run), 'refused:' .. args.backend) end
+  if not may_claim(args, refusal) then return false end
+  local chosen = best(args.backend, args.worker, runs_offered(args.backend, args.run))
+  if not chosen then return false end
+  run, id = chosen.run, chosen.id
+  if fail_before_start(run, id, refusal) then
+    conclude(run)
+    return false
+  end
+
+  grant({run = run, kind = 'ws', id = id, token = args.token}, args.worker, args.lease_ms)
+  write(key('tokens'), {[args.token] = run .. ' ' .. id})
+  call('HINCRBY', ws_key(run, id), 'starts', 1)
+  move(run, id, 'running')
+  call('HSETNX', ws_key(run, id), 'started', now)
+  write(run_key(run), {claimed = now})
+  return describe_claim(run, id)
+end)
+
+-- Give back a claim that has a field which this worker does not know. It does not count as a start.
+leased_operation('decline_claim', 'reason', function(run, id, args)
+  local ws = read(ws_key(run, id), 'worker', 'stop')
+  call('SADD', run_key(run, 'declined'), ws.worker)
+  write(ws_key(run, id), {ending = 'interrupted', steered = false})
+  if ws.stop then
+    give_up(run, id, 'cancelled', because('cancelled', ws.stop))
+  else
+    move(run, id, 'ready', args.reason)
+  end
+  if call('HINCRBY', ws_key(run, id), 'starts', -1) == 0 then write(ws_key(run, id), {starts = false, started = false}) end
+  conclude(run)
+end)

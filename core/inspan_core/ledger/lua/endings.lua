@@ -1,0 +1,128 @@
+-- What follows when a workstream stops or ends: for its branch, for those that need it, and for its run.
+
+-- Functions of (run, id) that later files add. They are called as a workstream becomes done, before its dependants wake.
+local on_done = {}
+
+local function alert_branch(run, branch) call('SADD', key('branches'), run .. ' ' .. branch) end
+
+-- Repairs on one branch take turns, or each would conflict with the next again. `id` has had its turn, if it had one.
+local function next_repair(run, id)
+  local branch = get(ws_key(run, id), 'branch')
+  if not branch then return end
+  local repairing = get(branch_key(run, branch), 'repairing')
+  if repairing and repairing ~= id then return end
+  local first = first_of(branch_key(run, branch, 'repairs'))
+  write(branch_key(run, branch), {repairing = first or false})
+  if first then move(run, first, 'ready', because('repair', 'to mend its work on the new head')) end
+end
+
+local function waiting_dependants(run, id)
+  local found = {}
+  for dependant in words(get(ws_key(run, id), 'dependants')) do
+    if get(ws_key(run, dependant), 'state') == 'waiting' then table.insert(found, dependant) end
+  end
+  return found
+end
+
+local function wake_dependants(run, id)
+  for _, dependant in ipairs(waiting_dependants(run, id)) do
+    if call('HINCRBY', ws_key(run, dependant), 'unmet', -1) == 0 then move(run, dependant, 'ready') end
+  end
+end
+
+-- Skip all that needs a workstream which has ended in `state`, and all that needs those.
+local function skip_dependants(run, id, state)
+  local what_happened = 'was ' .. state
+  if state == 'failed' then what_happened = 'failed' end
+  local reason = because('need_not_done', 'it needs ' .. id .. ', which ' .. what_happened)
+  local causes = {id}
+  while #causes > 0 do
+    for _, dependant in ipairs(waiting_dependants(run, table.remove(causes))) do
+      move(run, dependant, 'skipped', reason)
+      table.insert(causes, dependant)
+    end
+  end
+end
+
+local function complete(run, id)
+  local ws = ws_key(run, id)
+  set_blob(run, ws, 'conversation', nil)
+  write(ws, {feedback = false, note = false, conversation_backend = false, message = false})
+  move(run, id, 'done')
+  for _, react in ipairs(on_done) do react(run, id) end
+  next_repair(run, id)
+  wake_dependants(run, id)
+end
+
+-- `state` is failed or cancelled.
+local function give_up(run, id, state, reason)
+  move(run, id, state, reason)
+  next_repair(run, id)
+  skip_dependants(run, id, state)
+end
+
+local function fail(run, id, reason) give_up(run, id, 'failed', reason) end
+
+-- Fail for the machine's fault, and not the work's.
+local function fail_as_unfit(run, id, reason)
+  write(ws_key(run, id), {unfit = 1})
+  fail(run, id, reason)
+end
+
+-- Give a workstream another attempt, unless it has used them up.
+local function charge(run, id, reason)
+  if call('HINCRBY', ws_key(run, id), 'charged', 1) < number(ws_key(run, id), 'attempts') then
+    move(run, id, 'ready', reason)
+  else
+    fail(run, id, reason)
+  end
+end
+
+local function count(run, ...)
+  local fields, total = {}, 0
+  for index, state in ipairs({...}) do fields[index] = 'n:' .. state end
+  for _, value in ipairs(call('HMGET', run_key(run), unpack(fields))) do total = total + (tonumber(value) or 0) end
+  return total
+end
+
+-- With nobody waiting for a run, its workers push. A push is done under its branch's lease, so it survives a crash.
+-- Returns whether there is any to do.
+local function order_pushes(run)
+  local is_ordered = false
+  for branch = 1, branch_count(run) do
+    local stored = read(branch_key(run, branch), 'head', 'published')
+    if stored.head and stored.head ~= stored.published then
+      write(branch_key(run, branch), {publish = 1})
+      alert_branch(run, branch)
+      is_ordered = true
+    end
+  end
+  return is_ordered
+end
+
+local function final_state(run, stored)
+  if stored.achieved or count(run, 'failed', 'skipped', 'cancelled') == 0 then return 'done' end
+  if stored.cancelled or count(run, 'failed') == 0 then return 'cancelled' end
+  return 'failed'
+end
+
+-- End the run if nothing in it is open, or start the workstream that runs last if nothing else is.
+-- Each operation that can end a workstream calls this last.
+local function conclude(run)
+  local open = count(run, 'waiting', 'ready', 'running', 'asking', 'landing')
+  if open > 1 then return end
+  local stored = read(run_key(run), 'state', 'cancelled', 'publisher', 'push', 'runs_last', 'achieved')
+  if open == 1 then
+    local last = stored.runs_last
+    if last and get(ws_key(run, last), 'state') == 'waiting' then move(run, last, 'ready') end
+    return
+  end
+  if stored.state ~= 'running' then return end
+  local workers_push = stored.publisher == 'worker' and stored.push == '1' and not stored.cancelled
+  if workers_push and order_pushes(run) then return end
+
+  local state = final_state(run, stored)
+  write(run_key(run), {state = state, ended = now, local_worker = false})
+  call('SREM', key('failover'), run)
+  emit(run, {kind = 'run', state = state})
+end

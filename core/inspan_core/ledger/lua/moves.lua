@@ -1,0 +1,84 @@
+-- The state machine. Every change of a workstream's state goes through `move`, which keeps the indexes in step.
+
+-- From each state, the states that may follow. docs/architecture.md draws the same.
+local LEGAL_MOVES = {
+  new = 'waiting ready',
+  waiting = 'ready skipped cancelled',
+  ready = 'ready running failed cancelled',
+  running = 'ready asking landing done failed cancelled',
+  asking = 'ready cancelled',
+  landing = 'landing waiting ready done failed cancelled',
+  done = '',
+  failed = 'waiting',
+  skipped = 'waiting',
+  cancelled = 'waiting',
+}
+local ENDED = {done = true, failed = true, skipped = true, cancelled = true}
+local ACTIVE = {ready = true, running = true, asking = true}
+
+local function leave_indexes(run, id, ws)
+  if ws.state == 'ready' then
+    withdraw(run, id, ws.backend)
+  elseif ws.state == 'running' then
+    revoke(run, 'ws', id)
+  elseif ws.state == 'asking' then
+    call('ZREM', key('questions'), run .. ' ' .. id)
+  elseif ws.state == 'landing' then
+    call('ZREM', branch_key(run, ws.branch, 'waiting'), id)
+    call('ZREM', branch_key(run, ws.branch, 'held'), id)
+  elseif ws.state == 'waiting' and ws.branch then
+    call('ZREM', branch_key(run, ws.branch, 'repairs'), id)
+  end
+end
+
+local function recount(run, ws, state)
+  if ws.state then call('HINCRBY', run_key(run), 'n:' .. ws.state, -1) end
+  call('HINCRBY', run_key(run), 'n:' .. state, 1)
+  if not ws.branch then return end
+  local change = 0
+  if ACTIVE[state] then change = change + 1 end
+  if ACTIVE[ws.state] then change = change - 1 end
+  call('HINCRBY', branch_key(run, ws.branch), 'active', change)
+end
+
+local function move(run, id, state, reason)
+  local ws = read(
+    ws_key(run, id), 'state', 'backend', 'backends', 'conversation_backend', 'branch', 'score', 'moved', 'ending')
+  local from = ws.state or 'new'
+  if not string.find(LEGAL_MOVES[from], state, 1, true) then
+    error(run .. '/' .. id .. ' cannot move from ' .. from .. ' to ' .. state)
+  end
+  leave_indexes(run, id, ws)
+
+  local attempt
+  if state == 'running' then attempt = count_start(run, id, ws) end
+  if from == 'running' then attempt = count_end(run, id, ws, state) end
+
+  local fields = {state = state, moved = now, reason = false, reason_code = false, ended = false, ending = false}
+  if reason then fields.reason, fields.reason_code = reason.text, reason.code end
+  if ENDED[state] then fields.ended = now end
+  write(ws_key(run, id), fields)
+  recount(run, ws, state)
+
+  if state == 'ready' then offer(run, id, ws, reason) end
+  emit(run, {kind = 'state', ws = id, state = state, reason = reason, attempt = attempt})
+end
+
+local function reason_of(run, id)
+  local ws = read(ws_key(run, id), 'reason', 'reason_code')
+  if ws.reason then return because(ws.reason_code, ws.reason) end
+end
+
+-- Move ready work to whichever of its backends is now the best.
+local function reroute()
+  for _, run in ipairs(call('SMEMBERS', key('failover'))) do
+    for backend in words(get(run_key(run), 'backends')) do
+      if delay(run, backend) > 0 then
+        for _, id in ipairs(call('ZRANGE', key('ready', backend, run), 0, -1)) do
+          local ws = read(ws_key(run, id), 'backends', 'conversation_backend')
+          if route(run, ws) ~= backend then move(run, id, 'ready', reason_of(run, id)) end
+        end
+      end
+    end
+  end
+end

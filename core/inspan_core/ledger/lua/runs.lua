@@ -1,0 +1,137 @@
+-- The life of a run: it is submitted, gains workstreams, is read, and is deleted.
+
+local RUNS_LAST = because('runs_last', 'it runs when all the others have ended')
+
+-- Functions of (run, id) that later files add. They are called for each workstream of a run that is deleted.
+local on_delete = {}
+
+local function watch_routes(run)
+  if get(run_key(run), 'fails_over') then call('SADD', key('failover'), run) end
+end
+
+-- Each row is {id, fields}, as job/rows.py makes it.
+local function add_workstreams(run, rows)
+  local last = get(run_key(run), 'runs_last')
+  for _, row in ipairs(rows) do
+    call('RPUSH', run_key(run, 'ids'), row.id)
+    write(ws_key(run, row.id), row.fields)
+    if row.id == last then
+      move(run, row.id, 'waiting', RUNS_LAST)
+    elseif row.fields.unmet > 0 then
+      move(run, row.id, 'waiting')
+    else
+      move(run, row.id, 'ready')
+    end
+  end
+end
+
+local function reopen(run)
+  write(run_key(run), {state = 'running', ended = false, cancelled = false})
+  for branch = 1, branch_count(run) do write(branch_key(run, branch), {published = false}) end
+  for backend in words(get(run_key(run), 'backends')) do write(run_key(run), {['refused:' .. backend] = false}) end
+  watch_routes(run)
+  emit(run, {kind = 'run', state = 'running'})
+end
+
+local function set_files(run, files)
+  for path, blob in pairs(files) do set_blob(run, run_key(run, 'files'), path, blob) end
+end
+
+-- Returns false if another run has this id, and true also where this call is a repeat whose reply was lost.
+operation('submit', 'run token fingerprint job fields branches workstreams files', function(args)
+  local run = args.run
+  if exists(run_key(run)) then return get(run_key(run), 'token') == args.token end
+  call('ZADD', key('runs', 'all'), now, run)
+  call('HSET', key('jobs'), args.fingerprint, run)
+  write(run_key(run), args.fields)
+  write(run_key(run), {
+    state = 'running', created = now, branches = #args.branches, fingerprint = args.fingerprint, token = args.token,
+  })
+  set_blob(run, run_key(run), 'job', args.job)
+  set_files(run, args.files)
+  for number, branch in ipairs(args.branches) do write(branch_key(run, number), {branch = branch}) end
+  watch_routes(run)
+  add_workstreams(run, args.workstreams)
+  return true
+end)
+
+local function gain_additions(run, id)
+  local additions = cjson.decode(get(ws_key(run, id), 'additions'))
+  write(ws_key(run, id), {additions = false})
+  write(run_key(run), additions.fields)
+  add_workstreams(run, additions.workstreams)
+end
+
+table.insert(on_done, function(run, id)
+  local has_additions = get(ws_key(run, id), 'additions')
+  if has_additions and not get(run_key(run), 'ask_first') then gain_additions(run, id) end
+end)
+
+-- Carry out a plan that has been waiting for the user's yes. Returns whether it has any workstreams.
+operation('approve', 'run id', function(args)
+  write(run_key(args.run), {ask_first = false})
+  if not get(ws_key(args.run, args.id), 'additions') then return false end
+  reopen(args.run)
+  gain_additions(args.run, args.id)
+  return true
+end)
+
+-- Returns the run, its branches, the workstreams `ids` or all, and the last event that they reflect.
+operation('read', 'run ids?', function(args)
+  local run = read(run_key(args.run), 'state', 'created', 'ended', 'cost', 'branches', 'settings', 'push', 'pr')
+  if not run.state then return false end
+  local branches, rows = {}, {}
+  for number = 1, tonumber(run.branches) do
+    branches[number] = read(branch_key(args.run, number), 'branch', 'head', 'delivery')
+  end
+  for index, id in ipairs(args.ids or all_ids(args.run)) do
+    local row = read(
+      ws_key(args.run, id), 'title', 'gates', 'needs', 'branch', 'state', 'reason', 'reason_code', 'backend', 'worker',
+      'doing', 'starts', 'started', 'ended', 'unfit', 'incidents', 'cost', 'unpriced', 'tokens', 'subscription', 'work',
+      'start', 'fetched', 'commit', 'verified', 'answer', 'output')
+    row.id = id
+    row.facts = call('ZRANGE', run_key(args.run, 'facts', id), 0, -1)
+    rows[index] = row
+  end
+  local cursor = '0'
+  local last = call('XREVRANGE', run_key(args.run, 'states'), '+', '-', 'COUNT', 1)[1]
+  if last then cursor = last[1] end
+  return {run = run, branches = branches, rows = rows, cursor = cursor}
+end)
+
+-- Returns the backends of a running run, and for each whether the run has a worker of its own for it.
+operation('backends', 'run', function(args)
+  if get(run_key(args.run), 'state') ~= 'running' then return {} end
+  local found = {}
+  for backend in words(get(run_key(args.run), 'backends')) do found[backend] = is_local(args.run, backend) end
+  return found
+end)
+
+-- Returns false for a run that is running, or is not there.
+operation('delete', 'run', function(args)
+  local run = args.run
+  local stored = read(run_key(run), 'state', 'fingerprint', 'backends')
+  if not stored.state or stored.state == 'running' then return false end
+  for _, id in ipairs(all_ids(run)) do
+    for _, react in ipairs(on_delete) do react(run, id) end
+    call('UNLINK', ws_key(run, id), run_key(run, 'facts', id))
+  end
+  for branch = 1, branch_count(run) do
+    call('UNLINK', branch_key(run, branch), branch_key(run, branch, 'gates'))
+    call('SREM', key('branches'), run .. ' ' .. branch)
+  end
+  for backend in words(stored.backends) do
+    for _, kombus_prefix in ipairs({'', '_kombu.binding.', '_kombu.binding_permanent.'}) do
+      call('UNLINK', key('celery', kombus_prefix .. queue_of(backend, run)))
+    end
+  end
+  for _, name in ipairs(call('HKEYS', run_key(run, 'blobs'))) do call('UNLINK', run_key(run, 'blob', name)) end
+  for name in words('ids events states warnings declined blobs bundles files signed') do
+    call('UNLINK', run_key(run, name))
+  end
+  call('UNLINK', run_key(run, 'gate_runs'), run_key(run, 'gate_runs', 'clean'), run_key(run, 'gate_runs', 'blamed'))
+  if get(key('jobs'), stored.fingerprint) == run then call('HDEL', key('jobs'), stored.fingerprint) end
+  call('UNLINK', run_key(run))
+  call('ZREM', key('runs', 'all'), run)
+  return true
+end)

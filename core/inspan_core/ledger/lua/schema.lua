@@ -1,0 +1,166 @@
+-- The keys of the ledger. operations.py joins the Lua files into one script, and each change of state is one call of it.
+--
+-- Every key starts with "inspan:1:". R is a run, W a workstream, N the number of one of a run's branches, B a backend.
+-- Times are milliseconds on Redis's clock. A list in a field is joined by spaces. A flag is 1, or is missing.
+--
+-- RUNS
+--   runs:all                     zset    R, by the time of submit
+--   jobs                         hash    a job's fingerprint -> its last R
+--   run:R                        hash
+--     job                                the blob of the job, as JSON
+--     fingerprint, token                 the job's; the submit's, so that a repeat of that call is known
+--     settings, recipes                  JSON: RunSettings; the job's own recipes
+--     branches, backends                 how many branches; each B that a workstream may use
+--     fails_over                         flag: a workstream has several backends
+--     state, created, ended, cancelled   running, done, failed or cancelled; two times; a flag
+--     n:STATE, claimed                   how many workstreams are in each state; when one was last claimed
+--     cost, budget                       in US dollars
+--     push, pr, publisher                0 or 1; empty, ready or draft; who pushes: client or worker
+--     runs_last, ask_first, achieved     of a goal: the W that waits for all others to end, and two flags
+--     local_worker, local_worker_pid     in local mode, the run's own worker
+--     slots, local:B, refused:B          its slots; flag: it serves B; why B's login was refused there
+--   run:R:ids                    list    W, in the job's order
+--   run:R:ws:W                   hash
+--     spec, title, gates                 JSON: Spec; one line; JSON: its gates
+--     backends, branch, score            each B that it may use; N; its place among ready work, lowest first
+--     needs, dependants, unmet           two lists of W; how many needs are not done
+--     priority, attempts                 as in the job
+--     budget, max_tokens                 as in the job, unless a retry has raised the budget
+--     state, moved, started, ended       see moves.lua; the times of its last move, its first start and its end
+--     reason, reason_code                why it is in that state
+--     backend, worker, token             of its latest attempt; `token` only while that has its lease
+--     doing, reported                    what it is busy with; the token of the last report, so that a repeat is known
+--     stop, steered                      why the running attempt has to stop for good; flag: it has a new note
+--     ending                             how the attempt ended, until the move that follows has counted it
+--     starts, charged                    how many attempts it has had, and how many of them count against `attempts`
+--     crashes, conflicts, rate_limits    lost workers; repairs; rate limits in a row
+--     cost, unpriced, tokens             US dollars; model calls of unknown cost; tokens
+--     subscription, unfit                flags: a plan paid; it failed for want of something on the worker
+--     incidents                          one line for each: its code, a space, its text
+--     feedback, note                     what the next attempt is told: by inspan, and by the user
+--     conversation, conversation_backend its blob, and the B that can resume it
+--     finished                           JSON: the answer and output of an agent that is done but for the gate
+--     work, start, parents, message      its commit that has not landed, what that is compared with, and how it is made
+--     fetched                            the `work` that `inspan fetch` has put on a branch
+--     answer, output, tips               its last words; the same as JSON; the commits that dependants build on
+--     commit, verified                   its commit on the branch; the commit that its gates passed on
+--     memory                             the namespace that its pending facts are for
+--     additions                          JSON: the workstreams and fields that the run gains when it is done
+--     saved:NAME                         what an attempt leaves for the next, such as a recipe's finished steps
+--   run:R:facts:W                zset    the facts that it learned, by time
+--   run:R:events                 stream  all that happened: kind, ws, text, state, code, attempt
+--   run:R:states                 stream  the same entries under the same ids, without what agents and commands printed
+--   run:R:warnings               set     the warnings that have been given
+--   run:R:declined               set     the workers that have met a field of this run that they do not know
+--   run:R:bundles                hash    commit -> the blob of its git bundle
+--   run:R:files                  hash    "SOURCE/PATH" -> the blob of a file of workspace.copy
+--   run:R:signed                 hash    commit -> its signed twin
+--   run:R:gate_runs              list    JSON: PastGateRun
+--   run:R:gate_runs:clean        hash    tree, command and setup -> the place in that list of a run in a clean checkout
+--   run:R:gate_runs:blamed       hash    W -> the places of those that it went back for
+--
+-- BRANCHES
+--   run:R:branch:N               hash
+--     branch, head                       JSON: Branch; its last commit, once work has landed
+--     token, worker, crashes             its lease; how many workers in a row were lost while they landed
+--     reported                           the token of the last gate run that was recorded
+--     backend, declined:WORKER           the B whose workers land here; flag: that worker cannot read what waits
+--     active, repairing                  how many of its workstreams may yet change it; the W whose turn it is to repair
+--     publish, published, delivery       flag: a worker is to push; the head that it pushed; JSON: BranchResult
+--   run:R:branch:N:waiting       zset    W to land, by time
+--   run:R:branch:N:held          zset    W whose shared gate is red on the head too
+--   run:R:branch:N:repairs       zset    W that wait for their turn to mend a conflict
+--   run:R:branch:N:gates         set     the gates of all that has landed
+--   branches                     set     "R N" that may have something to land
+--
+-- BLOBS. OWNER is run:R, or repo:SOURCE for what outlasts a run: the bundles of bases, and Git LFS files.
+--   OWNER:blob:NAME              list    the content, in chunks. It expires unless something names it
+--   OWNER:upload:TOKEN           list    the chunks of a blob that is on its way
+--   run:R:blobs                  hash    NAME -> how many fields name it
+--   repo:SOURCE:blobs            set     each NAME
+--   repo:SOURCE:base             string  the base that was stored last, which the next one builds on
+--
+-- WORK TO DO
+--   ready:B                      set     R with work for any worker of B
+--   ready:B:R                    zset    W, best first
+--   celery:QUEUE                 list    wake-ups, for queue B, or B@R where R has a worker of its own
+--   leases                       zset    "R ws W" and "R branch N", by expiry
+--   tokens                       hash    the token of a running attempt -> "R W"
+--   questions                    zset    "R W", by the time that their question lapses
+--   paused                       zset    B, by the end of its rate limit
+--   served                       zset    B, by when the last standing worker for it expires
+--   failover                     set     running R in which a workstream has several backends
+--   caps                         hash    B -> the most attempts at once
+--   tally                        hash    "B WHAT" -> ready and running now; and ever: tokens, cost, unpriced,
+--                                        outcome:NAME, and the histograms wait:N and run:N with their sums wait_s, run_s
+--
+-- WORKERS
+--   workers                      hash    name -> JSON: WorkerInfo
+--   workers:alive                zset    name, by when it counts as lost
+--   workers:draining             set     the names that are to leave
+--   workers:slots                hash    name -> the slots that it has been asked to have
+--   refused:WORKER               set     B whose login was refused there since that worker's last heartbeat
+--   signals:WORKER               channel "look at your leases now"
+--   upkeep                       hash    ticked (the last heartbeat of any worker), reap_after, wakeups (a count),
+--                                        routes (the backends that were served and paused then), full (0 or 1)
+--
+-- FACTS. M is a namespace. What a workstream learns is pending in the namespace "@R/W" until that workstream is done.
+--   facts:log:M                  stream  fact (JSON: Fact), then an embedder's name and its vector, if any; or forget
+--                                        (an id). A fact has one entry: a merge deletes it and appends another
+--   facts:ids:M                  hash    a fact's id -> its entry
+--
+-- FORMAT (see upgrade.py)
+--   workers:expiry, claims       string  "2". Format 1 has other types there, so its workers and clients can do nothing
+--   upgrading                    string  a lock
+
+local PREFIX = 'inspan:1:'
+local call = redis.call
+local clock = call('TIME')
+local now = clock[1] * 1000 + math.floor(clock[2] / 1000)
+
+local function key(...) return PREFIX .. table.concat({...}, ':') end
+local function run_key(run, ...) return key('run', run, ...) end
+local function ws_key(run, id) return run_key(run, 'ws', id) end
+local function branch_key(run, branch, ...) return run_key(run, 'branch', branch, ...) end
+
+local function exists(name) return call('EXISTS', name) == 1 end
+local function get(hash, field) return call('HGET', hash, field) or nil end
+local function number(hash, field) return tonumber(get(hash, field)) or 0 end
+local function first_of(zset) return call('ZRANGE', zset, 0, 0)[1] end
+local function score_of(zset, member) return tonumber(call('ZSCORE', zset, member)) or 0 end
+local function due_in(zset) return call('ZRANGEBYSCORE', zset, '-inf', now) end
+
+-- The named fields of a hash, as a table without the missing ones.
+local function read(hash, ...)
+  local fields, found = {...}, {}
+  for index, value in ipairs(call('HMGET', hash, ...)) do
+    if value then found[fields[index]] = value end
+  end
+  return found
+end
+
+-- Set the fields of a hash from a table; false deletes one.
+local function write(hash, fields)
+  local set, unset = {}, {}
+  for field, value in pairs(fields) do
+    if value == false then
+      table.insert(unset, field)
+    else
+      table.insert(set, field)
+      table.insert(set, value)
+    end
+  end
+  if #set > 0 then call('HSET', hash, unpack(set)) end
+  if #unset > 0 then call('HDEL', hash, unpack(unset)) end
+end
+
+local function words(text) return string.gmatch(text or '', '%S+') end
+
+local function set_of(list)
+  local set = {}
+  for _, item in ipairs(list) do set[item] = true end
+  return set
+end
+
+local function all_ids(run) return call('LRANGE', run_key(run, 'ids'), 0, -1) end
+local function branch_count(run) return number(run_key(run), 'branches') end

@@ -1,0 +1,133 @@
+-- Workers. Each sends a heartbeat about once a second, which renews its leases and does the upkeep of the whole fleet.
+
+-- Return the tokens of the leases that are lost, and for each that has to stop, why.
+local function renew_all(leases, lease_ms)
+  local lost, stops = {}, {}
+  for _, lease in ipairs(leases) do
+    if is_valid(lease) then
+      renew(lease, lease_ms)
+      local asked = read(run_key(lease.run, lease.kind, lease.id), 'stop', 'steered')
+      if asked.stop then
+        stops[lease.token] = because('cancelled', asked.stop)
+      elseif asked.steered then
+        stops[lease.token] = because('new_note', 'it has a new note')
+      end
+    else
+      table.insert(lost, lease.token)
+    end
+  end
+  return lost, stops
+end
+
+local function unexpired(zset)
+  call('ZREMRANGEBYSCORE', zset, '-inf', now)
+  local members = call('ZRANGE', zset, 0, -1)
+  table.sort(members)
+  return table.concat(members, ' ')
+end
+
+-- If a worker's coming or going, or a pause, has changed what can run, look at the routes again.
+local function mend_routes(args)
+  if not args.run then
+    for _, backend in ipairs(args.backends) do call('ZADD', key('served'), now + args.lease_ms, backend) end
+  end
+  local routes = unexpired(key('served')) .. '|' .. unexpired(key('paused'))
+  if routes ~= get(key('upkeep'), 'routes') then
+    write(key('upkeep'), {routes = routes})
+    reroute()
+  end
+end
+
+-- Only an empty queue proves that a message is missing: a long one may just be slow.
+local function mend_wakeups(args)
+  if not has_room then return end
+  for _, backend in ipairs(args.backends) do
+    local queue = queue_of(backend, args.run)
+    if pause_left(backend) == 0 and not exists(key('celery', queue)) then
+      local ready, too_old = 0, 0
+      for _, run in ipairs(runs_offered(backend, args.run)) do
+        local its_ready = call('ZCOUNT', key('ready', backend, run), '-inf', highest_score_for(args.worker, run))
+        ready = ready + its_ready
+        if its_ready > 0 then too_old = math.max(too_old, call('SCARD', run_key(run, 'declined'))) end
+      end
+      -- Redis gives one message to each worker that waits, and one that has declined the work would use it up.
+      if headroom(backend) > 0 then wake(queue, math.min(ready, headroom(backend)) + too_old) end
+    end
+  end
+end
+
+local function is_this_workers_to_land(args, run, branch, backend)
+  if not set_of(args.backends)[backend] then return false end
+  if get(branch_key(run, branch), 'declined:' .. args.worker) then return false end
+  if args.run then return args.run == run end
+  return not is_local(run, backend)
+end
+
+-- Return {run, branch} for each branch that has something to do and no worker doing it.
+local function branches_to_land(args)
+  local found = {}
+  for _, name in ipairs(call('SMEMBERS', key('branches'))) do
+    local run, branch = string.match(name, '(%S+) (%S+)')
+    local stored = read(branch_key(run, branch), 'token', 'backend')
+    if not stored.token then
+      forget_if_idle(run, branch)
+      if next_step(run, branch) and is_this_workers_to_land(args, run, branch, stored.backend) then
+        table.insert(found, {run, branch})
+      end
+    end
+  end
+  return found
+end
+
+local function is_dismissed(args)
+  if args.run and get(run_key(args.run), 'local_worker') ~= args.worker then return true end
+  return call('SISMEMBER', key('workers', 'draining'), args.worker) == 1
+end
+
+-- The wish stands until the worker reports that many slots.
+local function slots_wished(args)
+  local wished = tonumber(get(key('workers', 'slots'), args.worker))
+  if wished ~= args.slots then return wished end
+  call('HDEL', key('workers', 'slots'), args.worker)
+end
+
+-- `info` is JSON: WorkerInfo. `backends` are those that it takes work for now, and `run` is given by a run's own worker.
+operation('heartbeat', 'worker lease_ms info backends slots leases run?', function(args)
+  call('HSET', key('workers'), args.worker, args.info)
+  call('ZADD', key('workers', 'alive'), now + args.lease_ms, args.worker)
+  call('DEL', key('refused', args.worker))
+  local orders = {branches = {}}
+  orders.lost, orders.stops = renew_all(args.leases, args.lease_ms)
+  reap(args.lease_ms)
+  lapse_questions()
+  mend_routes(args)
+
+  orders.slots = slots_wished(args)
+  orders.is_dismissed = is_dismissed(args)
+  if not orders.is_dismissed then
+    mend_wakeups(args)
+    orders.branches = branches_to_land(args)
+  end
+  return orders
+end)
+
+operation('sign_off', 'worker', function(args) forget_worker(args.worker) end)
+
+operation('drain', 'worker', function(args)
+  call('SADD', key('workers', 'draining'), args.worker)
+  signal(args.worker)
+end)
+
+operation('resize', 'worker slots', function(args)
+  call('HSET', key('workers', 'slots'), args.worker, args.slots)
+  signal(args.worker)
+end)
+
+-- Returns the WorkerInfo of each that is alive.
+operation('workers', '', function()
+  local found = {}
+  for index, worker in ipairs(call('ZRANGEBYSCORE', key('workers', 'alive'), now, '+inf')) do
+    found[index] = get(key('workers'), worker)
+  end
+  return found
+end)

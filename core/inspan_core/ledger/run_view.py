@@ -1,0 +1,165 @@
+"""A run at one moment. Every command, view and result reads a run through this."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from typing import Any, Self, cast
+
+from inspan_core.run.branch import Branch
+from inspan_core.run.reason import Reason, ReasonCode
+from inspan_core.run.results import ENDED, BranchResult, RunResult, WorkstreamResult
+from inspan_core.run.run_settings import RunSettings
+from inspan_core.urls import without_password
+
+MOST_NEEDS_NAMED = 5
+
+Row = Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class BranchView:
+    number: int
+    branch: Branch
+    head: str | None
+    """As workers know it, before any signing. None while nothing has landed."""
+    result: BranchResult
+
+
+@dataclass(frozen=True)
+class WorkView:
+    """Where a workstream's commits are, before any signing."""
+
+    branch: BranchView
+    landed: str | None
+    kept: str | None
+    start: str | None
+    """What `kept` is compared with."""
+    is_fetched: bool
+    """Whether `inspan fetch` has put `kept` in a repository of the user's."""
+
+
+@dataclass(frozen=True)
+class RunView:
+    result: RunResult
+    branches: list[BranchView]
+    work: dict[str, WorkView]
+    """By workstream, for those that have a repository."""
+    settings: RunSettings
+    push: bool
+    pr: str
+    """Empty, `ready` or `draft`."""
+    cursor: str
+    """The last change of state that it reflects."""
+
+    @classmethod
+    def of(cls, run_id: str, reply: Row, signed: Mapping[str, str]) -> Self:
+        """`reply` is that of the operation `read`, and `signed` maps commits to their signed twins."""
+        run, rows = reply["run"], {row["id"]: row for row in reply["rows"]}
+        branches = [_branch(number, row, signed) for number, row in enumerate(reply["branches"], 1)]
+        workstreams, work = [], {}
+        for row in rows.values():
+            branch = branches[int(row["branch"]) - 1] if "branch" in row else None
+            workstream = _workstream(row, branch, signed)
+            _say_what_it_waits_for(workstream, rows)
+            workstreams.append(workstream)
+            if branch:
+                kept = row.get("work")
+                work[row["id"]] = WorkView(
+                    branch, row.get("commit"), kept, row.get("start"), row.get("fetched") == kept
+                )
+
+        known_cost_usd = round(float(run.get("cost", 0)), 6)
+        is_priced = "cost" in run and not any(map(_has_unknown_cost, rows.values()))
+        result = RunResult(
+            run=run_id,
+            state=run["state"],
+            cost_usd=known_cost_usd if is_priced else None,
+            known_cost_usd=known_cost_usd,
+            created_at=int(run["created"]) / 1000,
+            ended_at=_seconds(run.get("ended")),
+            unfit=any("unfit" in row for row in rows.values()),
+            workstreams=workstreams,
+            branches=[branch.result for branch in branches],
+        )
+        settings = RunSettings.from_json(run["settings"])
+        return cls(result, branches, work, settings, run.get("push") == "1", run.get("pr", ""), reply["cursor"])
+
+
+def _branch(number: int, row: Row, signed: Mapping[str, str]) -> BranchView:
+    branch, head = Branch.from_json(row["branch"]), row.get("head")
+    delivery = json.loads(row.get("delivery", "{}"))
+    if delivery.get("head") != head:  # what is known of a delivery is true only until the branch moves on
+        delivery = {"pull_request": delivery.get("pull_request")}
+    known = {field.name: delivery[field.name] for field in fields(BranchResult) if field.name in delivery}
+    known |= {
+        "repo": without_password(branch.source.location),
+        "branch": branch.name,
+        "start": branch.start,
+        "head": _twin(head, signed),
+    }
+    return BranchView(number, branch, head, BranchResult(**known))
+
+
+def _workstream(row: Row, branch: BranchView | None, signed: Mapping[str, str]) -> WorkstreamResult:
+    incidents = [line.partition(" ") for line in row.get("incidents", "").split("\n") if line]
+    return WorkstreamResult(
+        id=row["id"],
+        title=row["title"],
+        state=row["state"],
+        reason=row.get("reason"),
+        reason_code=row.get("reason_code"),
+        backend=row["backend"],
+        attempts=int(row.get("starts", 0)),
+        repo=branch.result.repo if branch else None,
+        branch=branch.result.branch if branch else None,
+        commit=_twin(row.get("commit"), signed),
+        gates=json.loads(row["gates"]) if "gates" in row else [],
+        verified="verified" in row,
+        verified_commit=_twin(row.get("verified"), signed),
+        answer=row.get("answer"),
+        output=json.loads(row["output"]) if "output" in row else None,
+        facts=list(row["facts"]),
+        cost_usd=_cost(row),
+        api_equivalent="subscription" in row,
+        incidents=[text for _, _, text in incidents],
+        incident_codes=[cast(ReasonCode, code) for code, _, _ in incidents],
+        tokens=int(row.get("tokens", 0)),
+        needs=row.get("needs", "").split(),
+        kept_commit=row.get("work"),
+        doing=row.get("doing") if row["state"] in ("running", "landing") else None,
+        worker=row.get("worker"),
+        started_at=_seconds(row.get("started")),
+        ended_at=_seconds(row.get("ended")),
+    )
+
+
+def _say_what_it_waits_for(workstream: WorkstreamResult, rows: Mapping[str, Row]) -> None:
+    if workstream.reason:
+        return
+    if workstream.state == "waiting":
+        unmet = [need for need in workstream.needs if rows.get(need, {}).get("state") != "done"]
+        if len(unmet) > MOST_NEEDS_NAMED:
+            unmet[MOST_NEEDS_NAMED:] = ["..."]
+        workstream.explain(Reason("needs", f"it needs {', '.join(unmet)}"))
+    elif workstream.state == "landing":
+        text = workstream.doing or f"it waits in the merge queue of {workstream.branch}"
+        workstream.explain(Reason("merge_queue", text))
+
+
+def _cost(row: Row) -> float | None:
+    if "cost" not in row or int(row.get("unpriced", 0)):
+        return None
+    return round(float(row["cost"]), 6)
+
+
+def _has_unknown_cost(row: Row) -> bool:
+    may_have_spent = "starts" in row and (row["state"] in ENDED or "tokens" in row)
+    return may_have_spent and _cost(row) is None
+
+
+def _twin(commit: str | None, signed: Mapping[str, str]) -> str | None:
+    return commit and signed.get(commit, commit)
+
+
+def _seconds(milliseconds: str | None) -> float | None:
+    return int(milliseconds) / 1000 if milliseconds else None

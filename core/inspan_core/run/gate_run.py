@@ -1,0 +1,43 @@
+"""One execution of a gate on one tree."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from inspan_core.run.record import Record
+
+GateStatus = Literal["green", "red", "timed_out", "setup_failed", "cannot_run"]
+
+
+@dataclass(frozen=True)
+class GateRun(Record):
+    tree: str
+    """The git tree that it judged; empty where there is no repository."""
+    command: str
+    setup: str
+    status: GateStatus
+    output: str
+    """The end of what the gate printed, or of what setup did if that failed."""
+    seconds: float
+    exit_status: int | None = 0
+    """None where time ran out."""
+
+    @property
+    def is_green(self) -> bool:
+        return self.status == "green"
+
+    @property
+    def failed_command(self) -> str:
+        return self.setup if self.status == "setup_failed" else self.command
+
+    @property
+    def summary(self) -> str:
+        return summarise(self.failed_command, self.exit_status, self.output)
+
+
+def summarise(command: str, exit_status: int | None, output: str) -> str:
+    """Say in one line how a command failed."""
+    ending = "timed out" if exit_status is None else f"exited with {exit_status}"
+    last_line = output.strip().rpartition("\n")[2].strip()[:200]
+    if not last_line:
+        return f"`{command}` {ending}"
+    return f"`{command}` {ending}: {last_line}"

@@ -1,0 +1,42 @@
+"""What a worker says of itself."""
+
+from dataclasses import dataclass, field
+
+from inspan_core.run.record import Record
+
+
+@dataclass(frozen=True)
+class WorkerInfo(Record):
+    name: str
+    host: str
+    pid: int
+    since: float
+    slots: int
+    logins: dict[str, str]
+    """The backends that it serves, each with the label of the login that pays."""
+    run: str | None = None
+    """The run whose own worker it is; None for a standing worker."""
+    sandbox: str = "off"
+    """`on`, `off`, or why it cannot work there."""
+    refusals: dict[str, str] = field(default_factory=dict)
+    """The backends that it has stopped serving, each with what its provider said."""
+    busy: int = 0
+    """How many of its slots are in use."""
+    shortage: str | None = None
+    """The want of disk or memory for which it takes no new work."""
+    version: str = ""
+
+    @property
+    def open_backends(self) -> list[str]:
+        """The backends whose work it takes now."""
+        return [] if self.shortage else list(self.logins)
+
+    @property
+    def queues(self) -> list[str]:
+        if self.run:
+            return [f"{backend}@{self.run}" for backend in self.open_backends]
+        return self.open_backends
+
+    @property
+    def sandbox_problem(self) -> str | None:
+        return None if self.sandbox in ("on", "off") else self.sandbox

@@ -1,0 +1,74 @@
+"""The workers of a fleet, and each backend's backlog."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from inspan.fleet import Fleet
+from inspan.views.text import columns, duration, one_line
+from inspan_core.ledger.versions import version
+from inspan_core.ledger.workers import pauses
+from inspan_core.run.worker_info import WorkerInfo
+
+
+@dataclass(frozen=True)
+class Backlog:
+    ready: int
+    running: int
+    cap: int | None
+    paused_s: float | None
+    slots: int
+
+
+def backlogs(fleet: Fleet, workers: Sequence[WorkerInfo]) -> dict[str, Backlog]:
+    paused, found = pauses(fleet.ledger), {}
+    for backend, tally in fleet.backlog().items():
+        slots = sum(worker.slots for worker in workers if backend in worker.open_backends)
+        found[backend] = Backlog(tally.ready, tally.running, tally.cap, paused.get(backend), slots)
+    return found
+
+
+def render(workers: Sequence[WorkerInfo], by_backend: Mapping[str, Backlog]) -> str:
+    sections = ["No worker is running."]
+    if workers:
+        headings = ("WORKER", "HOST", "BACKENDS", "IN USE", "SANDBOX", "HEALTH")
+        sections = [columns([headings, *map(_worker_row, workers)])]
+    if by_backend:
+        rows = [_backlog_row(backend, backlog) for backend, backlog in by_backend.items()]
+        sections.append(columns([("BACKEND", "READY", "RUNNING", "SLOTS", "CAP", ""), *rows]))
+    troubles = [f"{worker.name}: {one_line(trouble)}" for worker in workers for trouble in _troubles(worker)]
+    if troubles:
+        sections.append("\n".join(troubles))
+    return "\n\n".join(sections)
+
+
+def _worker_row(worker: WorkerInfo) -> tuple[str, ...]:
+    backends = ", ".join(worker.logins)
+    if worker.run:
+        backends += f" (for run {worker.run})"
+    sandbox = "on" if worker.sandbox == "on" else "off"
+    return worker.name, worker.host, backends, f"{worker.busy}/{worker.slots}", sandbox, _health(worker)
+
+
+def _health(worker: WorkerInfo) -> str:
+    if worker.shortage:
+        return "no room"
+    if worker.refusals:
+        return f"login refused: {', '.join(worker.refusals)}"
+    return "ok"
+
+
+def _troubles(worker: WorkerInfo) -> list[str]:
+    troubles = [worker.shortage, *worker.refusals.values(), worker.sandbox_problem]
+    if worker.version != version():
+        troubles.append(f"it has version {worker.version}, and this command {version()}")
+    return [text for text in troubles if text]
+
+
+def _backlog_row(backend: str, backlog: Backlog) -> tuple[str, ...]:
+    note = ""
+    if not backlog.slots:
+        note = "no worker takes its work"
+    elif backlog.paused_s:
+        note = f"rate-limited for {duration(backlog.paused_s)}"
+    cap = "-" if backlog.cap is None else str(backlog.cap)
+    return backend, str(backlog.ready), str(backlog.running), str(backlog.slots), cap, note

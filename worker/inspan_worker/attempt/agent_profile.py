@@ -1,0 +1,70 @@
+"""Which agent an attempt runs, and who pays for it."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Self
+
+from inspan_core.job.spec import Spec
+from inspan_core.run.reason import Reason
+from inspan_core.run.run_settings import RunSettings
+from inspan_worker import backends
+from inspan_worker.backends import BackendInfo
+from inspan_worker.backends.protocol import Setup
+from inspan_worker.login import Login
+from inspan_worker.process.guard import Guard
+from inspan_worker.process.host import Host
+from inspan_worker.process.shell import Shell
+
+NO_BINARY = Reason(
+    "no_agent_binary", f"AMPLIHACK_AGENT_BINARY is not set, so nested agents will use {backends.DEFAULT_AGENT_BINARY}."
+)
+
+
+@dataclass(frozen=True)
+class AgentProfile:
+    backend: str
+    info: BackendInfo
+    login: Login
+    model: str | None
+    agent_binary: str
+    binary_was_chosen: bool
+    environ: Mapping[str, str]
+    """The worker's, where logins are found."""
+
+    @classmethod
+    def choose(cls, backend: str, spec: Spec, environ: Mapping[str, str]) -> Self:
+        """Raise UnfitError if the backend cannot run here. The submitter's AMPLIHACK_AGENT_BINARY is in the spec."""
+        chosen = spec.agent_binary or environ.get("AMPLIHACK_AGENT_BINARY", "").strip()
+        binary = chosen or backends.info(backend).default_agent_binary
+        model = spec.model or None
+        login = backends.check(backend, environ, agent_binary=binary, model=model)
+        return cls(backend, backends.info(backend, binary), login, model, binary, bool(chosen), environ)
+
+    @property
+    def binary_is_a_guess(self) -> bool:
+        return not self.binary_was_chosen and self.agent_binary == backends.DEFAULT_AGENT_BINARY
+
+    def understands(self, model: str) -> bool:
+        return backends.understands_model(self.backend, self.agent_binary, model)
+
+    def guard(self, shell: Shell, *, read_only: bool = False) -> Guard:
+        nested = backends.nested_agents(
+            self.backend, self.environ, self.agent_binary, was_chosen=self.binary_was_chosen
+        )
+        return shell.agent_guard(self.login, nested, read_only=read_only)
+
+    def guard_for_commands(self, shell: Shell) -> Guard:
+        """Return a guard for a recipe's shell steps, which have no login of their own but may start agents."""
+        nested = backends.nested_agents(None, self.environ, self.agent_binary, was_chosen=self.binary_was_chosen)
+        return shell.agent_guard(None, nested)
+
+    @contextmanager
+    def reader(self, host: Host, settings: RunSettings, spec: Spec, run: str) -> Iterator[Setup]:
+        """Set up the model that reads for the memory. Its own shell has nothing of the workspace in it."""
+        variables = {"AMPLIHACK_AGENT_BINARY": self.agent_binary, "INSPAN_RUN": run}
+        with Shell.open(host, settings, None, variables) as shell:
+            nested = backends.nested_agents(self.backend, self.environ, self.agent_binary, was_chosen=False)
+            options = spec.agent.model_copy(update={"cwd": "."})
+            guard = shell.agent_guard(self.login, nested)
+            yield Setup(guard, self.environ, self.agent_binary, model=self.model, options=options)

@@ -1,0 +1,74 @@
+"""What an attempt leaves behind, and its way into the ledger."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from inspan_core.errors import InspanError
+from inspan_core.ledger.attempt_store import AttemptStore, Checkpoint, LastWords
+from inspan_core.run.outcome import Outcome
+from inspan_core.run.reason import ReasonCode
+from inspan_worker.attempt.attempt_log import AttemptLog
+from inspan_worker.attempt.failures import is_disk_full
+from inspan_worker.attempt.working_copy import WorkingCopy
+from inspan_worker.held_lease import Stop
+from inspan_worker.process.masker import Masker
+
+MOST_ANSWER_CHARACTERS = 256_000
+
+
+class AttemptResult:
+    """All that goes through here to the ledger is masked."""
+
+    def __init__(self, store: AttemptStore, log: AttemptLog, masker: Masker, tips: Sequence[str]) -> None:
+        self._store = store
+        self._log = log
+        self._masker = masker
+        self._tips = tips
+        self._last_words = LastWords()
+        self._checkpoint = Checkpoint()
+        self._collected_from: WorkingCopy | None = None
+
+    @property
+    def has_answer(self) -> bool:
+        return bool(self._last_words.answer.strip()) or self._last_words.output is not None
+
+    def collect(
+        self, last_words: LastWords | None, conversation: bytes | None, working_copy: WorkingCopy | None
+    ) -> None:
+        """Take what the agent has left, however its turn ended."""
+        if last_words:
+            answer = self._masker.mask(last_words.answer)[:MOST_ANSWER_CHARACTERS]
+            self._last_words = LastWords(answer, self._masker.mask_data(last_words.output))
+        work = None
+        if working_copy:
+            try:
+                working_copy.look()
+                work = working_copy.work(self._last_words.answer)
+            except (InspanError, OSError) as error:
+                # Nor is the conversation stored, which would tell the next attempt of files that it does not have.
+                code: ReasonCode = "disk_full" if is_disk_full(error) else "work_not_saved"
+                raise Stop(working_copy.fail_and_keep(code, f"its work could not be saved: {error}")) from None
+        self._checkpoint, self._collected_from = Checkpoint(work, conversation), working_copy
+
+    def save_as_finished(self) -> None:
+        """Call this before a gate, so that losing the worker now costs no model call."""
+        self._store.checkpoint(self._checkpoint, finished=self._last_words)
+
+    def finish(self, outcome: Outcome) -> Outcome:
+        mask = self._masker.mask
+        if outcome.reason:
+            outcome = replace(outcome, reason=replace(outcome.reason, text=mask(outcome.reason.text)))
+        if outcome.feedback:
+            outcome = replace(outcome, feedback=mask(outcome.feedback))
+        checkpoint = self._checkpoint
+        if outcome.verdict == "done":  # nobody will resume its conversation
+            checkpoint = Checkpoint(checkpoint.work)
+        news = self._log.close()
+        self._store.finish(outcome, news, checkpoint, self._last_words, tips=self._tips, has_spent=self._log.has_spent)
+        return outcome
+
+    def rescue(self) -> None:
+        """Where Redis is gone, keep the work on this machine."""
+        work = self._checkpoint.work
+        if self._collected_from and work and work.commit:
+            self._collected_from.keep_in_cache(work.commit)

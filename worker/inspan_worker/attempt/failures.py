@@ -1,0 +1,49 @@
+"""What follows when an error ends an attempt."""
+
+import errno
+import logging
+import shutil
+from pathlib import Path
+
+from inspan_core.errors import InputError, InspanError, UnfitError
+from inspan_core.git.git import GitError
+from inspan_core.run.outcome import Outcome
+from inspan_worker.held_lease import Stop
+
+FULL_BELOW_BYTES = 256 * 1024
+
+log = logging.getLogger(__name__)
+
+
+def outcome_of(error: Exception, workstream: str, worker: str) -> Outcome:
+    if isinstance(error, Stop):
+        return error.outcome
+    if is_disk_full(error):
+        return Outcome.of("unfit", "disk_full", str(error))
+    if isinstance(error, GitError | OSError):  # a hiccup of the machine may pass
+        return Outcome.of("again", "machine_error", str(error))
+    if isinstance(error, UnfitError):
+        return Outcome.of("unfit", "unfit", str(error))
+    if isinstance(error, InspanError):
+        return Outcome.of("fail", "bad_input" if isinstance(error, InputError) else "machine_error", str(error))
+    log.error("%s met a bug", workstream, exc_info=error)
+    return Outcome.of("fail", "bug", f"a bug in inspan: {error!r}. The log of {worker} has more")
+
+
+def is_disk_full(error: Exception) -> bool:
+    if isinstance(error, GitError):
+        return error.is_disk_full
+    return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
+
+
+def blame_full_disk(outcome: Outcome, home: Path, worker: str) -> Outcome:
+    """An agent or a gate fails in its own words when the disk is full, and may use the same ones when it is not.
+
+    So the disk is measured.
+    """
+    if not outcome.reason or outcome.verdict not in ("again", "hold", "fail", "unfit"):
+        return outcome
+    if outcome.reason.code != "disk_full" and shutil.disk_usage(home).free >= FULL_BELOW_BYTES:
+        return outcome
+    text = f"the disk of {worker} is full; `inspan prune` there frees some. {outcome.reason.text}"
+    return Outcome.of("unfit", "disk_full", text)

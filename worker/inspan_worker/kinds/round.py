@@ -1,0 +1,57 @@
+"""One round of work towards a goal: the workstreams of a plan, and the review that follows them."""
+
+import re
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+from inspan_core.job.expand import PLANNER, as_reader
+from inspan_core.job.plan import Plan
+from inspan_core.job.spec import Spec
+from inspan_core.job.workstream import Defaults
+from inspan_core.run.run_settings import RunSettings
+from inspan_worker.kinds.additions import Additions
+
+RESERVED = re.compile(rf"{PLANNER}$|review-\d+$|r\d+-")
+REVIEW_ATTEMPTS = 2
+
+
+@dataclass(frozen=True)
+class Round:
+    specs: list[Spec]
+    run_fields: dict[str, str]
+    """What changes about the run with it."""
+
+    @classmethod
+    def of(cls, number: int, plan: Plan, additions: Additions, settings: RunSettings) -> Self:
+        """Raise ValueError or InputError for a plan that cannot run. The user's gate and setup outrank the plan's."""
+        job = additions.job
+        planned = plan.job(job.goal, prefix=f"r{number}-" if number > 1 else "")["workstreams"]
+        for workstream in planned:
+            if number == 1 and RESERVED.match(workstream["id"]):
+                raise ValueError(f"The name {workstream['id']!r} is taken. Choose another.")
+        workstreams = [_under_the_users_defaults(workstream, job.defaults) for workstream in planned]
+        specs = additions.specs(workstreams, job.verify or plan.verify or "")
+        additions.rows(specs)  # which refuses wrong needs
+        if plan.task_type == "Q&A":
+            return cls(specs, {})
+
+        review = _review(number, plan, specs, additions)
+        settings = replace(settings, setup=job.workspace.setup or plan.setup or "")
+        return cls([*specs, review], {"runs_last": review.id, "settings": settings.to_json()})
+
+
+def _under_the_users_defaults(planned: dict[str, Any], defaults: Defaults) -> dict[str, Any]:
+    """In a job file a workstream's own fields outrank the defaults. A planner's must not undo the user's checks."""
+    workstream = dict(planned)
+    if defaults.verify and "verify" in planned:
+        workstream["verify"] = f"{defaults.verify}\n{planned['verify']}"
+    if defaults.recipe and planned.get("recipe") != "investigation-workflow":
+        workstream.pop("recipe", None)
+    return workstream
+
+
+def _review(number: int, plan: Plan, reviewed: list[Spec], additions: Additions) -> Spec:
+    fields = {"id": f"review-{number}", "task": f"Review round {number}.", "expect": "answer"}
+    [spec] = additions.specs([fields | {"attempts": REVIEW_ATTEMPTS}])
+    summary = plan.model_dump(exclude={"workstreams"})
+    return as_reader(spec, "review", round=number, reviewed=tuple(work.id for work in reviewed), plan=summary)
