@@ -50,6 +50,8 @@ class Job(Section):
     budget: Dollars | None = None
     push: bool = False
     pr: Annotated[bool | Literal["draft"], BeforeValidator(lowered)] = False
+    hooks: bool = True
+    signoff: bool = False
     workspace: WorkspaceSettings = Field(default_factory=WorkspaceSettings)
     defaults: Defaults = Field(default_factory=Defaults)
 

@@ -58,6 +58,12 @@ class Submission:
     def backends(self) -> list[str]:
         return list(dict.fromkeys(backend for spec in self.specs for backend in spec.backend))
 
+    @property
+    def checkouts(self) -> list[Path]:
+        """The roots of its repositories that are on this machine."""
+        sources = [repository.source for repository in self.repositories.values()]
+        return [Path(source.location) for source in sources if not source.is_url]
+
     def check_here(self, served: Collection[str]) -> dict[str, str]:
         """Check that this machine can run what no standing worker serves, and return the login of each such backend.
 

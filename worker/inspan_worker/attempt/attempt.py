@@ -22,6 +22,7 @@ from inspan_worker.attempt.attempt_log import AttemptLog
 from inspan_worker.attempt.attempt_memory import AttemptMemory
 from inspan_worker.attempt.attempt_result import AttemptResult
 from inspan_worker.attempt.briefing import Briefing
+from inspan_worker.attempt.check_review import CheckReview
 from inspan_worker.attempt.checkpoints import Checkpoints
 from inspan_worker.attempt.kind import Assignment, Kind
 from inspan_worker.attempt.limits import Limits
@@ -86,7 +87,10 @@ class Attempt:
             if refusal := objection(working_copy, spec.protect):
                 return refusal
             if not working_copy.is_empty:
-                return self._gate(gates, spec.verify or spec.job_verify, is_landing=True) or Outcome("land")
+                outcome = self._gate(gates, spec.verify or spec.job_verify, is_landing=True) or Outcome("land")
+                if outcome.verdict == "again":
+                    return outcome
+                return self._check_review(profile, shell, working_copy).objection() or outcome
             if spec.expect == "changes":
                 return NO_CHANGE
         return self._gate(gates, spec.verify, is_landing=False) or Outcome("done")
@@ -203,6 +207,17 @@ class Attempt:
             store=self._store,
             checkpoints=Checkpoints(self._store, agent, working_copy, log, self._masker, host.settings.checkpoint_s),
         )
+
+    def _check_review(self, profile: AgentProfile, shell: Shell, working_copy: WorkingCopy) -> CheckReview:
+        claim = self._claim
+        assert claim.branch_number
+
+        def new_agent() -> Agent:
+            return Agent(
+                self._host, self._held, self._spec, profile, shell, self._limits, self._log, [], None, claim.rate_limits
+            )
+
+        return CheckReview(self._spec, claim.note, claim.branch_number, working_copy, new_agent, self._store, self._log)
 
     def _gate(self, gates: AttemptGates, gate: str, *, is_landing: bool) -> Outcome | None:
         if not (gate and self._kind.has_gates):

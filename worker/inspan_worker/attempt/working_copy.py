@@ -70,7 +70,7 @@ class WorkingCopy:
         workspace.cache.require(origins.head, *origins.tips)
         self.parents = self._commits.independent([origins.head, *origins.tips])
         merged = self._commits.merge(*self.parents)
-        self._start_tree = merged.tree
+        self.start_tree = merged.tree
         self._start = self.parents[0]
         if len(self.parents) > 1:
             self._start = self._commits.make(merged.tree, self.parents, "Merge the work that this builds on\n")
@@ -89,7 +89,7 @@ class WorkingCopy:
 
     @property
     def is_empty(self) -> bool:
-        return self.tree == self._start_tree
+        return self.tree == self.start_tree
 
     def look(self) -> str:
         """Read the files, and return their tree."""
@@ -106,7 +106,7 @@ class WorkingCopy:
     def changed_files(self) -> list[ChangedFile]:
         if self.is_empty:
             return []
-        listing = self._git.names("diff-tree", "-r", "-z", self._start_tree, self.tree)
+        listing = self._git.names("diff-tree", "-r", "-z", self.start_tree, self.tree)
         changed = []
         for header, path in zip(listing[::2], listing[1::2], strict=True):
             _, mode, _, blob, _ = header.split()
@@ -114,7 +114,7 @@ class WorkingCopy:
         return changed
 
     def patch(self) -> str:
-        patch = self._git.run("diff", "--stat", "--patch", self._start_tree, self.tree).stdout
+        patch = self._git.run("diff", "--stat", "--patch", self.start_tree, self.tree).stdout
         text = patch[:MOST_PATCH_BYTES].decode(errors="replace")
         return f"{text}\n[Read the rest.]" if len(patch) > MOST_PATCH_BYTES else text
 
@@ -123,7 +123,7 @@ class WorkingCopy:
         with self._looking:
             if self.is_empty:
                 return Work(None, self._start, self.parents)
-            self.tree = self.leaks.mask(self._start_tree, self.tree)
+            self.tree = self.leaks.mask(self.start_tree, self.tree)
             message = self._message.with_summary(answer)
             commit = self._commits.make(self.tree, self.parents, message)
             bundle = bundles.small(self._git, dict.fromkeys([commit, self._start]), self.parents)

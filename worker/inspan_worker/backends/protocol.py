@@ -151,6 +151,8 @@ class Setup:
     output_schema: Mapping[str, Any] | None = None
     parse_output: Callable[[str], Any] = json.loads
     """Makes `Done.structured` of JSON that fits the schema. If it raises ValueError, the model is asked to repair."""
+    gives_up: Callable[[str], object] | None = None
+    """Says of an answer that the agent has given up with it, so that it need not fit the schema."""
     read_only: bool = False
     """The agent is only to read. A backend with no `builtin_tools` uses what flags its program has for that."""
     tools: Sequence[AgentTool] = ()

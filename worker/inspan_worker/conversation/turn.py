@@ -41,7 +41,8 @@ class Turn:
     async def play(self, task: str) -> Done:
         """Emit every event of the turn but the last, which is returned."""
         done = await self._outlast_failures(task)
-        if self.setup.output_schema is not None and done.finish_reason != "max_turns":
+        has_given_up = self.setup.gives_up and self.setup.gives_up(done.answer)
+        if self.setup.output_schema is not None and done.finish_reason != "max_turns" and not has_given_up:
             done = await self._structure(done)
         return replace(done, usage=self.meter.total)
 
