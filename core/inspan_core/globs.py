@@ -10,6 +10,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 MOST_STARS = 8
+THIS_FOLDER = "./"
+"""With this in front, a star stays within one folder."""
 WILDCARD = re.compile(r"[*?\[]")
 SPECIAL_TO_GIT = re.compile(r"[*?\[\\]")
 LAST_PART_IS_STARS = re.compile(r"(?<![^/])\*+$")
@@ -37,15 +39,18 @@ class Globs:
     def files_in(self, root: Path) -> Iterator[str]:
         """Yield the matching files, relative to `root`. No folder is entered that cannot have one."""
         for pattern in self._patterns:
-            yield from filter(self.matches, _files_starting_with(root, WILDCARD.split(pattern)[0]))
+            start = WILDCARD.split(pattern.removeprefix(THIS_FOLDER))[0]
+            yield from filter(self.matches, _files_starting_with(root, start))
 
 
 def ignore_lines(patterns: Iterable[str]) -> list[str]:
     lines = []
     for pattern in filter(None, patterns):
-        as_typed = SPECIAL_TO_GIT.sub(r"\\\g<0>", pattern)  # a file may really be named [id].tsx
-        as_glob = LAST_PART_IS_STARS.sub("**", pattern)  # to pathspec, unlike git, `a/*` does not match a/b/c
-        lines += [f"/{form}" for form in (as_typed, *_across_folders(as_glob))]
+        path = pattern.removeprefix(THIS_FOLDER)
+        as_typed = SPECIAL_TO_GIT.sub(r"\\\g<0>", path)  # a file may really be named [id].tsx
+        as_glob = LAST_PART_IS_STARS.sub("**", path)  # to pathspec, unlike git, `a/*` does not match a/b/c
+        forms = [as_glob] if pattern.startswith(THIS_FOLDER) else _across_folders(as_glob)
+        lines += [f"/{form}" for form in (as_typed, *forms)]
     return list(dict.fromkeys(lines))
 
 

@@ -32,6 +32,8 @@ CASES = {
     "Makefile": ["Makefile"],
     "**/Makefile": ["Makefile", "docs/Makefile"],
     "*.lock": ["uv.lock", "web/yarn.lock"],
+    "./*.lock": ["uv.lock"],
+    "./tests/*.py": ["tests/test_a.py"],
     "tests": ["tests/test_a.py", "tests/unit/test_b.py", "tests/unit/data.json"],
     "tests/*": ["tests/test_a.py", "tests/unit/test_b.py", "tests/unit/data.json"],
     "tests/**": ["tests/test_a.py", "tests/unit/test_b.py", "tests/unit/data.json"],

@@ -20,7 +20,7 @@ class Section(BaseModel):
     def from_stored(cls, text: str | bytes) -> Self:
         """All that is stored has been valid once. What is not valid here was written by a newer inspan."""
         try:
-            return cls.model_validate_json(text)
+            return cls.model_validate_json(text, extra="forbid")
         except ValidationError as error:
             raise UnknownField(dotted(error.errors()[0]["loc"])) from None
 

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BeforeValidator, Field, TypeAdapter, ValidationError
 
 from inspan_core.errors import InputError
-from inspan_core.globs import MOST_STARS
+from inspan_core.globs import MOST_STARS, THIS_FOLDER
 from inspan_core.run import namespaces
 
 SECONDS_IN = {"d": 86400, "h": 3600, "m": 60, "s": 1}
@@ -72,7 +72,7 @@ def _inside(path: str) -> str:
         raise ValueError(f"{path!r} must be a path inside the repository, relative to its root")
     if len(re.findall(r"\*+", path)) > MOST_STARS:
         raise ValueError(f"{path!r} has more than {MOST_STARS} stars. One star reaches into folders too")
-    return path.removeprefix("./").rstrip("/")
+    return (path if "*" in path else path.removeprefix(THIS_FOLDER)).rstrip("/")
 
 
 def _namespace(name: str) -> str:

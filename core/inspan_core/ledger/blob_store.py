@@ -82,7 +82,7 @@ class BlobStore:
             if reply == "stored":
                 return
             if reply == "full":
-                raise UnfitError("Redis is full.", "Run `inspan prune`, or raise its maxmemory.")
+                raise RedisFull("Redis is full.", "Run `inspan prune`, or raise its maxmemory.")
             if reply == "lost":
                 raise UploadLost
             index, chunk = index + 1, following
@@ -129,6 +129,10 @@ class BlobStore:
 
     def _key(self, name: str) -> str:
         return key(self.owner, "blob", name)
+
+
+class RedisFull(UnfitError):
+    """It has no room for a blob."""
 
 
 class UploadLost(UnfitError):

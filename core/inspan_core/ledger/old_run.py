@@ -8,8 +8,9 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from inspan_core.globs import THIS_FOLDER
 from inspan_core.job.entry import kind_of
-from inspan_core.job.workstream import Workstream
+from inspan_core.job.workstream import Defaults, Workstream
 from inspan_core.ledger.blob_store import Blob, BlobStore
 from inspan_core.ledger.gate_runs import PastGateRun
 from inspan_core.ledger.ledger import Ledger, key
@@ -38,7 +39,8 @@ WORKSTREAM_FIELDS = {
     "writer": "saved:writer",
     "step:": "saved:step:",
 }
-INHERITED_BY_PLANS = ("backend", "model", "agent_binary", "memory", "timeout", "max_tokens")
+INHERITED_BY_PLANS = Defaults.model_fields.keys() - {"expect", "attempts", "output_schema"}
+"""Those three a planner has for itself."""
 SENTENCES: dict[str, ReasonCode] = {
     "it needs .*, which": "need_not_done",
     "it runs when all": "runs_last",
@@ -94,6 +96,7 @@ class OldRun:
         self._run = run
         self._changes = ledger.redis.pipeline()
         self._fields = self._hash()
+        self._fields["terms"] = _with_stars_in_one_folder(self._fields["terms"])
         ids = map(bytes.decode, ledger.redis.lrange(self._key("ids"), 0, -1))
         self._workstreams = {workstream: self._hash("ws", workstream) for workstream in ids}
 
@@ -124,7 +127,7 @@ class OldRun:
             "repo": first.get("repo", ""),
             "verify": mission.get("verify", ""),
             "workspace": workspace | {"setup": mission.get("setup", "")},
-            "defaults": {name: first[name] for name in INHERITED_BY_PLANS if name in first},
+            "defaults": {name: first[name] for name in first if name in INHERITED_BY_PLANS},
         }
         if mission["kind"] == "plan":
             return job | {"goal": mission["goal"], "rounds": mission.get("rounds", 3)}
@@ -222,6 +225,13 @@ class RedGates:
 
 def _red(command: str, output: str, *, is_clean: bool) -> PastGateRun:
     return PastGateRun(GateRun("", command, "", "red", output, seconds=0, exit_status=1), is_clean)
+
+
+def _with_stars_in_one_folder(terms: str) -> str:
+    """That is what a star in `keep` meant."""
+    settings = json.loads(terms)
+    keep = [THIS_FOLDER + glob if "*" in glob else glob for glob in settings["keep"]]
+    return json.dumps(settings | {"keep": keep})
 
 
 def _workstream_fields(old: Mapping[str, Any]) -> Fields:

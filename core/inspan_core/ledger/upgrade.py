@@ -10,6 +10,7 @@ import time
 import redis
 
 from inspan_core.errors import UnfitError
+from inspan_core.ledger.blob_store import RedisFull
 from inspan_core.ledger.ledger import Ledger, key
 from inspan_core.run.worker_info import WorkerInfo
 
@@ -70,7 +71,7 @@ def _upgrade_runs(ledger: Ledger) -> None:
             for run, created in ledger.redis.zrange(OLD_RUNS, 0, -1, withscores=True):
                 OldRun(ledger, run.decode()).upgrade(created)
                 lock.reacquire()
-    except redis.exceptions.OutOfMemoryError:
+    except (redis.exceptions.OutOfMemoryError, RedisFull):
         raise UnfitError(
             "Redis has no room to upgrade the runs of inspan 0.1. None is lost.", "Raise its maxmemory, and try again."
         ) from None

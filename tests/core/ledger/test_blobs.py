@@ -80,3 +80,11 @@ def test_a_full_redis_takes_running_work_and_no_new_repository(attempts):
     assert record.blobs.conversation("a") == LARGE
     with pytest.raises(UnfitError, match="Redis is full"):
         BlobStore.of_repository(record.ledger, "repo").keep("base", io.BytesIO(b"bundle"))
+
+
+def test_two_copied_files_can_swap_their_contents(attempts):
+    record, _, _ = attempts
+    record.replace_files({"repo/a": LARGE, "repo/b": LARGE[1:]})
+    record.replace_files({"repo/a": LARGE[1:], "repo/b": LARGE})
+    assert (record.blobs.file("repo", "a"), record.blobs.file("repo", "b")) == (LARGE[1:], LARGE)
+    assert len(stored(record)) == 2

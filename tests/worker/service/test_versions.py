@@ -6,6 +6,8 @@ from importlib.metadata import version
 import pytest
 
 from harness import agent, wait_for, wait_for_state
+from inspan_core.job.recipes.library import Library
+from inspan_core.run.record import UnknownField
 from waiting import wait_until
 
 NEWER = {
@@ -67,3 +69,9 @@ def test_work_that_a_worker_cannot_read_is_not_landed_by_it(cluster, repo, tmp_p
     make_readable()
     cluster.start_worker("mock")
     assert run.wait(60)["new"].commit
+
+
+def test_a_stored_recipe_with_an_unknown_key_is_for_a_newer_worker():
+    stored = {"own#1": {"name": "own", "steps": [{"id": "a", "command": "true", "retries": 2}]}}
+    with pytest.raises(UnknownField, match="retries"):
+        Library.from_stored(json.dumps(stored))

@@ -94,14 +94,18 @@ class Attempt:
     def _outcome(self) -> Outcome:
         """Run the steps, and make an outcome of whatever ends them early."""
         worker, home = self._claim.lease.holder.name, self._host.settings.home
+        was_full = False
         try:
             with ExitStack() as cleanup:
-                outcome = self._steps(cleanup)
+                try:
+                    outcome = self._steps(cleanup)
+                finally:  # before the clean-up frees what a gate or an agent has filled
+                    was_full = failures.has_no_room(home)
         except (LeaseLost, UnknownField, *Unreachable):
             raise
         except Exception as error:  # noqa: BLE001
             outcome = failures.outcome_of(error, f"{self._run.id}/{self._spec.id}", worker)
-        return failures.blame_full_disk(outcome, home, worker)
+        return failures.blame_full_disk(outcome, worker, was_full=was_full)
 
     def _check_backend(self) -> AgentProfile:
         profile = AgentProfile.choose(self._claim.backend, self._spec, self._host.environ)

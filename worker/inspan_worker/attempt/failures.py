@@ -36,14 +36,18 @@ def is_disk_full(error: Exception) -> bool:
     return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
 
 
-def blame_full_disk(outcome: Outcome, home: Path, worker: str) -> Outcome:
+def has_no_room(home: Path) -> bool:
+    return shutil.disk_usage(home).free < FULL_BELOW_BYTES
+
+
+def blame_full_disk(outcome: Outcome, worker: str, *, was_full: bool) -> Outcome:
     """An agent or a gate fails in its own words when the disk is full, and may use the same ones when it is not.
 
     So the disk is measured.
     """
     if not outcome.reason or outcome.verdict not in ("again", "hold", "fail", "unfit"):
         return outcome
-    if outcome.reason.code != "disk_full" and shutil.disk_usage(home).free >= FULL_BELOW_BYTES:
+    if outcome.reason.code != "disk_full" and not was_full:
         return outcome
     text = f"the disk of {worker} is full; `inspan prune` there frees some. {outcome.reason.text}"
     return Outcome.of("unfit", "disk_full", text)

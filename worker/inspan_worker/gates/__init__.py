@@ -1,1 +1,1 @@
-"""Gates. runner.py is the one place where one is run."""
+"""Gates. gate_runner.py is the one place where one is run."""

@@ -35,7 +35,7 @@ class Library:
         for path in BUILT_IN.iterdir():
             library.add(path.stem, BUILT_IN)
         for key, recipe in json.loads(text or "{}").items():
-            library.recipes[key] = Recipe.model_validate(recipe)
+            library.recipes[key] = Recipe.from_stored(json.dumps(recipe))
         return library
 
     def add(self, name: str, near: Path) -> str:

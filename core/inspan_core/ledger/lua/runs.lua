@@ -33,8 +33,11 @@ local function reopen(run)
   emit(run, {kind = 'run', state = 'running'})
 end
 
+-- All are held first, since one file may now have what another had.
 local function set_files(run, files)
+  for _, blob in pairs(files) do retain(run, blob) end
   for path, blob in pairs(files) do set_blob(run, run_key(run, 'files'), path, blob) end
+  for _, blob in pairs(files) do release(run, blob) end
 end
 
 -- Returns false if another run has this id, and true also where this call is a repeat whose reply was lost.
