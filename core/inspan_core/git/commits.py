@@ -1,7 +1,6 @@
 """Making and merging commits in the cache, with no working directory."""
 
 import os
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -9,9 +8,6 @@ from pathlib import Path
 
 from inspan_core.git.git import Git, GitError
 from inspan_core.git.git_cache import GitCache
-
-MOST_SUMMARY_CHARACTERS = 4000
-CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 @dataclass(frozen=True)
@@ -63,25 +59,3 @@ class Commits:
 @lru_cache(1024)
 def _tree_of(git_dir: Path, commit: str) -> str:
     return Git.isolated(git_dir)("rev-parse", f"{commit}^{{tree}}")
-
-
-@dataclass(frozen=True)
-class CommitMessage:
-    """All of it but the agent's summary."""
-
-    subject: str
-    issue: int | None
-    run: str
-    workstream: str
-    backend: str
-
-    def with_summary(self, answer: str) -> str:
-        trailers = [
-            f"Inspan-Run: {self.run}",
-            f"Inspan-Workstream: {self.workstream}",
-            f"Inspan-Backend: {self.backend}",
-        ]
-        if self.issue:
-            trailers.insert(0, f"Refs: #{self.issue}")
-        paragraphs = [self.subject, answer.strip()[:MOST_SUMMARY_CHARACTERS], "\n".join(trailers)]
-        return CONTROLS.sub("", "\n\n".join(filter(None, paragraphs)) + "\n")

@@ -53,6 +53,13 @@ class Git:
     def using(self, **env: str | Path) -> Self:
         return replace(self, env={**self.env, **{name: str(value) for name, value in env.items()}})
 
+    def configured(self, config: Mapping[str, str]) -> Self:
+        """With these settings, which outrank every config file."""
+        env = {"GIT_CONFIG_COUNT": str(len(config))}
+        for number, (name, value) in enumerate(config.items()):
+            env |= {f"GIT_CONFIG_KEY_{number}": name, f"GIT_CONFIG_VALUE_{number}": value}
+        return self.using(**env)
+
     def __call__(self, *args: str, stdin: bytes | IO[bytes] = b"") -> str:
         return os.fsdecode(self.run(*args, stdin=stdin).stdout).removesuffix("\n")
 

@@ -4,6 +4,7 @@ import hashlib
 import re
 import shutil
 import tempfile
+from collections.abc import Iterable
 from functools import lru_cache
 from pathlib import Path
 from typing import IO
@@ -60,6 +61,20 @@ class GitCache:
             for commit in commits:
                 bundles.restore(self.git, commit, find, known)
 
+    def lacks(self, objects: Iterable[str]) -> set[str]:
+        listing = self.git("cat-file", "--batch-check", stdin="".join(f"{name}\n" for name in objects).encode())
+        return {line.removesuffix(" missing") for line in listing.split("\n") if line.endswith(" missing")}
+
+    def fetch_all(self) -> None:
+        """Fetch every branch and tag of a URL, as `git clone` does."""
+        with FileLock(self.folder / "cache.lock", poll_interval=0.005):
+            self._fetch("+refs/heads/*:refs/fetched/heads/*", "+refs/tags/*:refs/fetched/tags/*")
+
+    @property
+    def ignores_case(self) -> bool:
+        """Whether its disk does, as a Mac's does by default."""
+        return (self.path / "head").exists()
+
     def remember(self, commit: str) -> None:
         """Remember a commit that this process has made here."""
         self._known().add(commit)
@@ -112,13 +127,17 @@ class GitCache:
         location = without_password(self.source.location)
         if not self.source.is_url:
             raise UnfitError(f"Redis no longer has commit {commit:.10} of {location}. Start the job anew with --again.")
-        try:
-            # As loose objects, `fetch` would write a commit before its tree.
-            fetch = ["-c", "fetch.unpackLimit=1", "fetch", "--quiet", "--no-tags", "--update-shallow", "--"]
-            self.online()(*fetch, self.source.location, f"{commit}:refs/inspan/{commit}")
-        except GitError as error:
-            raise UnfitError(f"Cannot fetch {location}: give this machine access to it. {error}") from None
+        self._fetch(f"{commit}:refs/inspan/{commit}")
         return None
+
+    def _fetch(self, *refspecs: str) -> None:
+        # As loose objects, `fetch` would write a commit before its tree.
+        fetch = ["-c", "fetch.unpackLimit=1", "fetch", "--quiet", "--no-tags", "--prune", "--update-shallow", "--"]
+        try:
+            self.online()(*fetch, self.source.location, *refspecs)
+        except GitError as error:
+            location = without_password(self.source.location)
+            raise UnfitError(f"Cannot fetch {location}: give this machine access to it. {error}") from None
 
 
 def lfs_path(oid: str) -> Path:

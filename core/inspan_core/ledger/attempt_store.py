@@ -96,6 +96,7 @@ class AttemptStore:
         blobs = []
         if work := checkpoint.work:
             arguments["work"] = {"start": work.start, "parents": " ".join(work.parents), "message": work.message}
+            arguments["work"]["notes"] = work.notes.to_json()
         if work and work.commit:
             blobs.append(Blob.of(work.bundle))
             arguments["work"] |= {"commit": work.commit, "bundle": blobs[-1].name}

@@ -13,7 +13,7 @@ from inspan_core.run.branch import Branch
 from inspan_core.run.need import Need
 from inspan_core.run.record import UnknownField
 from inspan_core.run.run_settings import RunSettings
-from inspan_core.run.work import Work
+from inspan_core.run.work import Work, WorkNotes
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,7 @@ class Claim:
     head: str
 
     earlier_work: Work | None
+    work_notes: WorkNotes
     has_conversation: bool
     finished: LastWords | None
     """Those of an agent that was done when its worker went: only the gate is left."""
@@ -89,6 +90,7 @@ class Claim:
             branch_number=branch_number,
             head=head,
             earlier_work=Work(row["work"], row["start"], row["parents"].split()) if "work" in row else None,
+            work_notes=WorkNotes.from_json(row.get("work_notes", "{}"), strictly=True),
             has_conversation=row.get("conversation_backend") == backend,
             finished=LastWords(*json.loads(row["finished"])) if "finished" in row else None,
             feedback=row.get("feedback", ""),

@@ -8,6 +8,11 @@ from inspan_core.ledger.blob_store import BlobStore
 from inspan_core.ledger.ledger import Ledger, key
 
 
+def clone_field(name: str) -> str:
+    """Where a UsersClone is among a run's files. No source has this key."""
+    return f"clone/{name}"
+
+
 @dataclass(frozen=True)
 class RunBlobs:
     ledger: Ledger
@@ -26,6 +31,9 @@ class RunBlobs:
     def file(self, source_key: str, path: str) -> bytes:
         """Return a file of `workspace.copy`."""
         return self._require(path, f"{source_key}/{path}", "files")
+
+    def users_clone(self, name: str) -> bytes:
+        return self._require("the refs and git settings", clone_field(name), "files")
 
     def job(self) -> bytes:
         """Return the job as it was submitted, in JSON."""

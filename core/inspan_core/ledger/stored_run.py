@@ -14,6 +14,7 @@ from inspan_core.run.branch import Branch
 from inspan_core.run.event import Event, EventKind
 from inspan_core.run.reason import ReasonCode
 from inspan_core.run.results import BranchResult
+from inspan_core.run.work import WorkNotes
 
 ALL_RUNS = key("runs", "all")
 EVENTS_AT_ONCE = 1000
@@ -108,6 +109,9 @@ class StoredRun:
     def field(self, name: str) -> str:
         """Return a field of the run; empty if there is none."""
         return self.ledger.field(self.key(), name)
+
+    def work_notes(self, workstream: str) -> WorkNotes:
+        return WorkNotes.from_json(self.ledger.field(self.key("ws", workstream), "work_notes") or "{}")
 
     def require(self, workstream: str | None) -> list[str] | None:
         """Check that a workstream exists, and return it as the `ids` of an operation."""

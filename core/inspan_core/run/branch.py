@@ -16,6 +16,10 @@ class Branch(Record):
     start: str
     base_branch: str = ""
     """What a pull request is opened against; empty for the repository's default."""
+    base: str = ""
+    """The commit of the job's `base`. It is not `start` where the branch was there before the run."""
+    clone: str = ""
+    """The name under which the run keeps its UsersClone."""
 
     @classmethod
     def from_dict(cls, data: dict[str, Any], *, strictly: bool = False) -> Self:

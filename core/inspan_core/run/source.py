@@ -28,6 +28,10 @@ class Source(Record):
     def name(self) -> str:
         return self.key.rpartition("-")[0]
 
+    @property
+    def author(self) -> str:
+        return f"{self.author_name} <{self.author_email}>"
+
     @classmethod
     def from_dict(cls, data: dict[str, Any], *, strictly: bool = False) -> Self:
         submodules = {path: cls.from_dict(inner, strictly=strictly) for path, inner in data["submodules"].items()}

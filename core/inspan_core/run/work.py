@@ -1,6 +1,33 @@
 """What a workstream has made so far."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+
+from inspan_core.run.record import Record
+
+
+@dataclass(frozen=True, kw_only=True)
+class WorkNotes(Record):
+    """What goes with the work from one attempt to the next."""
+
+    summaries: list[str] = field(default_factory=list)
+    """The agent's last message after each turn that has left work."""
+    subject: str = ""
+    paragraphs: list[str] = field(default_factory=list)
+    trailers: list[str] = field(default_factory=list)
+    message_was_refused: bool = False
+    subject_is_final: bool = False
+    """It was written to satisfy a hook, so it outranks the workstream's description."""
+
+    aside: dict[str, str] = field(default_factory=dict)
+    """Changes in a stash or on a side branch, by that name: each is a commit whose parent has what it changes."""
+    folder: str = ""
+    """Where the agent last worked."""
+    left_behind: list[str] = field(default_factory=list)
+    """Changes that could not be saved when an attempt ended early, each in words."""
+
+    @property
+    def summary(self) -> str:
+        return "\n\n".join(self.summaries)
 
 
 @dataclass(frozen=True)
@@ -14,3 +41,4 @@ class Work:
     parents: list[str]
     message: str = ""
     bundle: bytes = b""
+    notes: WorkNotes = field(default_factory=WorkNotes)

@@ -32,9 +32,9 @@ class PlannedBranch:
     base_branch: str
     specs: list[Spec] = field(default_factory=list)
 
-    def in_run(self, run: str, source: Source) -> Branch:
+    def in_run(self, run: str, source: Source, clone: str) -> Branch:
         name = f"inspan/{run}" if self.name == DEFAULT_BRANCH else self.name
-        return Branch(source, name, self.start, self.base_branch)
+        return Branch(source, name, self.start, self.base_branch, self.base, clone)
 
 
 def plan_branches(job: Job, specs: Sequence[Spec]) -> list[PlannedBranch]:

@@ -68,7 +68,7 @@ class Repository:
     def _first_commit(self) -> str:
         """A repository with no commit gets an empty one to build on: always the same, and on no branch."""
         tree = self.git("mktree")
-        who = f"{self.source.author_name} <{self.source.author_email}> 0 +0000"
+        who = f"{self.source.author} 0 +0000"
         text = f"tree {tree}\nauthor {who}\ncommitter {who}\n\nStart the repository\n"
         return self.git("hash-object", "-t", "commit", "-w", "--stdin", stdin=text.encode(errors="replace"))
 
@@ -103,7 +103,7 @@ def open_local(path: Path) -> Repository:
     key = source_key(root, socket.gethostname(), shallow)
     source = Source(key, root, False, object_format, origin, shallow, checkouts=_worktrees(git))
     form = "--format=%(objectname) %(refname) %(worktreepath)%00"
-    listing = git("for-each-ref", form, "refs/heads", "refs/remotes/origin")
+    listing = git("for-each-ref", form, "refs/heads", "refs/remotes")
     rows = [row.lstrip("\n").split(" ", 2) for row in listing.split("\0")[:-1]]
     current = (git.maybe("symbolic-ref", "--quiet", "HEAD") or "").removeprefix("refs/heads/")
     checked_out = {current, *(ref.removeprefix("refs/heads/") for _, ref, worktree in rows if worktree)}

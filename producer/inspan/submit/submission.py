@@ -16,7 +16,8 @@ from inspan.submit.copies import find_copies
 from inspan.submit.nesting import nesting_limits
 from inspan.submit.planned_branch import plan_branches
 from inspan.submit.repository import Repository
-from inspan.submit.upload import send_base
+from inspan.submit.upload import send_base, send_refs
+from inspan.submit.users_clone import filter_notice, look_at_clone
 from inspan_core.errors import InputError, UnfitError
 from inspan_core.job.entry import Surroundings, place_of
 from inspan_core.job.expand import expand
@@ -26,7 +27,9 @@ from inspan_core.job.recipes.library import Library
 from inspan_core.job.rows import rows
 from inspan_core.job.values import slug
 from inspan_core.job.workstream import Defaults
+from inspan_core.ledger.blob_store import Blob
 from inspan_core.ledger.ledger import Ledger
+from inspan_core.ledger.run_blobs import clone_field
 from inspan_core.ledger.stored_run import StoredRun, Wishes
 from inspan_core.run.run_settings import RunSettings
 from inspan_core.run.source import Source
@@ -51,6 +54,7 @@ class Submission:
         self.repositories = {branch.repository.source.key: branch.repository for branch in self.branches}
         self.pushes = job.push or bool(job.pr)
         self._copies = {key: find_copies(job, repository) for key, repository in self.repositories.items()}
+        self._clones = [look_at_clone(job, branch) for branch in self.branches]
         self.notices = [*(job.file.notices if job.file else ()), *self.library.notices, *self._check_repositories()]
         self.fingerprint = self._fingerprint()
 
@@ -114,10 +118,19 @@ class Submission:
         files: dict[str, bytes] = {}
         for source_key, paths in self._copies.items():
             files |= {f"{source_key}/{name}": path.read_bytes() for name, path in paths.items()}
+        clones = []
+        for planned, clone in zip(self.branches, self._clones, strict=True):
+            send_refs(ledger, planned, clone)
+            blob = Blob.of(clone.to_json().encode())
+            files[clone_field(blob.name)] = blob.content
+            clones.append(blob.name)
 
         while True:  # until its id is one that no other run has
             run = StoredRun(ledger, _new_run_id())
-            branches = [planned.in_run(run.id, source) for planned, source in zip(self.branches, sources, strict=True)]
+            branches = [
+                planned.in_run(run.id, source, clone)
+                for planned, source, clone in zip(self.branches, sources, clones, strict=True)
+            ]
             fields["settings"] = self._settings(run.id).to_json()
             job = _with_document_named(self.job, run.id).to_stored()
             if run.create(self.fingerprint, job, fields, branches, workstreams, files):
@@ -132,6 +145,8 @@ class Submission:
         specs = [spec.model_dump_json(exclude_defaults=True, exclude=DERIVED_FIELDS) for spec in self.specs]
         bases = [(branch.repository.source.key, branch.base) for branch in self.branches]
         described = [specs, bases, self.job.workspace.model_dump(), self.library.to_stored()]
+        if commit_options := self.job.model_dump(include={"hooks", "signoff"}, exclude_defaults=True):
+            described.append(commit_options)
         if not self.job.workstreams:  # what its agents will add depends on all the rest
             described.append(self.job.model_dump_json(exclude={"budget", "push", "pr"}))
         return hashlib.sha256(json.dumps(described).encode()).hexdigest()
@@ -154,6 +169,8 @@ class Submission:
                 self.job.refuse(("pr" if self.job.pr else "push",), problem)
             if repository.has_uncommitted_changes(besides=job_file):
                 yield f"Uncommitted changes in {where} are not included: agents start from the last commit."
+        filter_notices = map(filter_notice, self.branches, self._clones)
+        yield from filter(None, dict.fromkeys(filter_notices))
         for branch in self.branches:
             if branch.name in branch.repository.checked_out:
                 yield f"{branch.name} is checked out. Unless you leave it, its work will arrive on a branch beside it."

@@ -3,12 +3,14 @@
 import os
 from pathlib import Path
 
+from inspan.submit.planned_branch import PlannedBranch
 from inspan.submit.repository import Repository
 from inspan_core.errors import InputError
 from inspan_core.git import bundles
 from inspan_core.git.git_cache import lfs_path
 from inspan_core.ledger.blob_store import BlobStore
 from inspan_core.ledger.ledger import Ledger
+from inspan_core.run.users_clone import UsersClone
 
 MAX_BASE_BYTES = 1024 * 1024 * 1024
 
@@ -31,6 +33,17 @@ def send_base(ledger: Ledger, repository: Repository, commit: str) -> None:
             with path.open("rb") as file:
                 blobs.keep(oid, file)
         blobs.keep(commit, bundle, is_base=True)
+
+
+def send_refs(ledger: Ledger, branch: PlannedBranch, clone: UsersClone) -> None:
+    """Send what its branches and tags have beyond the branch's start."""
+    repository = branch.repository
+    blobs = BlobStore.of_repository(ledger, repository.source.key)
+    if not clone.refs_bundle or blobs.is_kept(clone.refs_bundle):
+        return
+    with bundles.write(repository.git, {*clone.refs.values(), branch.base}, [branch.start]) as bundle:
+        _check_size(repository, os.fstat(bundle.fileno()).st_size)
+        blobs.keep(clone.refs_bundle, bundle)
 
 
 def _check_size(repository: Repository, size: int) -> None:

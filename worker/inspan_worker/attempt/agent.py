@@ -15,6 +15,7 @@ from inspan_worker import backends
 from inspan_worker.attempt import briefing, providers
 from inspan_worker.attempt.agent_profile import AgentProfile
 from inspan_worker.attempt.attempt_log import AttemptLog
+from inspan_worker.attempt.giving_up import blocked, why_blocked
 from inspan_worker.attempt.limits import Limits, no_price
 from inspan_worker.attempt.watchdog import Watchdog
 from inspan_worker.backends.protocol import (
@@ -118,6 +119,8 @@ class Agent:
         if self._to_save == (key, conversation):
             self._exported = await conversation.export()
         self._open.remove(conversation)
+        if not options.read_only and (why := why_blocked(done.answer)):
+            raise Stop(blocked(why))
         if done.finish_reason != "stop":
             raise Stop(Outcome.of("again", "cut_short", f"its agent was cut short: {done.finish_reason}"))
         return done
@@ -148,6 +151,7 @@ class Agent:
             max_turns=spec.max_turns,
             output_schema=options.schema,
             parse_output=options.parse,
+            gives_up=None if options.read_only else why_blocked,
             read_only=options.read_only,
             tools=self._tools if takes_tools else [],
             options=spec.agent.model_copy(update=changes),

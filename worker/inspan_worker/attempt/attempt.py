@@ -2,7 +2,6 @@
 
 from contextlib import ExitStack, nullcontext
 
-from inspan_core.git.commits import CommitMessage
 from inspan_core.git.git_cache import GitCache
 from inspan_core.ledger.attempt_store import AttemptStore
 from inspan_core.ledger.claim import Claim
@@ -24,6 +23,8 @@ from inspan_worker.attempt.attempt_result import AttemptResult
 from inspan_worker.attempt.briefing import Briefing
 from inspan_worker.attempt.check_review import CheckReview
 from inspan_worker.attempt.checkpoints import Checkpoints
+from inspan_worker.attempt.commit_message import CommitMessage
+from inspan_worker.attempt.giving_up import no_change
 from inspan_worker.attempt.kind import Assignment, Kind
 from inspan_worker.attempt.limits import Limits
 from inspan_worker.attempt.objections import objection
@@ -38,7 +39,6 @@ from inspan_worker.process.shell import Shell
 from inspan_worker.workspace.workspace import Workspace
 
 NO_ANSWER = Outcome.of("again", "no_answer", "it gave no answer, and `expect` is `answer`")
-NO_CHANGE = Outcome.of("fail", "no_change", "it made no change, and `expect` is `changes`")
 
 
 class Attempt:
@@ -53,7 +53,7 @@ class Attempt:
         self._limits = Limits(claim.has_budget, claim.spec.max_tokens)
         self._masker = Masker(host.secrets())
         self._log = AttemptLog(self._store, self._masker)
-        self._result = AttemptResult(self._store, self._log, self._masker, claim.tips)
+        self._result = AttemptResult(self._store, self._log, self._masker, claim.tips, may_land=claim.spec.may_land)
 
     def run(self) -> Outcome:
         try:
@@ -84,7 +84,7 @@ class Attempt:
         if spec.expect == "answer" and not self._result.has_answer:
             return NO_ANSWER
         if working_copy and spec.may_land:
-            if refusal := objection(working_copy, spec.protect):
+            if refusal := self._refusal(gates, working_copy):
                 return refusal
             if not working_copy.is_empty:
                 outcome = self._gate(gates, spec.verify or spec.job_verify, is_landing=True) or Outcome("land")
@@ -92,8 +92,18 @@ class Attempt:
                     return outcome
                 return self._check_review(profile, shell, working_copy).objection() or outcome
             if spec.expect == "changes":
-                return NO_CHANGE
+                return no_change(self._result.answer, self._store)
         return self._gate(gates, spec.verify, is_landing=False) or Outcome("done")
+
+    def _refusal(self, gates: AttemptGates, working_copy: WorkingCopy) -> Outcome | None:
+        """Return why the work cannot be committed. What the hooks make of it is held to the same rules."""
+        refusal = objection(working_copy, self._spec.protect)
+        if refusal or working_copy.is_empty or not working_copy.workspace.clone.hooks:
+            return refusal
+        self._result.save_as_finished()
+        refusal = gates.run_hooks()
+        self._result.commit(working_copy)
+        return objection(working_copy, self._spec.protect) or refusal
 
     def _outcome(self) -> Outcome:
         """Run the steps, and make an outcome of whatever ends them early."""
@@ -125,10 +135,11 @@ class Attempt:
         if not (claim.branch and self._kind.has_checkout):
             return None
         cache = GitCache(self._host.settings.home, claim.branch.source, self._run.blobs)
-        origins = Origins(claim.head, claim.tips_elsewhere, claim.earlier_work)
-        message = CommitMessage(self._spec.title, self._spec.issue, self._run.id, self._spec.id, claim.backend)
+        origins = Origins(claim.head, claim.tips_elsewhere, claim.earlier_work, claim.work_notes)
         with self._host.git_burst():
             workspace = cleanup.enter_context(Workspace.borrowed(cache, "agent", claim.branch, claim.settings))
+            signed_off_by = cache.source.author if workspace.clone.signs_off else ""
+            message = CommitMessage(self._spec, self._run.id, claim.backend, signed_off_by)
             working_copy = WorkingCopy(workspace, origins, message, self._store, self._masker, claim.number)
         self._masker.add(secrets_in(workspace.copied_settings()))
         return working_copy
@@ -188,6 +199,7 @@ class Attempt:
         agent = Agent(
             host, self._held, spec, profile, shell, self._limits, log, memory.tools(), conversation, claim.rate_limits
         )
+        folder = str(working_copy.workspace.path) if working_copy else str(shell.guard.cwd)
         briefing = Briefing(
             task=spec.task,
             needs=claim.needs,
@@ -197,6 +209,8 @@ class Attempt:
             users_note=claim.note,
             has_conversation=conversation is not None,
             has_earlier_work=claim.earlier_work is not None,
+            new_folder="" if folder == claim.work_notes.folder else folder,
+            left_behind=claim.work_notes.left_behind,
         )
         return Assignment(
             spec=spec,

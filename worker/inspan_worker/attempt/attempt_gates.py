@@ -8,6 +8,7 @@ from inspan_core.run.gate_run import GateRun
 from inspan_core.run.outcome import Outcome
 from inspan_worker.attempt.attempt_log import AttemptLog
 from inspan_worker.attempt.briefing import prompt
+from inspan_worker.attempt.commit_hooks import CommitHooks
 from inspan_worker.attempt.working_copy import WorkingCopy
 from inspan_worker.gates import outcomes
 from inspan_worker.gates.clean_checkout import CleanCheckout
@@ -35,7 +36,7 @@ class AttemptGates:
             if not self.working_copy or self.working_copy.is_empty:
                 raise Stop(outcomes.setup_failed(failed))
         if self.working_copy:
-            self.working_copy.workspace.exclude_present_changes()
+            self.working_copy.exclude_present_changes()
 
     def require_programs(self, gates: Sequence[str], task: str) -> None:
         """Refuse a gate whose program is missing, before a model is paid to work towards it."""
@@ -49,8 +50,14 @@ class AttemptGates:
                 text = f"the gate `{gate}` cannot run: {problem} {setup_advice(guard.cwd)}"
                 raise Stop(Outcome.of("unfit", "gate_cannot_run", text))
 
+    def run_hooks(self) -> Outcome | None:
+        assert self.working_copy
+        return CommitHooks(self.runner, self.working_copy, self.log).objection()
+
     def check(self, gate: str, *, may_be_red_on_base: bool) -> Outcome | None:
         """Return what follows if the gate fails."""
+        if self.working_copy:
+            self.working_copy.show_committed()
         self.log.announce(gate)
         run = self.runner.run(self._tree, gate)
         self._keep(run, is_blamed=not run.is_green)

@@ -1,6 +1,7 @@
 """What an attempt leaves behind, and its way into the ledger."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 
 from inspan_core.errors import InspanError
@@ -19,14 +20,21 @@ MOST_ANSWER_CHARACTERS = 256_000
 class AttemptResult:
     """All that goes through here to the ledger is masked."""
 
-    def __init__(self, store: AttemptStore, log: AttemptLog, masker: Masker, tips: Sequence[str]) -> None:
+    def __init__(
+        self, store: AttemptStore, log: AttemptLog, masker: Masker, tips: Sequence[str], *, may_land: bool
+    ) -> None:
         self._store = store
         self._log = log
         self._masker = masker
         self._tips = tips
+        self._may_land = may_land
         self._last_words = LastWords()
         self._checkpoint = Checkpoint()
         self._collected_from: WorkingCopy | None = None
+
+    @property
+    def answer(self) -> str:
+        return self._last_words.answer
 
     @property
     def has_answer(self) -> bool:
@@ -39,16 +47,31 @@ class AttemptResult:
         if last_words:
             answer = self._masker.mask(last_words.answer)[:MOST_ANSWER_CHARACTERS]
             self._last_words = LastWords(answer, self._masker.mask_data(last_words.output))
-        work = None
-        if working_copy:
-            try:
-                working_copy.look()
-                work = working_copy.work(self._last_words.answer)
-            except (InspanError, OSError) as error:
-                # Nor is the conversation stored, which would tell the next attempt of files that it does not have.
-                code: ReasonCode = "disk_full" if is_disk_full(error) else "work_not_saved"
-                raise Stop(working_copy.fail_and_keep(code, f"its work could not be saved: {error}")) from None
-        self._checkpoint, self._collected_from = Checkpoint(work, conversation), working_copy
+        self._checkpoint, self._collected_from = Checkpoint(None, conversation), working_copy
+        if not working_copy:
+            return
+        with self._saving(working_copy):
+            working_copy.look()
+            working_copy.gather(self.answer if self._last_words.output is None else "")
+            if self._may_land and not last_words and working_copy.outside_tree:
+                self._log.warn(working_copy.leave_behind())
+        if self._may_land and self._last_words.output is None and last_words and not working_copy.is_empty:
+            self._last_words = LastWords(working_copy.notes.summary[:MOST_ANSWER_CHARACTERS])
+        self.commit(working_copy)
+
+    def commit(self, working_copy: WorkingCopy) -> None:
+        """Take the work as it is now. Hooks change it after the agent is done."""
+        with self._saving(working_copy):
+            self._checkpoint = replace(self._checkpoint, work=working_copy.work())
+
+    @contextmanager
+    def _saving(self, working_copy: WorkingCopy) -> Iterator[None]:
+        try:
+            yield
+        except (InspanError, OSError) as error:
+            self._checkpoint = Checkpoint()  # the conversation would tell the next attempt of files that it lacks
+            code: ReasonCode = "disk_full" if is_disk_full(error) else "work_not_saved"
+            raise Stop(working_copy.fail_and_keep(code, f"its work could not be saved: {error}")) from None
 
     def save_as_finished(self) -> None:
         """Call this before a gate, so that losing the worker now costs no model call."""

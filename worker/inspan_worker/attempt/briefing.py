@@ -12,6 +12,7 @@ from inspan_worker import prompts
 from inspan_worker.prompts import paragraphs
 
 NEEDS_CHARACTERS = 60_000
+MOST_NAMED = 20
 
 prompt = partial(prompts.fill, Path(__file__).parent / "prompts")
 
@@ -27,6 +28,9 @@ class Briefing:
     users_note: str
     has_conversation: bool
     has_earlier_work: bool
+    new_folder: str
+    """The workspace, where it is another than the one that a resumed conversation knows."""
+    left_behind: Sequence[str]
 
     def opening(self) -> str:
         """Return the first message of an attempt. A conversation that is resumed has heard the task already."""
@@ -44,10 +48,18 @@ class Briefing:
     def news(self) -> str:
         """Return why the work has come back, and what the user has said."""
         conflicts = prompt("conflicts", paths=printable(", ".join(self.conflicts))) if self.conflicts else ""
-        return paragraphs(self.feedback, conflicts, self.note())
+        return paragraphs(self.feedback, conflicts, self._differences(), self.note())
 
     def note(self) -> str:
         return prompt("note", note=self.users_note) if self.users_note else ""
+
+    def _differences(self) -> str:
+        """Return how the workspace differs from the one that the agent left."""
+        return paragraphs(
+            prompt("resumed") if self.has_earlier_work else "",
+            prompt("folder", folder=self.new_folder) if self.has_conversation and self.new_folder else "",
+            prompt("left-behind", changes=some(self.left_behind)) if self.left_behind else "",
+        )
 
     def _reports(self) -> str:
         if not self.needs:
@@ -64,10 +76,13 @@ def instructions(spec: Spec, *, takes_tools: bool, read_only: bool) -> str:
     if read_only:
         return prompt("read-only")
     parts = [prompt("instructions"), prompt("expect-changes" if spec.may_land else "expect-answer")]
+    if spec.may_land:
+        parts.append(prompt("commit-message"))
     if spec.gates:
         parts.append(prompt("gates", gates=" and ".join(f"`{gate}`" for gate in spec.gates)))
     if spec.protect:
         parts.append(prompt("protect", paths=", ".join(spec.protect)))
+    parts.append(prompt("give-up"))
     parts.append(prompt("facts-tool" if takes_tools else "facts-file"))
     return paragraphs(*parts)
 
@@ -75,6 +90,14 @@ def instructions(spec: Spec, *, takes_tools: bool, read_only: bool) -> str:
 def printable(paths: str) -> str:
     """A file's name need not be UTF-8."""
     return os.fsencode(paths).decode(errors="backslashreplace")
+
+
+def some(names: Sequence[str]) -> str:
+    distinct = list(dict.fromkeys(names))
+    named = printable(", ".join(distinct[:MOST_NAMED]))
+    if len(distinct) > MOST_NAMED:
+        return f"{named} and {len(distinct) - MOST_NAMED} more"
+    return named
 
 
 def _cut(text: str, most: int) -> str:

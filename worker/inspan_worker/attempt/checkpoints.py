@@ -57,7 +57,8 @@ class Checkpoints:
             if self._working_copy:
                 tree = self._working_copy.look()
                 if tree != self._saved_tree:
-                    work = self._working_copy.work("")
+                    self._working_copy.gather()
+                    work = self._working_copy.work()
             checkpoint = Checkpoint(work, None if conversation == self._saved_conversation else conversation)
             if saved or checkpoint != Checkpoint():
                 self._store.checkpoint(checkpoint, saved=self._masker.mask_data(saved))

@@ -4,16 +4,18 @@ from collections.abc import Sequence
 
 from inspan_core.globs import Globs
 from inspan_core.run.outcome import Outcome
-from inspan_worker.attempt.briefing import printable, prompt
-from inspan_worker.attempt.working_copy import ChangedFile, WorkingCopy
-
-MOST_NAMED = 20
+from inspan_worker.attempt.briefing import prompt, some
+from inspan_worker.attempt.own_history import STASH
+from inspan_worker.attempt.working_copy import WorkingCopy
+from inspan_worker.workspace.trees import ChangedFile
 
 
 def objection(working_copy: WorkingCopy, protected: Sequence[str]) -> Outcome | None:
     changed = working_copy.changed_files()
     return (
         _cannot_travel(working_copy, changed)
+        or _undone_commits(working_copy)
+        or _changes_aside(working_copy)
         or _secrets(working_copy, changed)
         or _protected_paths(changed, protected)
         or _conflict_markers(working_copy, changed)
@@ -21,20 +23,34 @@ def objection(working_copy: WorkingCopy, protected: Sequence[str]) -> Outcome | 
 
 
 def _cannot_travel(working_copy: WorkingCopy, changed: Sequence[ChangedFile]) -> Outcome | None:
-    workspace = working_copy.workspace
-    problems = list(working_copy.outside_tree)
-    problems += [f"{file.path} is a submodule" for file in changed if file.is_submodule]
-    problems += [f"{path} is a Git LFS file" for path in workspace.lfs_files(_present(changed))]
+    problems = [*working_copy.outside_tree, *(f"{file.path} is a submodule" for file in changed if file.is_submodule)]
     if problems:
-        return working_copy.fail_and_keep("cannot_travel", f"a change cannot travel in a bundle: {_some(problems)}")
-    if working_copy.is_empty and (refs := workspace.refs_aside()):
-        why = f"it left its work on {_some(refs)}, and not in the working directory"
+        return working_copy.fail_and_keep("cannot_travel", f"a change cannot travel in a bundle: {some(problems)}")
+    has_nothing = working_copy.is_empty and not working_copy.notes.aside
+    if has_nothing and (worktrees := list(working_copy.workspace.agents_git.worktrees())):
+        why = f"it left its work on the worktree {some(worktrees)}, and not in the working directory"
         return working_copy.fail_and_keep("cannot_travel", why)
     return None
 
 
+def _undone_commits(working_copy: WorkingCopy) -> Outcome | None:
+    paths = some(working_copy.undone)
+    if not paths:
+        return None
+    text = f"it undid commits that are not its own, in {paths}"
+    return Outcome.of("again", "undoes_commits", text, prompt("undone", paths=paths))
+
+
+def _changes_aside(working_copy: WorkingCopy) -> Outcome | None:
+    names = some([name if name.startswith(STASH) else f"the branch {name}" for name in working_copy.notes.aside])
+    if not names:
+        return None
+    text = f"it left changes in {names}, and not in the working directory"
+    return Outcome.of("again", "work_aside", text, prompt("aside", names=names))
+
+
 def _secrets(working_copy: WorkingCopy, changed: Sequence[ChangedFile]) -> Outcome | None:
-    paths = _some([file.path for file in changed if working_copy.leaks.is_masked(file.path, file.blob)])
+    paths = some([file.path for file in changed if working_copy.leaks.is_masked(file.path, file.blob)])
     if not paths:
         return None
     return Outcome.of("again", "secret", f"it holds a secret, in {paths}", prompt("secret", paths=paths))
@@ -44,7 +60,7 @@ def _protected_paths(changed: Sequence[ChangedFile], protected: Sequence[str]) -
     if not protected:
         return None
     globs = Globs(protected)
-    paths = _some([file.path for file in changed if globs.matches(file.path)])
+    paths = some([file.path for file in changed if globs.matches(file.path)])
     if not paths:
         return None
     return Outcome.of(
@@ -55,7 +71,7 @@ def _protected_paths(changed: Sequence[ChangedFile], protected: Sequence[str]) -
 def _conflict_markers(working_copy: WorkingCopy, changed: Sequence[ChangedFile]) -> Outcome | None:
     if working_copy.is_empty:
         return None
-    paths = _some(working_copy.markers.left_in(working_copy.tree, working_copy.parents, _present(changed)))
+    paths = some(working_copy.markers.left_in(working_copy.tree, working_copy.parents, _present(changed)))
     if not paths:
         return None
     text = f"it leaves conflict markers in {paths}"
@@ -64,11 +80,3 @@ def _conflict_markers(working_copy: WorkingCopy, changed: Sequence[ChangedFile])
 
 def _present(changed: Sequence[ChangedFile]) -> list[str]:
     return [file.path for file in changed if not file.is_deleted]
-
-
-def _some(names: Sequence[str]) -> str:
-    distinct = list(dict.fromkeys(names))
-    named = printable(", ".join(distinct[:MOST_NAMED]))
-    if len(distinct) > MOST_NAMED:
-        return f"{named} and {len(distinct) - MOST_NAMED} more"
-    return named

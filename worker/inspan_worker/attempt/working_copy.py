@@ -3,21 +3,24 @@
 import logging
 import threading
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from inspan_core.git import bundles
-from inspan_core.git.commits import CommitMessage, Commits
+from inspan_core.git.commits import Commits
 from inspan_core.ledger.attempt_store import AttemptStore
 from inspan_core.run.outcome import Outcome
-from inspan_core.run.reason import ReasonCode
-from inspan_core.run.work import Work
+from inspan_core.run.reason import Reason, ReasonCode
+from inspan_core.run.work import Work, WorkNotes
+from inspan_worker.attempt.briefing import some
+from inspan_worker.attempt.commit_message import CommitMessage, after_turn, wrapped
 from inspan_worker.attempt.leaks import Leaks
 from inspan_worker.attempt.markers import Markers
+from inspan_worker.attempt.own_history import OwnHistory
 from inspan_worker.process.masker import Masker
+from inspan_worker.workspace.trees import ChangedFile
 from inspan_worker.workspace.workspace import Workspace
 
 MOST_PATCH_BYTES = 100_000
-GITLINK, NO_FILE = "160000", "000000"
 
 log = logging.getLogger(__name__)
 
@@ -30,21 +33,7 @@ class Origins:
     tips: Sequence[str]
     """The work of its needs on other branches."""
     earlier_work: Work | None
-
-
-@dataclass(frozen=True)
-class ChangedFile:
-    path: str
-    mode: str
-    blob: str
-
-    @property
-    def is_deleted(self) -> bool:
-        return self.mode == NO_FILE
-
-    @property
-    def is_submodule(self) -> bool:
-        return self.mode == GITLINK
+    notes: WorkNotes
 
 
 class WorkingCopy:
@@ -60,6 +49,7 @@ class WorkingCopy:
         self.workspace = workspace
         self.head = origins.head
         self._message = message
+        self._masker = masker
         self._lease = store.lease
         self._attempt_number = attempt_number
         self._git = workspace.cache.git
@@ -71,9 +61,9 @@ class WorkingCopy:
         self.parents = self._commits.independent([origins.head, *origins.tips])
         merged = self._commits.merge(*self.parents)
         self.start_tree = merged.tree
-        self._start = self.parents[0]
+        self.start = self.parents[0]
         if len(self.parents) > 1:
-            self._start = self._commits.make(merged.tree, self.parents, "Merge the work that this builds on\n")
+            self.start = self._commits.make(merged.tree, self.parents, "Merge the work that this builds on\n")
         if earlier and earlier.commit:
             workspace.cache.require(earlier.commit)
             merged = self._commits.merge(earlier.commit, *(set(self.parents) - set(earlier.parents)))
@@ -85,7 +75,20 @@ class WorkingCopy:
         """Changes that no tree can have, each in words."""
         self.markers = Markers(workspace, merged, store, has_earlier_work=earlier is not None)
         self.leaks = Leaks(workspace, masker, store, has_earlier_work=earlier is not None)
-        workspace.reset(merged.tree, self._start)
+        self.undone: list[str] = []
+        """The paths in which it had undone commits that are not its own."""
+        self.commit: str | None = None
+        """The last that was made of the work."""
+        self.notes = self._earlier_notes = origins.notes
+        self._settled_message = ""
+        workspace.reset(merged.tree, self.start)
+        self._history = OwnHistory(workspace, self.start)
+        self._history.restore(origins.notes.aside)
+
+    def exclude_present_changes(self) -> None:
+        """Call this after setup: what inspan and setup put here is not the agent's work."""
+        self.workspace.exclude_present_changes()
+        self._history.exclude_present_commits()
 
     @property
     def is_empty(self) -> bool:
@@ -104,39 +107,100 @@ class WorkingCopy:
                 self.workspace.revert(tree)
 
     def changed_files(self) -> list[ChangedFile]:
-        if self.is_empty:
-            return []
-        listing = self._git.names("diff-tree", "-r", "-z", self.start_tree, self.tree)
-        changed = []
-        for header, path in zip(listing[::2], listing[1::2], strict=True):
-            _, mode, _, blob, _ = header.split()
-            changed.append(ChangedFile(path, mode, blob))
-        return changed
+        return self.workspace.trees.changes(self.start_tree, self.tree)
 
     def patch(self) -> str:
         patch = self._git.run("diff", "--stat", "--patch", self.start_tree, self.tree).stdout
         text = patch[:MOST_PATCH_BYTES].decode(errors="replace")
         return f"{text}\n[Read the rest.]" if len(patch) > MOST_PATCH_BYTES else text
 
-    def work(self, answer: str) -> Work:
-        """Make one commit of what was there at the last look."""
+    def gather(self, answer: str = "") -> None:
+        """Make what was there at the last look fit to be stored, with all that the agent has said and put aside."""
         with self._looking:
-            if self.is_empty:
-                return Work(None, self._start, self.parents)
-            self.tree = self.leaks.mask(self.start_tree, self.tree)
-            message = self._message.with_summary(answer)
-            commit = self._commits.make(self.tree, self.parents, message)
-            bundle = bundles.small(self._git, dict.fromkeys([commit, self._start]), self.parents)
-            return Work(commit, self._start, self.parents, message, bundle)
+            history, looked_at = self._history, self.tree
+            restored = history.with_undone_commits(looked_at)
+            tree = restored.tree if restored else looked_at
+            self.undone = [file.path for file in self.workspace.trees.changes(looked_at, tree)]
+            self.tree = self._fit_to_store(tree)
+            notes = replace(self._earlier_notes, aside=history.aside(self.tree, self.parents, self._fit_to_store))
+            if not self.is_empty or notes.aside:
+                notes = after_turn(notes, [self._masker.mask(message) for message in history.messages()], answer)
+            self.notes = replace(notes, folder=str(self.workspace.path), left_behind=[])
+
+    def work(self) -> Work:
+        """Make one commit of what has been gathered."""
+        with self._looking:
+            notes = self.notes
+            if self.is_empty and not notes.aside:
+                return Work(None, self.start, self.parents, notes=notes)
+            message = self._settled_message or self._message.text(notes)
+            self.commit = self._commits.make(self.tree, self.parents, message)
+            heads = dict.fromkeys([self.commit, self.start, *notes.aside.values()])
+            bundle = bundles.small(self._git, heads, self.parents)
+            return Work(self.commit, self.start, self.parents, message, bundle, notes)
+
+    def show_staged(self) -> None:
+        """Have git in the workspace show the work as a hook expects it. The agent's own history is gone after that."""
+        self.workspace.show(self.tree, self.start)
+
+    def show_committed(self) -> None:
+        """Have git in the workspace show the work as a gate would find it in a clone."""
+        self.workspace.show(self.tree, self.commit or self.start)
+
+    def take_in(self, *, all_tracked: bool) -> bool:
+        """Take in what a hook has changed in the work's files or has staged, and return whether there was any.
+
+        A hook that fails after it has rewritten other files, such as a lock file, wants `all_tracked` ones taken in.
+        """
+        trees, before = self.workspace.trees, self.tree
+        wanted = {*(file.path for file in self.changed_files()), *self.workspace.staged_besides(before)}
+        after = self.look()
+        if all_tracked:
+            wanted.update(file.path for file in trees.changes(after, before) if not file.is_deleted)
+        taken = trees.restoring(after, {file.path for file in trees.changes(before, after)} - wanted, before)
+        if taken != after:
+            self.workspace.revert(taken)
+        self.tree = before if taken == before else self._fit_to_store(taken)
+        return self.tree != before
+
+    def ways_to_put_message(self) -> list[str]:
+        return list(dict.fromkeys(self._message.text(notes) for notes in (self.notes, wrapped(self.notes))))
+
+    def settle_message(self, message: str) -> None:
+        self._settled_message = self._masker.mask(message)
+
+    def refuse_message(self) -> None:
+        self.notes = replace(self.notes, message_was_refused=True)
 
     def fail_and_keep(self, code: ReasonCode, why: str) -> Outcome:
-        """Fail, and keep the files where they are, since Redis cannot."""
+        return Outcome.of("fail", code, f"{why.rstrip('.')}. {self._keep_workspace()}")
+
+    def leave_behind(self) -> Reason:
+        """Keep the changes that no tree can have, where an attempt ends before its agent is done."""
+        self.notes = replace(self.notes, left_behind=self.outside_tree)
+        text = f"{self._lease.id} stopped with changes that cannot travel: {some(self.outside_tree)}."
+        return Reason("changes_left_behind", f"{text} {self._keep_workspace()}")
+
+    def _keep_workspace(self) -> str:
+        """Keep the files where they are, since Redis cannot, and say where."""
         lease = self._lease
         kept = self.workspace.retire(f"{lease.run}-{lease.id}-{self._attempt_number}")
-        return Outcome.of("fail", code, f"{why.rstrip('.')}. Its workspace is kept on {lease.holder.name}, in {kept}")
+        return f"Its workspace is kept on {lease.holder.name}, in {kept}"
+
+    def _fit_to_store(self, tree: str) -> str:
+        """Return a tree without secrets, and without the changes that a clean filter should have encrypted."""
+        trees = self.workspace.trees
+        present = [file.path for file in trees.changes(self.start_tree, tree) if not file.is_deleted]
+        filtered = self.workspace.filtered(present)
+        self.outside_tree += [_needs_filter(path, name) for path, name in filtered.items()]
+        return self.leaks.mask(self.start_tree, trees.restoring(tree, filtered, self.start_tree))
 
     def keep_in_cache(self, commit: str) -> None:
         """A branch in the cache keeps `inspan prune` from removing the work."""
         branch = f"unsaved/{self._lease.run}-{commit:.10}"
         self._git("update-ref", f"refs/heads/{branch}", commit)
         log.warning("The work of %s is on %s in %s", self._lease.id, branch, self.workspace.cache.path)
+
+
+def _needs_filter(path: str, name: str) -> str:
+    return f"{path} is a Git LFS file" if name == "lfs" else f"{path} needs the git filter {name}"

@@ -53,6 +53,8 @@ class Shell:
         env = environment(host.environ, settings, self._cwd, self._checkouts)
         self._layout = Layout(env, private, settings)
         env = env | dict(variables)
+        if workspace:
+            env["INSPAN_BASE"] = workspace.branch.base or workspace.branch.start
         if takes_facts:
             env["INSPAN_FACTS"] = str(self.facts_file)
         if host.is_sandboxed:

@@ -1,22 +1,22 @@
 """A directory of files that the worker sets to a tree, and reads a tree back from.
 
-The worker uses the cache as its git directory, with an index of its own. The `.git` inside the directory is the
-agent's: it is written anew for each use, and the worker runs no hook and reads no config from it.
+The worker uses the cache as its git directory, with an index of its own. The `.git` inside is the agent's.
 """
 
 import filecmp
 import os
 import shutil
-import stat
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from inspan_core.git.git import Git, GitError, joined
 from inspan_core.git.git_cache import GitCache
 from inspan_core.globs import ignore_lines
 from inspan_core.run.run_settings import RunSettings
-from inspan_worker.files import Signature, read_regular, remove, signature
+from inspan_worker.files import Signature, remove, signature
+from inspan_worker.workspace.agents_git import AgentsGit
+from inspan_worker.workspace.clone_files import CloneFiles
 
 NEVER_WORK = ("__pycache__/", "/.venv/")
 
@@ -29,38 +29,66 @@ class Snapshot:
 
 
 class Checkout:
-    def __init__(self, cache: GitCache, path: Path, index: Path, settings: RunSettings) -> None:
+    def __init__(
+        self,
+        cache: GitCache,
+        path: Path,
+        index: Path,
+        settings: RunSettings,
+        clone_files: CloneFiles,
+        branch: str | None,
+    ) -> None:
         self.cache = cache
         self.path = path
         self.index = index
         self.settings = settings
-        self.git = Git(path, cache.git.env).using(GIT_WORK_TREE=path, GIT_INDEX_FILE=index)
+        self.agents_git = AgentsGit(cache, path, clone_files, branch)
+        config = clone_files.config | {"core.ignoreCase": "false"}  # or a rename of case would be no change
+        self.git = Git(path, cache.git.env).using(GIT_WORK_TREE=path, GIT_INDEX_FILE=index).configured(config)
         self.tree = ""
+        self.has_attributes = False
+        """With them, even a fresh checkout can differ from its tree, as in line ends."""
         self.copies: dict[str, int] = {}
         self.lfs_contents: dict[str, Path] = {}
+        self._clone = clone_files.clone
         self._kept = ignore_lines(settings.keep)
         self._not_work: dict[str, Signature] = {}
-        self._agents_index: Signature = None
 
-    def reset(self, tree: str, head: str, branch: str | None) -> None:
-        """Hold `tree` and nothing else but the `keep` paths. What differs from `head` shows as staged."""
+    def reset(self, tree: str, head: str) -> None:
+        """Hold `tree` as a fresh clone would, and nothing else but `keep` paths. What differs from `head` is staged."""
         self.path.mkdir(parents=True, exist_ok=True)
-        remove(self.path / ".git")
-        used = self.index.exists()
-        self.git("read-tree", "--reset", "-u", tree)
-        if used:
-            self.git("clean", "-ffdxq", *(f"--exclude={pattern}" for pattern in self._kept))
+        remove(self.agents_git.path)
+        is_used = self.index.exists()
+        if is_used:  # first, since git would obey a .gitattributes that the last user left
+            self._clean()
+        if self.git.run("read-tree", "--reset", "-u", tree).stderr:  # it could not remove a submodule's folder
+            self._clean()
+        self._check_out_again_if_attributes_differ(is_used=is_used)
         self.tree = tree
         self._not_work, self.lfs_contents = {}, {}
         wanted = self.settings.copies.get(self.cache.source.key, {})
         tracked = set(self.git.names("ls-files", "-z")) if wanted else set()
         self.copies = {name: mode for name, mode in wanted.items() if name not in tracked}
-        self._write_agents_git(head, branch)
+        self.agents_git.write(head, self.index, self._excluded())
 
-    def hide_from_agent(self, paths: Iterable[str]) -> None:
+    def show(self, tree: str, head: str) -> None:
+        """Have the agent's git show the files, which hold `tree`, as staged on `head`."""
+        git = self._on_a_copy_of_the_index()
+        git("read-tree", "--reset", tree)
+        git.run("update-index", "-q", "--refresh", ok=(0, 1))
+        if self.agents_git.is_whole:
+            self.agents_git.point(head, self._index_copy)
+        else:
+            remove(self.agents_git.path)
+            self.agents_git.write(head, self.index, self._excluded())
+            self.agents_git.point(head, self._index_copy)
+        self.hide_lfs_contents()
+
+    def hide_lfs_contents(self) -> None:
         """Keep the agent's `git status` quiet about files whose content is not what git stores."""
-        agents = self.git.using(GIT_INDEX_FILE=self.path / ".git" / "index")
-        agents("update-index", "-z", "--skip-worktree", "--stdin", stdin=joined(paths))
+        if present := [name for name in self.lfs_contents if os.path.lexists(self.path / name)]:
+            agents = self.git.using(GIT_INDEX_FILE=self.agents_git.index)
+            agents("update-index", "-z", "--skip-worktree", "--stdin", stdin=joined(present))
 
     def exclude_present_changes(self) -> None:
         """Take what is there now as none of the agent's work, for as long as the agent leaves it alone."""
@@ -83,25 +111,44 @@ class Checkout:
         return Snapshot(git("write-tree"), repositories)
 
     def revert(self, tree: str) -> None:
-        """Go back to an earlier snapshot, and leave alone what no snapshot holds."""
+        """Go to an earlier snapshot, and leave alone what no snapshot holds."""
         now = self.snapshot().tree
         git = self._on_a_copy_of_the_index()
         git("read-tree", now)
         git.run("update-index", "-q", "--refresh", ok=(0, 1))
         git("read-tree", "-m", "-u", now, tree)
 
-    def new_refs(self) -> list[str]:
-        """Return the agent's branches, tags and stash that hold commits of its own, and its other worktrees."""
-        git_dir = self.path / ".git"
-        files = [Path(folder, name) for folder, _, names in os.walk(git_dir / "refs") for name in names]
-        refs = {
-            str(file.relative_to(git_dir)): read_regular(file, 64).decode(errors="replace").strip() for file in files
-        }
-        worktrees = [f"the worktree {path.name}" for path in (git_dir / "worktrees").glob("*")]
-        return [name for name, commit in refs.items() if commit.isalnum() and not self.git.has(commit)] + worktrees
+    def staged_besides(self, tree: str) -> list[str]:
+        """Return the paths in which the agent's index differs from a tree."""
+        if not self.agents_git.has_changed_index:
+            return []
+        agents = self.git.using(GIT_INDEX_FILE=self.agents_git.index)
+        return agents.names("diff-index", "-z", "--cached", "--name-only", tree)
+
+    @property
+    def _index_copy(self) -> Path:
+        return self.index.with_suffix(".copy")
 
     def _on_a_copy_of_the_index(self) -> Git:
-        return self.git.using(GIT_INDEX_FILE=shutil.copy2(self.index, self.index.with_suffix(".copy")))
+        return self.git.using(GIT_INDEX_FILE=shutil.copy2(self.index, self._index_copy))
+
+    def _clean(self) -> None:
+        self.git("clean", "-ffdxq", *(f"--exclude={pattern}" for pattern in self._kept))
+
+    def _check_out_again_if_attributes_differ(self, *, is_used: bool) -> None:
+        """Attributes decide the bytes of each file, but git rewrites only the files whose blobs have changed."""
+        rules = [self._clone.attributes, *(f"{name}={value}" for name, value in self._clone.config.items())]
+        if b".gitattributes\0" in self.index.read_bytes():
+            rules.append(self.git("ls-files", "--stage", ":(glob)**/.gitattributes"))
+        self.has_attributes = any(rules)
+        record, now = self.index.with_suffix(".attributes"), os.fsencode("\n".join(rules))
+        if record.exists() and record.read_bytes() == now:
+            return
+        if is_used:
+            for name in self.git.names("ls-files", "-z"):
+                remove(self.path / name)
+            self.git("checkout-index", "--all", "--force", "--index")
+        record.write_bytes(now)
 
     def _is_work(self, path: str) -> bool:
         if path in self._not_work and self._not_work[path] == signature(self.path / path):
@@ -114,58 +161,35 @@ class Checkout:
         """Return the paths that are gone, and those that may be new or changed."""
         listing = self.git.names("diff-files", "-z", "--name-status", "--ignore-submodules=dirty")
         status = dict(zip(listing[1::2], listing[::2], strict=True))
-        deleted = {path for path in status if status[path] == "D"}
-        changed = {*status.keys() - deleted, *self.git.names("ls-files", "-z", "--others", *self._ignoring())}
+        excluded = (f"--exclude={pattern}" for pattern in [*NEVER_WORK, *self._kept])
+        new = self.git.names("ls-files", "-z", "--others", "--exclude-standard", *excluded)
+        deleted = {path for path in status if status[path] == "D"} | self._renamed_by_case(new)
+        changed = {*status.keys() - deleted, *new}
         if agents_choice:
             tracked, untracked = self._ignored_files_that_the_agent_chose()
             return deleted | untracked, (changed | tracked) - untracked
         return deleted, changed
 
+    def _renamed_by_case(self, new: Iterable[str]) -> set[str]:
+        """Return the old names of these files. A disk that ignores case still finds a file by its old name."""
+        folded = {path.casefold() for path in new}
+        if not (folded and self.cache.ignores_case):
+            return set()
+        return {path for path in self.git.names("ls-files", "-z") if path.casefold() in folded}
+
     def _ignored_files_that_the_agent_chose(self) -> tuple[set[str], set[str]]:
         """Return the ignored files that it tracks (`git add -f`), and those that it stopped tracking."""
-        index = self.path / ".git" / "index"
-        current = signature(index)
-        if current == self._agents_index or not current or not stat.S_ISREG(current[0]) or index.parent.is_symlink():
+        if not self.agents_git.has_changed_index:
             return set(), set()
         listing = ("ls-files", "-z", "--cached", "--ignored", "--exclude-standard")
         try:
-            its = set(self.git.using(GIT_INDEX_FILE=index).names(*listing))
+            its = set(self.git.using(GIT_INDEX_FILE=self.agents_git.index).names(*listing))
         except GitError:
             return set(), set()
         ours = set(self.git.names(*listing))
         root = self.path.resolve()
-        here = {path for path in its - ours if (root / path).parent.resolve() == (root / path).parent}
-        return {path for path in here if not (root / path).is_dir()}, ours - its
+        here = {path for path in its - ours if (root / path).parent.resolve() == root / PurePosixPath(path).parent}
+        return {path for path in here if (root / path).is_symlink() or not (root / path).is_dir()}, ours - its
 
-    def _ignoring(self) -> list[str]:
-        return ["--exclude-standard", *(f"--exclude={pattern}" for pattern in [*NEVER_WORK, *self._kept])]
-
-    def _write_agents_git(self, head: str, branch: str | None) -> None:
-        """Write the few files that make a clone: `git clone` would take longer than all the rest of a reset."""
-        source = self.cache.source
-        is_sha256 = source.object_format == "sha256"
-        config = [
-            f"[core]\n\trepositoryformatversion = {int(is_sha256)}\n\tbare = false\n\tlogallrefupdates = true",
-            "[extensions]\n\tobjectformat = sha256" if is_sha256 else "",
-            f"[user]\n\tname = {_quoted(source.author_name)}\n\temail = {_quoted(source.author_email)}",
-            "[commit]\n\tgpgsign = false\n[gc]\n\tauto = 0\n[maintenance]\n\tauto = false",
-        ]
-        files = {
-            "config": "\n".join(config),
-            "HEAD": f"ref: refs/heads/{branch}" if branch else head,
-            f"refs/heads/{branch or 'base'}": head,
-            "objects/info/alternates": str(self.cache.path / "objects"),
-            "info/exclude": "\n".join([*NEVER_WORK, *self._kept, *(f"/{path}" for path in self.copies)]),
-        }
-        git_dir = self.path / ".git"
-        for name, text in files.items():
-            (git_dir / name).parent.mkdir(parents=True, exist_ok=True)
-            (git_dir / name).write_bytes(os.fsencode(f"{text}\n"))
-        if (self.cache.path / "shallow").exists():
-            shutil.copy(self.cache.path / "shallow", git_dir)
-        shutil.copy2(self.index, git_dir / "index")  # with its time, by which git knows whose cached status to doubt
-        self._agents_index = signature(git_dir / "index")
-
-
-def _quoted(value: str) -> str:
-    return '"' + value.replace("\\", "\\\\").replace('"', '\\"') + '"'
+    def _excluded(self) -> list[str]:
+        return [*NEVER_WORK, *self._kept, *(f"/{path}" for path in self.copies)]

@@ -9,14 +9,17 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
-from inspan_core.git.git import GitError, joined
+from inspan_core.git.filters import filtered
+from inspan_core.git.git import GitError
 from inspan_core.git.git_cache import GitCache
 from inspan_core.run.branch import Branch
 from inspan_core.run.run_settings import RunSettings
 from inspan_worker.files import read_regular, remove, vacate
 from inspan_worker.workspace.checkout import Checkout
+from inspan_worker.workspace.clone_files import CloneFiles
 from inspan_worker.workspace.pool import Purpose, borrow
 from inspan_worker.workspace.submodules import submodules
+from inspan_worker.workspace.trees import Trees
 
 LFS_POINTER = re.compile(rb"version https://git-lfs.*\noid sha256:([0-9a-f]{64})\n", re.DOTALL)
 SETTING = re.compile(r"""^(?:export )?\s*"?(\w+)"?\s*[=:] *["']?([^\s"']+)""", re.MULTILINE)
@@ -37,10 +40,13 @@ class Workspace:
         self.purpose = purpose
         self.branch = branch
         self._settings = settings
-        self._top = Checkout(cache, self.path, folder / "top.index", settings)
+        self._clone_files = CloneFiles.of(cache, branch)
+        self._top = Checkout(cache, self.path, folder / "top.index", settings, self._clone_files, branch.name)
+        self.clone = self._clone_files.clone
+        self.agents_git = self._top.agents_git
+        self.trees = Trees(cache.git, folder / "trees.index")
         self._submodules: list[Checkout] = []
         self._unfilled: list[Path] = []
-        self._has_attributes = False
 
     @classmethod
     @contextmanager
@@ -50,12 +56,12 @@ class Workspace:
 
     def reset(self, tree: str, head: str) -> None:
         try:
-            self._top.reset(tree, head, self.branch.name)
+            self._top.reset(tree, head)
         except (GitError, OSError):  # the last user left something that git cannot undo
             remove(self.path)
             remove(self._top.index)
-            self._top.reset(tree, head, self.branch.name)
-        self._submodules, self._unfilled, self._has_attributes = [], [], False
+            self._top.reset(tree, head)
+        self._submodules, self._unfilled = [], []
         self._fill(self._top, self.branch.start)
         for name, mode in self._top.copies.items():
             path = vacate(self.path, name)
@@ -64,8 +70,8 @@ class Workspace:
 
     def exclude_present_changes(self) -> None:
         """Call this after setup: what inspan and setup put here is not the agent's work."""
-        if self._settings.setup or self._has_attributes:
-            for checkout in [self._top, *self._submodules]:
+        for checkout in [self._top, *self._submodules]:
+            if self._settings.setup or checkout.has_attributes or self.cache.ignores_case:
                 checkout.exclude_present_changes()
 
     def contents(self) -> Contents:
@@ -83,8 +89,11 @@ class Workspace:
     def revert(self, tree: str) -> None:
         self._top.revert(tree)
 
-    def refs_aside(self) -> list[str]:
-        return [ref for ref in self._top.new_refs() if ref != f"refs/heads/{self.branch.name}"]
+    def show(self, tree: str, head: str) -> None:
+        self._top.show(tree, head)
+
+    def staged_besides(self, tree: str) -> list[str]:
+        return self._top.staged_besides(tree)
 
     def users_checkouts(self) -> list[Path]:
         """Return the submitter's own copies of the code, as far as they are on this machine."""
@@ -99,12 +108,13 @@ class Workspace:
         texts = (read_regular(self.path / name, 1024 * 1024).decode(errors="replace") for name in names)
         return {name: value for text in texts for name, value in SETTING.findall(text)}
 
-    def lfs_files(self, paths: list[str]) -> list[str]:
-        """Return those of these changed paths that the workspace's attributes give to Git LFS."""
-        if not paths or not (self._has_attributes or any(path.endswith(".gitattributes") for path in paths)):
-            return []
-        listing = self._top.git.names("check-attr", "-z", "--stdin", "filter", stdin=joined(paths))
-        return [path for path, value in zip(listing[::3], listing[2::3], strict=True) if value == "lfs"]
+    def filtered(self, paths: list[str]) -> dict[str, str]:
+        """Return those of these changed paths that have a clean filter, or had one when the workspace was set up."""
+        has_rules = self._top.has_attributes or self.clone.local_attributes
+        if not paths or not (has_rules or any(path.endswith(".gitattributes") for path in paths)):
+            return {}
+        git = self._top.git.configured({"core.attributesFile": str(self._clone_files.all_attributes)})
+        return filtered(git, paths, self.clone.filters, "--cached") | filtered(git, paths, self.clone.filters)
 
     def retire(self, name: str) -> Path:
         """Take the files out of the pool, for a person to look at."""
@@ -126,19 +136,17 @@ class Workspace:
             cache.require(commit)
             index = self.folder / f"submodule-{len(self._submodules)}.index"
             remove(index)
-            submodule = Checkout(cache, path, index, replace(self._settings, copies={}))
-            submodule.reset(cache.git("rev-parse", f"{commit}^{{tree}}"), commit, None)
+            submodule = Checkout(cache, path, index, replace(self._settings, copies={}), self._clone_files, None)
+            submodule.reset(cache.git("rev-parse", f"{commit}^{{tree}}"), commit)
             self._submodules.append(submodule)
             self._fill(submodule, commit)
 
     def _fill_lfs_files(self, checkout: Checkout, base: str) -> None:
-        if b".gitattributes\0" not in checkout.index.read_bytes():
+        if not checkout.has_attributes:
             return
-        self._has_attributes = True  # with which even a fresh checkout can differ from its tree, as in line ends
         for name in checkout.git.names("ls-files", "-z", ":(attr:filter=lfs)"):
             pointer = LFS_POINTER.match(read_regular(checkout.path / name, 1024))
             if pointer and (content := checkout.cache.lfs_object(pointer[1].decode(), base)):
                 shutil.copyfile(content, checkout.path / name)
                 checkout.lfs_contents[name] = content
-        if checkout.lfs_contents:
-            checkout.hide_from_agent(checkout.lfs_contents)
+        checkout.hide_lfs_contents()

@@ -41,15 +41,16 @@ leased_operation('report', 'news token', function(run, id, args)
   return {overspent = overspent(run, id)}
 end)
 
--- `work` is {commit?, bundle?, start, parents, message}, and `conversation` a blob. Each takes the place of the one
--- before it; what is left out stays.
+-- `work` is {commit?, bundle?, start, parents, message, notes}, and `conversation` a blob. Each takes the place of
+-- the one before it; what is left out stays.
 local function save(run, id, args)
   local ws, work = ws_key(run, id), args.work
   if work then
     local earlier = get(ws, 'work')
     if work.commit then set_bundle(run, work.commit, work.bundle) end
     if earlier and earlier ~= work.commit then set_bundle(run, earlier, nil) end
-    write(ws, {work = work.commit or false, start = work.start, parents = work.parents, message = work.message})
+    write(ws, {work = work.commit or false, start = work.start, parents = work.parents})
+    write(ws, {message = work.message, work_notes = work.notes})
   end
   if args.conversation then
     set_blob(run, ws, 'conversation', args.conversation)

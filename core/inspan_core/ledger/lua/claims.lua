@@ -37,7 +37,7 @@ end
 local function describe_claim(run, id)
   local ws = read(
     ws_key(run, id), 'spec', 'starts', 'branch', 'needs', 'feedback', 'note', 'work', 'start', 'parents', 'conversation',
-    'conversation_backend', 'budget', 'finished', 'rate_limits')
+    'conversation_backend', 'budget', 'finished', 'rate_limits', 'work_notes')
   local whole = read(run_key(run), 'settings', 'budget')
   local claim = {run = run, id = id, ws = ws, settings = whole.settings, needs = {}}
   claim.has_budget = ws.budget ~= nil or whole.budget ~= nil

@@ -1,0 +1,69 @@
+"""Which of the user's branches and tags a workspace gets."""
+
+import hashlib
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+from inspan.submit.planned_branch import PlannedBranch
+from inspan.submit.repository import Repository
+from inspan_core.run.users_clone import UsersClone
+
+LOCAL, REMOTE, ORIGIN, TAGS = "refs/heads/", "refs/remotes/", "refs/remotes/origin/", "refs/tags/"
+USUAL_BRANCHES = ("main", "master")
+WORD = re.compile(r"[\w/-]+(?:\.[\w/-]+)*")
+
+
+def with_refs(clone: UsersClone, branch: PlannedBranch, commands: Sequence[str]) -> UsersClone:
+    """`commands` are the job's setup and gates, which may name a branch."""
+    repository = branch.repository
+    if repository.source.is_url:
+        return replace(clone, refs=_as_cloned(branch), origin_head=repository.default_branch)
+
+    origin_head = (repository.git.maybe("symbolic-ref", "--quiet", f"{ORIGIN}HEAD") or "").removeprefix(ORIGIN)
+    main_lines = [name for name in (origin_head, *USUAL_BRANCHES, branch.base_branch) if repository.tip(name)]
+    refs = _tags(branch) | _named(repository, commands)
+    for name in main_lines:
+        tip = repository.tip(name) or ""
+        refs |= {LOCAL + name: tip, ORIGIN + name: repository.refs.get(ORIGIN + name, tip)}
+    others = sorted({*refs.values(), branch.base} - {branch.start})
+    digest = hashlib.sha256(" ".join([branch.start, *others]).encode()).hexdigest()
+    return replace(
+        clone, refs=refs, refs_bundle=f"refs-{digest}" if others else "", origin_head=next(iter(main_lines), "")
+    )
+
+
+def _as_cloned(branch: PlannedBranch) -> dict[str, str]:
+    repository, refs = branch.repository, {}
+    for ref, target in repository.refs.items():
+        if ref.startswith(LOCAL):
+            refs[ORIGIN + ref.removeprefix(LOCAL)] = target
+        elif ref.startswith(TAGS) and not ref.endswith("^{}"):
+            refs[ref] = target
+    for name in (repository.default_branch, branch.base_branch):
+        if tip := repository.tip(name):
+            refs[LOCAL + name] = tip
+    return refs
+
+
+def _tags(branch: PlannedBranch) -> dict[str, str]:
+    reached = [f"--merged={commit}" for commit in {branch.base, branch.start}]
+    listing = branch.repository.git("for-each-ref", "--format=%(refname) %(objectname)", *reached, TAGS)
+    return dict(line.split(" ") for line in listing.split("\n") if line)
+
+
+def _named(repository: Repository, commands: Sequence[str]) -> dict[str, str]:
+    """Return the branches that a command names, and the remote ones that a tracked file does, as a Makefile may.
+
+    The others stay at home: they may be large, or private.
+    """
+    words = {word for command in commands for word in WORD.findall(command)}
+    remote = [ref.removeprefix(REMOTE) for ref in repository.refs if ref.startswith(REMOTE)]
+    unusual = [name for name in remote if name.removeprefix("origin/") not in ("HEAD", *USUAL_BRANCHES)]
+    if unusual:
+        options = ["-ohwIF", "--no-color", "--no-line-number", "--no-column", "--no-recurse-submodules"]
+        found = repository.git.maybe("grep", *options, "-f", "-", stdin=os.fsencode("\n".join(unusual)))
+        words.update((found or "").split("\n"))
+    named = (prefix + word for word in words for prefix in (LOCAL, REMOTE, ""))
+    return {ref: repository.refs[ref] for ref in named if ref in repository.refs and not ref.endswith("/HEAD")}
