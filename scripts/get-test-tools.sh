@@ -28,6 +28,7 @@ updated=
 need openssl openssl openssl openssl openssl
 need ssh-keygen openssh-client openssh-clients openssh openssh
 need curl curl curl curl curl
+need git-crypt git-crypt git-crypt git-crypt git-crypt
 need kustomize - kustomize kustomize kustomize
 # Debian 12's package of that name is the old Python program.
 need docker-compose - docker-compose docker-compose docker-compose

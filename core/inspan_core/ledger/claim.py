@@ -117,9 +117,10 @@ class Claim:
 
 
 def _need(row: Mapping[str, Any]) -> Need:
+    whole_work = WorkNotes.from_json(row.get("work_notes", "{}")).summary if "commit" in row else ""
     return Need(
         id=row["id"],
-        answer=row.get("answer", ""),
+        answer=whole_work or row.get("answer", ""),
         facts=list(row["facts"]),
         source=row.get("source"),
         landed_on=int(row["branch"]) if "commit" in row else None,

@@ -25,7 +25,7 @@ def gated(tmp_path):
 
 
 def test_each_workstream_is_one_commit_by_the_submitter(fleet, repo):
-    commits = "touch a; git add a; git commit -qm one; touch b; git add b; git commit -qm two; touch c"
+    commits = "touch a; git add a; git commit -qm wip; touch b; git add b; git commit -qm 'WIP 2'; touch c"
     work = agent(
         commits, id="keys", issue=12, task="# Add idempotency keys\nDetails.", say="Added \x1b[31mthree files."
     )

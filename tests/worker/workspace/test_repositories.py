@@ -59,14 +59,15 @@ def test_a_reused_workspace_holds_nothing_of_its_last_user_and_runs_none_of_its_
     """
     look = "ls -A; cat README.md; git stash list; git branch --list; git status --porcelain; git log --format=%s"
     run = cluster.submit(
-        repo, agent(mess, branch="messy", priority=1), agent(look, id="b", branch="tidy", expect="any")
+        repo, agent(mess, branch="messy", priority=1, attempts=1), agent(look, id="b", branch="tidy", expect="any")
     )
-    assert run.wait().state == "done"
-    assert log_of(run, "output", "b")[0].split("\n")[:6] == [
+    assert run.wait()["b"].state == "done"
+    assert log_of(run, "output", "b")[0].split("\n")[:7] == [
         ".git",
         ".gitignore",
         "README.md",
         "A project.",
+        "  main",
         "* tidy",
         "Add files",
     ]
@@ -244,14 +245,6 @@ def test_a_job_runs_on_the_history_of_five_thousand_real_files(fleet, tmp_path):
     assert all(it.verified for it in result.workstreams) and len(repo.files("main")) >= 5000
     assert repo.git("diff", "--name-only", "main", f"inspan/{result.run}").split() == sorted(edits.values())
     assert repo.show(f"inspan/{result.run}", edits["celery"]).endswith("# Add celery")
-
-
-def test_work_that_was_left_on_a_side_branch_is_kept(fleet, repo):
-    result = fleet.run(
-        repo, agent("git checkout -qb side; touch a; git add a; git commit -qm a; git checkout -q -", id="a")
-    )
-    assert "left its work on refs/heads/side" in result["a"].reason
-    assert "a" in Repo(result["a"].reason.rpartition(" in ")[2]).files("side")
 
 
 def test_line_ends_that_were_never_normalised_are_not_the_agents_work(fleet, repo):

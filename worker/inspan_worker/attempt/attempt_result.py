@@ -55,8 +55,6 @@ class AttemptResult:
             working_copy.gather(self.answer if self._last_words.output is None else "")
             if self._may_land and not last_words and working_copy.outside_tree:
                 self._log.warn(working_copy.leave_behind())
-        if self._may_land and self._last_words.output is None and last_words and not working_copy.is_empty:
-            self._last_words = LastWords(working_copy.notes.summary[:MOST_ANSWER_CHARACTERS])
         self.commit(working_copy)
 
     def commit(self, working_copy: WorkingCopy) -> None:

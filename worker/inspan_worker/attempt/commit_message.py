@@ -27,7 +27,7 @@ class Parts:
 def after_turn(notes: WorkNotes, commits: Sequence[str], answer: str) -> WorkNotes:
     """Add what an agent has said: in the messages of its own commits, the oldest first, and in its last message."""
     answer = answer.strip()
-    if answer == notes.summary:  # the turn has been heard, and only its gate was left
+    if answer in notes.summaries and not notes.message_was_refused:  # as when only its gate was left
         answer = ""
     said = _of_answer(answer, expects_subject=notes.message_was_refused and not commits)
     written = [_of_commit(message) for message in commits]
