@@ -113,7 +113,7 @@ def _variables(environ: Mapping[str, str], job: Submission | None, *, runs_here:
     passed = job.job.workspace.env if job else ()
     dropped = {name for name in environ if name.upper() not in ALLOWED and name not in passed}
     dropped = {name for name in dropped if not any(fnmatchcase(name, pattern) for pattern in NOT_MISSED.split())}
-    commands = [job.job.workspace.setup, *(gate for spec in job.specs for gate in spec.gates)] if job else []
+    commands = [job.job.workspace.setup, *(gate.command for spec in job.specs for gate in spec.gates)] if job else []
     if used := sorted(dropped.intersection(re.findall(r"\$\{?(\w+)", " ".join(commands)))):
         fix = f"Add them to the job: workspace: {{env: [{', '.join(used)}]}}"
         yield Check("variables", "failed", f"the job's commands use {', '.join(used)}, which they will not get", fix)

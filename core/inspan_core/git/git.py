@@ -112,6 +112,10 @@ def require_git() -> None:
         raise UnfitError(f"inspan needs git {oldest} or newer, and found {version}.", "Install it.")
 
 
+def repository_around(folder: Path) -> Path | None:
+    """Find its root without starting git."""
+    return next((above for above in (folder, *folder.parents) if (above / ".git").exists()), None)
+
+
 def is_in_repository(folder: Path) -> bool:
-    """Tell without starting git."""
-    return any((above / ".git").exists() for above in (folder, *folder.parents))
+    return repository_around(folder) is not None

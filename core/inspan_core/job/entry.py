@@ -14,7 +14,7 @@ from inspan_core.job.recipes.library import Library
 from inspan_core.job.recipes.recipe import PLAIN
 from inspan_core.job.section import Place
 from inspan_core.job.spec import KindName, Spec
-from inspan_core.job.values import slug
+from inspan_core.job.values import ROOT, folder_inside, slug
 from inspan_core.job.workstream import NO_REPO, Defaults
 
 EACH = "{each}"
@@ -59,7 +59,7 @@ class Entry:
         self._surroundings = surroundings
         self._folder = job.file.path.parent if job.file else Path()
         self._own = job.workstreams[index]
-        inherited = {"repo": job.repo, "base": job.base, "branch": job.branch}
+        inherited = {"repo": job.repo, "base": job.base, "branch": job.branch, "dir": job.dir}
         inherited |= {"agent_binary": surroundings.agent_binary, **_given(job.defaults)}
         if job.has_repo and self._own.repo.lower() == NO_REPO:
             inherited.pop("verify", None)  # which is the repository's
@@ -95,6 +95,8 @@ class Entry:
                 filled[field] = self._fill(field, fields[field], value)
             for field in ("verify", "job_verify"):
                 filled[field] = self._fill_command(fields[field], value)
+            if fields["dir"] or fields["job_dir"]:
+                filled |= self._folders(fields, filled["repo"], value)
             if value is not None:
                 for field in ("task", "description"):
                     filled[field] = fields[field].replace(EACH, value)
@@ -120,6 +122,7 @@ class Entry:
             "description": description,
             "timeout": self._timeout_s(),
             "job_verify": self._job.verify,
+            "job_dir": self._job.dir if self._job.verify else "",
             "entry": self._index,
         }
 
@@ -155,6 +158,20 @@ class Entry:
                 "verify", f"{value!r} needs quoting in a shell. Remove the quotes from `verify`: inspan adds them."
             )
         return self._fill("verify", template, quoted)
+
+    def _folders(self, fields: dict[str, Any], repo: str, value: str | None) -> dict[str, str]:
+        if repo.lower() == NO_REPO:
+            if self._own.dir not in ("", ROOT):
+                self.refuse("dir", "`dir` is a folder of a repository, and `repo` is none. Remove one.")
+            return {"dir": "", "job_dir": ""}
+        folders = {}
+        for field in ("dir", "job_dir"):
+            try:
+                folder = folder_inside(self._fill("dir", fields[field], value))
+            except ValueError as error:
+                self.refuse("dir", f"{error}.")
+            folders[field] = "" if folder == ROOT else folder
+        return folders
 
     def _task(self) -> str:
         task = self._own.task

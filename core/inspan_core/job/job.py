@@ -8,7 +8,7 @@ from pydantic import BeforeValidator, Field, PrivateAttr
 from inspan_core.errors import InputError
 from inspan_core.job.job_file import JobFile
 from inspan_core.job.section import Place, Section, dotted
-from inspan_core.job.values import Count, Dollars, Names, Paths, Text, Word, Words, lowered
+from inspan_core.job.values import Count, Dollars, Folder, Names, Paths, Text, Word, Words, lowered
 from inspan_core.job.workstream import NO_REPO, Defaults, Workstream
 
 MAX_WORKSTREAMS = 50_000
@@ -46,6 +46,7 @@ class Job(Section):
     repo: Word = ""
     base: Word = ""
     branch: Word = ""
+    dir: Folder = ""
     verify: Word = ""
     budget: Dollars | None = None
     push: bool = False

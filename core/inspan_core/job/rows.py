@@ -16,11 +16,11 @@ def rows(specs: Sequence[Spec], graph: Graph, branch_of: Mapping[str, int | None
     stored = []
     for position, spec in enumerate(specs):
         branch, needs = branch_of.get(spec.id), graph.needs[spec.id]
-        shared = tuple(gate for gate in spec.gates if gate == spec.job_verify or uses[branch, gate] > 1)
+        shared = tuple(gate.to_stored() for gate in spec.gates if gate == spec.job_gate or uses[branch, gate] > 1)
         fields = {
             "spec": spec.model_copy(update={"shared_gates": shared}).model_dump_json(exclude_defaults=True),
             "title": spec.title,
-            "gates": json.dumps(spec.gates) if spec.gates else None,
+            "gates": json.dumps([gate.from_root for gate in spec.gates]) if spec.gates else None,
             "branch": branch,
             "backend": spec.backend[0],
             "backends": " ".join(spec.backend),

@@ -1,10 +1,13 @@
 """A workstream as a worker is given it."""
 
+import re
+from pathlib import PurePosixPath
 from typing import Any, Literal
 
 from pydantic import Field
 
 from inspan_core.job.workstream import NO_REPO, Workstream
+from inspan_core.run.gate import Gate
 
 MOST_TITLE_CHARACTERS = 72
 
@@ -12,12 +15,17 @@ KindName = Literal["code", "answer", "recipe", "plan", "review", "research", "me
 
 
 class Spec(Workstream):
-    """A workstream with nothing left to look up."""
+    """A workstream with nothing left to look up. Its `dir` is empty for the repository's root."""
 
     kind: KindName = "code"
     job_verify: str = ""
+    job_dir: str = ""
+    """Where `job_verify` starts."""
     shared_gates: tuple[str, ...] = ()
-    """The gates that judge other work on the branch too, so that they may be red through no fault of this work."""
+    """The gates that judge other work on the branch too, so that they may be red through no fault of this work.
+
+    Each is in its stored form.
+    """
     skips_setup: bool = False
     """The job's setup is for a repository, and this workstream has none."""
 
@@ -40,10 +48,31 @@ class Spec(Workstream):
         return self.has_repo and self.expect != "answer"
 
     @property
-    def gates(self) -> list[str]:
+    def gates(self) -> list[Gate]:
         """The job's gate is the branch's, so it judges only what may land there."""
-        gates = [self.job_verify, self.verify] if self.may_land else [self.verify]
+        gates = [self.job_gate, self.own_gate] if self.may_land else [self.own_gate]
         return [gate for gate in dict.fromkeys(gates) if gate]
+
+    @property
+    def own_gate(self) -> Gate | None:
+        return Gate(self.verify, self.dir) if self.verify else None
+
+    @property
+    def job_gate(self) -> Gate | None:
+        return Gate(self.job_verify, self.job_dir) if self.job_verify else None
+
+    @property
+    def folders(self) -> list[str]:
+        """Where setup runs: wherever its gates or its agent start."""
+        return list(dict.fromkeys([*(gate.dir for gate in self.gates), self.dir]))
+
+    def shares(self, gate: Gate) -> bool:
+        return gate.to_stored() in self.shared_gates
+
+    def may_create(self, folder: str) -> bool:
+        """A missing folder is a slip of the pen, unless the task names it. A review judges whatever is there."""
+        name = re.escape(PurePosixPath(folder).name)
+        return self.kind == "review" or bool(re.search(rf"(?<![\w-]){name}(?![\w-])", self.task, re.IGNORECASE))
 
     @property
     def title(self) -> str:

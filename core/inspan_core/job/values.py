@@ -1,5 +1,6 @@
 """The values of a job's fields, in the forms that people type them."""
 
+import posixpath
 import re
 from typing import Annotated, Any
 
@@ -9,6 +10,7 @@ from inspan_core.errors import InputError
 from inspan_core.globs import MOST_STARS
 from inspan_core.run import namespaces
 
+ROOT = "."
 SECONDS_IN = {"d": 86400, "h": 3600, "m": 60, "s": 1}
 SPAN = r"(\d+(?:\.\d+)?)\s*(d(?:ays?)?|h(?:ours?|rs?)?|m(?:in(?:ute)?s?)?|s(?:ec(?:ond)?s?)?)\s*"
 
@@ -75,6 +77,13 @@ def _inside(path: str) -> str:
     return path.removeprefix("./").rstrip("/")
 
 
+def folder_inside(path: str) -> str:
+    """Return a `dir` in its plain form. Empty is one that is not set."""
+    if path.startswith(("/", "~/")) or {"..", ".git"} & set(path.lower().split("/")) or "\n" in path:
+        raise ValueError(f"{path!r} must be a folder inside the repository, from its root, such as services/billing")
+    return posixpath.normpath(path) if path else ""
+
+
 def _namespace(name: str) -> str:
     if name and (problem := namespaces.problem(name)):
         raise ValueError(problem)
@@ -85,6 +94,7 @@ Text = Annotated[str, AfterValidator(_without_nul)]
 Word = Annotated[Text, AfterValidator(str.strip)]
 Words = Annotated[tuple[Word, ...], BeforeValidator(listed)]
 Paths = Annotated[tuple[Annotated[Word, AfterValidator(_inside)], ...], BeforeValidator(listed)]
+Folder = Annotated[Word, AfterValidator(folder_inside)]
 Names = Annotated[tuple[Annotated[Word, BeforeValidator(lowered)], ...], BeforeValidator(listed)]
 Namespace = Annotated[Word, AfterValidator(_namespace)]
 Count = Annotated[int, Field(gt=0)]

@@ -6,7 +6,20 @@ from pydantic import BeforeValidator, Field
 
 from inspan_core.job.agent_options import AgentOptions
 from inspan_core.job.section import Section
-from inspan_core.job.values import Count, Dollars, Issue, Names, Namespace, Paths, Seconds, Text, Word, Words, lowered
+from inspan_core.job.values import (
+    Count,
+    Dollars,
+    Folder,
+    Issue,
+    Names,
+    Namespace,
+    Paths,
+    Seconds,
+    Text,
+    Word,
+    Words,
+    lowered,
+)
 
 NO_REPO = "none"
 
@@ -21,6 +34,7 @@ class Defaults(Section):
     repo: Word = ""
     base: Word = ""
     branch: Word = ""
+    dir: Folder = ""
     verify: Word = ""
     protect: Paths = ()
     expect: Annotated[Literal["changes", "answer", "any"] | None, BeforeValidator(lowered)] = None

@@ -10,6 +10,7 @@ from inspan_core.ledger.gate_runs import subject_of
 from inspan_core.ledger.lease import Lease
 from inspan_core.ledger.versions import decline
 from inspan_core.run.branch import Branch
+from inspan_core.run.gate import Gate
 from inspan_core.run.gate_run import GateRun
 from inspan_core.run.outcome import Outcome
 from inspan_core.run.reason import Reason
@@ -42,7 +43,7 @@ class Batch:
     settings: RunSettings
     head: str
     queued: list[QueuedWork]
-    landed_gates: list[str]
+    landed_gates: list[Gate]
 
     @classmethod
     def take(cls, lease: Lease, *, is_leaving: bool = False) -> Self | None:
@@ -60,10 +61,11 @@ class Batch:
         except UnknownField as unknown:
             decline(lease, unknown)
         head = reply.get("head", branch.start)
-        return cls(lease, reply["step"], branch, settings, head, queued, sorted(reply["gates"]))
+        landed_gates = [Gate.from_stored(text) for text in sorted(reply["gates"])]
+        return cls(lease, reply["step"], branch, settings, head, queued, landed_gates)
 
     def land(
-        self, old_head: str, landed: Sequence[tuple[QueuedWork, str]], gates: Sequence[str], bundle: bytes | None
+        self, old_head: str, landed: Sequence[tuple[QueuedWork, str]], gates: Sequence[Gate], bundle: bytes | None
     ) -> bool:
         """Move the branch to the last of these commits. Return False if any of the work has been cancelled."""
         queued = [work.to_argument() | {"commit": commit, "is_gated": bool(work.spec.gates)} for work, commit in landed]
@@ -75,7 +77,7 @@ class Batch:
             start=self.branch.start,
             old_head=old_head,
             head=landed[-1][1],
-            gates=gates,
+            gates=[gate.to_stored() for gate in gates],
             queued=queued,
             bundle=blob and blob.name,
         )
@@ -88,7 +90,7 @@ class Batch:
     def send_back(self, work: QueuedWork, outcome: Outcome, failure: GateRun | None = None) -> None:
         gate_run = None
         if failure:
-            gate_run = {"subject": subject_of(failure.tree, failure.command, failure.setup), "output": failure.output}
+            gate_run = {"subject": subject_of(failure.tree, failure.gate, failure.setup), "output": failure.output}
         self.lease.write("send_back", entry=work.to_argument(), outcome=asdict(outcome), gate_run=gate_run)
 
     def record_push(self, result: BranchResult) -> None:

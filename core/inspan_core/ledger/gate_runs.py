@@ -7,6 +7,7 @@ from typing import Self
 
 from inspan_core.ledger.lease import Lease, new_token
 from inspan_core.ledger.ledger import Ledger, key
+from inspan_core.run.gate import Gate
 from inspan_core.run.gate_run import GateRun
 
 
@@ -38,13 +39,13 @@ class GateRuns:
 
     def add_clean(self, gate_run: GateRun) -> None:
         entry = PastGateRun(gate_run, is_clean=True).to_json()
-        subject = subject_of(gate_run.tree, gate_run.command, gate_run.setup)
+        subject = subject_of(gate_run.tree, gate_run.gate, gate_run.setup)
         self.lease.write("record_gate_run", entry=entry, token=new_token(), subject=subject)
 
-    def find_clean(self, tree: str, command: str, setup: str) -> GateRun | None:
+    def find_clean(self, tree: str, gate: Gate, setup: str) -> GateRun | None:
         """Return the latest such run in a clean checkout."""
         ledger, run = self.lease.ledger, self.lease.run
-        place = ledger.field(key("run", run, "gate_runs", "clean"), subject_of(tree, command, setup))
+        place = ledger.field(key("run", run, "gate_runs", "clean"), subject_of(tree, gate, setup))
         return _at(ledger, run, int(place)).gate_run if place else None
 
 
@@ -56,8 +57,8 @@ def blamed_gate_runs(ledger: Ledger, run: str) -> dict[str, list[PastGateRun]]:
     return found
 
 
-def subject_of(tree: str, command: str, setup: str) -> str:
-    return hashlib.sha256(json.dumps([tree, command, setup]).encode()).hexdigest()
+def subject_of(tree: str, gate: Gate, setup: str) -> str:
+    return hashlib.sha256(json.dumps([tree, gate.to_stored(), setup]).encode()).hexdigest()
 
 
 def _at(ledger: Ledger, run: str, place: int) -> PastGateRun:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from inspan_core.run.gate import Gate
 from inspan_core.run.record import Record
 
 GateStatus = Literal["green", "red", "timed_out", "setup_failed", "cannot_run"]
@@ -20,6 +21,12 @@ class GateRun(Record):
     seconds: float
     exit_status: int | None = 0
     """None where time ran out."""
+    dir: str = ""
+    """The folder that the command, or the setup that failed, started in."""
+
+    @property
+    def gate(self) -> Gate:
+        return Gate(self.command, self.dir)
 
     @property
     def is_green(self) -> bool:
@@ -30,14 +37,19 @@ class GateRun(Record):
         return self.setup if self.status == "setup_failed" else self.command
 
     @property
+    def failed_label(self) -> str:
+        return Gate(self.failed_command, self.dir).label
+
+    @property
     def summary(self) -> str:
-        return summarise(self.failed_command, self.exit_status, self.output)
+        return summarise(self.failed_command, self.exit_status, self.output, self.dir)
 
 
-def summarise(command: str, exit_status: int | None, output: str) -> str:
+def summarise(command: str, exit_status: int | None, output: str, folder: str = "") -> str:
     """Say in one line how a command failed."""
+    label = Gate(command, folder).label
     ending = "timed out" if exit_status is None else f"exited with {exit_status}"
     last_line = output.strip().rpartition("\n")[2].strip()[:200]
     if not last_line:
-        return f"`{command}` {ending}"
-    return f"`{command}` {ending}: {last_line}"
+        return f"{label} {ending}"
+    return f"{label} {ending}: {last_line}"

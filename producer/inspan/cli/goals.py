@@ -27,7 +27,7 @@ def plan(
 
     started = _submit(goal, None, backend, budget=options.dollars(budget), ask_first=True)
     made = _wait_for_plan(started, worker_wait)
-    fields = made.job(goal) | ({"defaults": {"backend": list(options.backends(backend))}} if backend else {})
+    fields = _planned_job(made, goal) | ({"defaults": {"backend": list(options.backends(backend))}} if backend else {})
     respond(fields, job_file(made, goal, fields), json=json)
 
 
@@ -86,15 +86,23 @@ def research(
 def _submit(goal: str, slots: int | None, backend: list[str] | None, *, detach: bool = False, **fields: Any) -> "Run":
     from inspan.fleet import Fleet
     from inspan.goals import goal_job
+    from inspan.submit.folders import current_folder
     from inspan_core.git.git import is_in_repository
 
     refuse_in_attempt()
     if not is_in_repository(Path.cwd()):
         raise InputError(f"{Path.cwd()} is not in a git repository. Go to the one that the goal is about.")
-    job = goal_job(goal, **fields).overridden(backend=options.backends(backend))
+    job = goal_job(goal, dir=current_folder(), **fields).overridden(backend=options.backends(backend))
     started = Fleet(slots=slots).submit(job, detach=detach)
     following.announce(started, err=True)
     return started
+
+
+def _planned_job(made: "Plan", goal: str) -> dict[str, Any]:
+    from inspan.submit.folders import current_folder
+
+    folder = current_folder()
+    return ({"dir": folder} if folder else {}) | made.job(goal)
 
 
 def _wait_for_plan(run: "Run", worker_wait_s: float) -> "Plan":
@@ -115,7 +123,7 @@ def _ask_to_go_on(run: "Run", made: "Plan", goal: str, verify: str | None) -> No
 
     if made.task_type == "Q&A" and made.answer:
         return
-    fields = made.job(goal) | ({"verify": verify} if verify else {})
+    fields = _planned_job(made, goal) | ({"verify": verify} if verify else {})
     say(f"\n{job_file(made, goal, fields)}\n", err=True)
     if not confirm("Carry out this plan?", err=True):
         raise InspanError("Nothing was changed. To edit the plan, save it as a file and use `inspan run`.")

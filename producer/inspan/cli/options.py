@@ -20,7 +20,9 @@ Slots = Annotated[
 ]
 Budget = Annotated[str | None, Option(metavar="USD", help="The most that the run may cost.")]
 WorkerWait = Annotated[float, Option(min=0, metavar="SECONDS", help="Exit 3 after this long without a needed worker.")]
-Verify = Annotated[str | None, Option(metavar="COMMAND", help="The gate of the whole branch.")]
+Verify = Annotated[
+    str | None, Option(metavar="COMMAND", help="The gate of the whole branch. Typed in a subfolder, it runs there.")
+]
 Backends = Annotated[list[str] | None, Option(help="Use this backend throughout. Repeat it for failover.")]
 PullRequest = Annotated[bool, Option("--pr", help="Push, and open a pull request.")]
 

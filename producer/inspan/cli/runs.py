@@ -46,6 +46,7 @@ def run(
 ) -> None:
     """Run a job, follow it, and deliver its branches."""
     from inspan.fleet import Fleet
+    from inspan.submit.folders import with_gate_here
     from inspan_core.job.job import Job
 
     refuse_in_attempt()
@@ -54,6 +55,8 @@ def run(
     loaded = Job.load(job).overridden(
         verify=verify, budget=options.dollars(budget), pr=pr or None, backend=options.backends(backend)
     )
+    if verify:
+        loaded = with_gate_here(loaded)
     started = Fleet(slots=slots).submit(loaded, resume=not again, detach=detach)
     following.announce(started, err=json)
     following.go_on(started, detach, json, worker_wait, cancel_on_exit=cancel_on_exit)

@@ -13,6 +13,7 @@ from typing import Any, Literal
 from pydantic import ValidationError
 
 from inspan.submit.copies import find_copies
+from inspan.submit.folders import check_folders
 from inspan.submit.nesting import nesting_limits
 from inspan.submit.planned_branch import plan_branches
 from inspan.submit.repository import Repository
@@ -52,6 +53,7 @@ class Submission:
         self.pushes = job.push or bool(job.pr)
         self._copies = {key: find_copies(job, repository) for key, repository in self.repositories.items()}
         self.notices = [*(job.file.notices if job.file else ()), *self.library.notices, *self._check_repositories()]
+        self.notices += check_folders(job, self.branches)
         self.fingerprint = self._fingerprint()
 
     @property

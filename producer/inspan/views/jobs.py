@@ -11,6 +11,7 @@ from ruamel.yaml.scalarstring import walk_tree
 from inspan.submit.submission import Submission
 from inspan.views.text import columns, few, one_line
 from inspan_core.job.plan import Plan
+from inspan_core.job.values import ROOT
 
 COMMENT_WIDTH = 110
 MOST_LISTED = 4
@@ -38,7 +39,8 @@ def workstream_rows(submission: Submission) -> list[dict[str, Any]]:
             "backend": spec.backend,
             "branch": branch_of.get(spec.id),
             "needs": submission.graph.needs[spec.id],
-            "gates": spec.gates,
+            "dir": spec.dir or ROOT,
+            "gates": [gate.from_root for gate in spec.gates],
             "expect": spec.expect,
             "task": spec.task,
         }

@@ -6,6 +6,7 @@ import pytest
 
 from inspan import InputError, Job, UnfitError, Workstream
 from inspan.submit.submission import Submission
+from inspan_core.run.gate import Gate
 
 
 @pytest.fixture
@@ -46,7 +47,7 @@ workstreams:
 """)
     _, billing, checkout, audit = submission.specs
     assert (checkout.id, checkout.task) == ("client-checkout", "Move services/checkout to the new client.")
-    assert (billing.gates, billing.backend) == (["make ci", "make test-billing"], ("claude", "copilot"))
+    assert (billing.gates, billing.backend) == ([Gate("make ci"), Gate("make test-billing")], ("claude", "copilot"))
     assert (billing.timeout, billing.idle_timeout, billing.protect, billing.expect) == (
         7200,
         900,

@@ -168,3 +168,12 @@ def test_the_knowledge_orchestrator_takes_agent_cmd_and_no_claude_cmd(thinker, f
     assert path.name == "keys.md" and "Networks fail." in path.read_text()
     with pytest.raises(TypeError):
         KnowledgeOrchestrator(claude_cmd="claude")
+
+
+def test_a_goal_typed_in_a_subfolder_is_planned_and_done_there(thinker, repo):
+    user = thinker({"Classify the goal": PLAN, **ACHIEVED, **WORK})
+    repo.commit({"billing/README.md": "Bills."})
+    user.repo = repo.path / "billing"
+    assert user.json("plan", "Make files.")["dir"] == "billing"
+    user.inspan("do", "Make files.", "--branch", "out")
+    assert repo.files("out") - repo.files("main") == {"billing/one", "billing/two"}

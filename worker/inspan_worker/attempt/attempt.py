@@ -11,6 +11,7 @@ from inspan_core.ledger.ledger import Unreachable
 from inspan_core.ledger.stored_run import StoredRun
 from inspan_core.ledger.versions import decline
 from inspan_core.run import namespaces
+from inspan_core.run.gate import Gate
 from inspan_core.run.outcome import Outcome
 from inspan_core.run.record import UnknownField
 from inspan_worker.attempt import failures
@@ -27,6 +28,7 @@ from inspan_worker.attempt.checkpoints import Checkpoints
 from inspan_worker.attempt.kind import Assignment, Kind
 from inspan_worker.attempt.limits import Limits
 from inspan_worker.attempt.objections import objection
+from inspan_worker.attempt.start_folder import prepare_folder
 from inspan_worker.attempt.working_copy import Origins, WorkingCopy
 from inspan_worker.backends.protocol import Usage
 from inspan_worker.gates.clean_checkout import CleanCheckout
@@ -75,7 +77,7 @@ class Attempt:
         shell = self._open_shell(cleanup, profile, working_copy)
         gates = self._gates(shell, working_copy)
         if self._kind.has_setup:
-            gates.set_up()
+            gates.set_up(spec.folders)
         if self._kind.has_gates and not self._claim.earlier_work:
             gates.require_programs(spec.gates, spec.task)
 
@@ -87,13 +89,13 @@ class Attempt:
             if refusal := objection(working_copy, spec.protect):
                 return refusal
             if not working_copy.is_empty:
-                outcome = self._gate(gates, spec.verify or spec.job_verify, is_landing=True) or Outcome("land")
+                outcome = self._gate(gates, spec.own_gate or spec.job_gate, is_landing=True) or Outcome("land")
                 if outcome.verdict == "again":
                     return outcome
                 return self._check_review(profile, shell, working_copy).objection() or outcome
             if spec.expect == "changes":
                 return NO_CHANGE
-        return self._gate(gates, spec.verify, is_landing=False) or Outcome("done")
+        return self._gate(gates, spec.own_gate, is_landing=False) or Outcome("done")
 
     def _outcome(self) -> Outcome:
         """Run the steps, and make an outcome of whatever ends them early."""
@@ -137,7 +139,8 @@ class Attempt:
             "INSPAN_ATTEMPT": str(self._claim.number),
         }
         workspace = working_copy.workspace if working_copy else None
-        shell = Shell.open(self._host, self._claim.settings, workspace, variables, takes_facts=True)
+        folder = prepare_folder(workspace.path, self._spec, self._claim.earlier_work is not None) if workspace else ""
+        shell = Shell.open(self._host, self._claim.settings, workspace, variables, takes_facts=True, folder=folder)
         return cleanup.enter_context(shell)
 
     def _gates(self, shell: Shell, working_copy: WorkingCopy | None) -> AttemptGates:
@@ -219,8 +222,8 @@ class Attempt:
 
         return CheckReview(self._spec, claim.note, claim.branch_number, working_copy, new_agent, self._store, self._log)
 
-    def _gate(self, gates: AttemptGates, gate: str, *, is_landing: bool) -> Outcome | None:
+    def _gate(self, gates: AttemptGates, gate: Gate | None, *, is_landing: bool) -> Outcome | None:
         if not (gate and self._kind.has_gates):
             return None
         self._result.save_as_finished()
-        return gates.check(gate, may_be_red_on_base=is_landing and gate in self._spec.shared_gates)
+        return gates.check(gate, may_be_red_on_base=is_landing and self._spec.shares(gate))

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from inspan_core.ledger.gate_runs import GateRuns
+from inspan_core.run.gate import Gate
 from inspan_core.run.gate_run import GateRun
 from inspan_core.run.outcome import Outcome
 from inspan_worker.attempt.attempt_log import AttemptLog
@@ -14,8 +15,7 @@ from inspan_worker.gates.clean_checkout import CleanCheckout
 from inspan_worker.gates.gate_runner import GateRunner
 from inspan_worker.gates.programs import missing_program, setup_advice
 from inspan_worker.held_lease import Stop
-
-NOT_FOUND = 127
+from inspan_worker.process.folders import is_unwritten
 
 
 @dataclass(frozen=True)
@@ -25,10 +25,10 @@ class AttemptGates:
     working_copy: WorkingCopy | None
     log: AttemptLog
 
-    def set_up(self) -> None:
+    def set_up(self, folders: Sequence[str]) -> None:
         if self.runner.setup:
             self.log.announce(self.runner.setup)
-        if failed := self.runner.set_up(self._tree):
+        if failed := self.runner.set_up(self._tree, folders):
             self._keep(failed, is_blamed=False)
             self.log.write("output", failed.output)
             # Earlier work may have broken setup, and then the agent can mend that.
@@ -37,27 +37,27 @@ class AttemptGates:
         if self.working_copy:
             self.working_copy.workspace.exclude_present_changes()
 
-    def require_programs(self, gates: Sequence[str], task: str) -> None:
+    def require_programs(self, gates: Sequence[Gate], task: str) -> None:
         """Refuse a gate whose program is missing, before a model is paid to work towards it."""
-        guard = self.runner.shell.guard
         for gate in gates:
-            if program := self.runner.held.wait(missing_program(guard, gate, task)):
+            if is_unwritten(self.runner.shell.root, gate.dir):
+                continue
+            guard = self.runner.shell.guard_in(gate.dir)
+            if program := self.runner.held.wait(missing_program(guard, gate.command, task)):
                 problem = f"{program} was not found."
-                self._keep(
-                    GateRun(self._tree, gate, self.runner.setup, "cannot_run", problem, 0, NOT_FOUND), is_blamed=False
-                )
-                text = f"the gate `{gate}` cannot run: {problem} {setup_advice(guard.cwd)}"
+                self._keep(self.runner.not_started(self._tree, gate, problem), is_blamed=False)
+                text = f"the gate {gate.label} cannot run: {problem} {setup_advice(guard.cwd)}"
                 raise Stop(Outcome.of("unfit", "gate_cannot_run", text))
 
-    def check(self, gate: str, *, may_be_red_on_base: bool) -> Outcome | None:
+    def check(self, gate: Gate, *, may_be_red_on_base: bool) -> Outcome | None:
         """Return what follows if the gate fails."""
-        self.log.announce(gate)
+        self.log.announce(gate.from_root)
         run = self.runner.run(self._tree, gate)
         self._keep(run, is_blamed=not run.is_green)
         self.log.write("output", run.output)
         if run.is_green:
             return None
-        feedback = prompt("red", command=gate, output=run.output)
+        feedback = prompt("red", gate=gate.label, output=run.output)
         if may_be_red_on_base and self._is_red_on_base(gate):
             return outcomes.red_on_base(run, feedback)
         return outcomes.red(run, feedback)
@@ -66,7 +66,7 @@ class AttemptGates:
     def _tree(self) -> str:
         return self.working_copy.tree if self.working_copy else ""
 
-    def _is_red_on_base(self, gate: str) -> bool:
+    def _is_red_on_base(self, gate: Gate) -> bool:
         assert self.clean_checkout and self.working_copy
         return self.clean_checkout.is_red(self.working_copy.head, gate)
 

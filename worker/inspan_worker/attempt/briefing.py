@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from inspan_core.job.spec import Spec
+from inspan_core.run.gate import Gate
 from inspan_core.run.need import Need
 from inspan_worker import prompts
 from inspan_worker.prompts import paragraphs
@@ -62,14 +63,22 @@ class Briefing:
 
 def instructions(spec: Spec, *, takes_tools: bool, read_only: bool) -> str:
     if read_only:
-        return prompt("read-only")
-    parts = [prompt("instructions"), prompt("expect-changes" if spec.may_land else "expect-answer")]
+        return paragraphs(prompt("read-only"), _whereabouts(spec))
+    parts = [prompt("instructions"), _whereabouts(spec), prompt("expect-changes" if spec.may_land else "expect-answer")]
     if spec.gates:
-        parts.append(prompt("gates", gates=" and ".join(f"`{gate}`" for gate in spec.gates)))
+        parts.append(prompt("gates", gates=" and ".join(_gate_label(spec, gate) for gate in spec.gates)))
     if spec.protect:
         parts.append(prompt("protect", paths=", ".join(spec.protect)))
     parts.append(prompt("facts-tool" if takes_tools else "facts-file"))
     return paragraphs(*parts)
+
+
+def _whereabouts(spec: Spec) -> str:
+    return prompt("folder", folder=spec.dir, root="../" * len(Path(spec.dir).parts)) if spec.dir else ""
+
+
+def _gate_label(spec: Spec, gate: Gate) -> str:
+    return f"{gate.label} at the repository's root" if spec.dir and not gate.dir else gate.label
 
 
 def printable(paths: str) -> str:

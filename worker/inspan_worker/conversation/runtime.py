@@ -2,7 +2,9 @@
 
 import asyncio
 import contextlib
+import os
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Self
 
 from inspan_core.errors import InputError
@@ -29,8 +31,8 @@ class Runtime:
     @classmethod
     async def start(cls, name: str, setup: Setup, saved: bytes | None) -> Self:
         backend_type = backends.LOADED.get(name) or await asyncio.to_thread(backends.load, name)
-        cwd = setup.guard.cwd / setup.options.cwd
-        is_inside = setup.options.cwd == "." or cwd.resolve().is_relative_to(setup.guard.cwd.resolve())
+        cwd = Path(os.path.normpath(setup.guard.cwd / setup.options.cwd))
+        is_inside = setup.options.cwd == "." or cwd.resolve().is_relative_to(setup.guard.root.resolve())
         if not (is_inside and cwd.is_dir()):
             raise InputError(f"The agent's cwd, {setup.options.cwd!r}, is not a directory in {setup.guard.cwd}.")
         async with contextlib.AsyncExitStack() as cleanup:

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from inspan_core.git.commits import Commits
 from inspan_core.git.git_cache import GitCache
 from inspan_core.ledger.gate_runs import GateRuns
 from inspan_core.run.branch import Branch
+from inspan_core.run.gate import Gate
 from inspan_core.run.gate_run import GateRun
 from inspan_core.run.run_settings import RunSettings
 from inspan_worker.gates.gate_runner import GateRunner
@@ -29,11 +30,12 @@ class CleanCheckout:
     watch: Callable[[str], None]
     """Called a few times a second, with the command that is running."""
 
-    def first_failure(self, commit: str, gates: Sequence[str]) -> GateRun | None:
-        """Run setup, then each gate, until one fails. The ledger keeps each run."""
+    def first_failure(self, commit: str, gates: Sequence[Gate]) -> GateRun | None:
+        """Run setup in the gates' folders, then each gate, until one fails. The ledger keeps each run."""
         tree = Commits(self.cache).tree_of(commit)
         with self._opened(commit) as (workspace, runner):
-            if failed := runner.set_up(tree, gates[0] if gates else ""):
+            if failed := runner.set_up(tree, [gate.dir for gate in gates]):
+                failed = replace(failed, command=next(gate.command for gate in gates if gate.dir == failed.dir))
                 self._gate_runs.add_clean(failed)
                 return failed
             if len(gates) > 1:
@@ -47,7 +49,14 @@ class CleanCheckout:
                     return run
         return None
 
-    def is_red(self, commit: str, gate: str) -> bool:
+    def fails_setup(self, commit: str, folder: str) -> bool:
+        with self._opened(commit) as (_, runner):
+            failed = runner.set_up(Commits(self.cache).tree_of(commit), [folder])
+        if failed:
+            self._gate_runs.add_clean(failed)
+        return failed is not None
+
+    def is_red(self, commit: str, gate: Gate) -> bool:
         """Run the gate only if the ledger does not know."""
         known = self._gate_runs.find_clean(Commits(self.cache).tree_of(commit), gate, self.settings.setup)
         if known:

@@ -2,19 +2,22 @@
 
 import shutil
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from inspan_core.run.gate import Gate
 from inspan_core.run.gate_run import GateRun, GateStatus
 from inspan_worker.held_lease import HeldLease
+from inspan_worker.process.folders import folder_problem, is_unwritten
 from inspan_worker.process.guard import Guard
 from inspan_worker.process.masker import Masker
 from inspan_worker.process.shell import Shell
 
 LINES = Path(__file__).with_name("lines.bash")
 KEPT_CHARACTERS = 8000
-STATUSES: dict[int | None, GateStatus] = {0: "green", None: "timed_out", 126: "cannot_run", 127: "cannot_run"}
+NOT_FOUND = 127
+STATUSES: dict[int | None, GateStatus] = {0: "green", None: "timed_out", 126: "cannot_run", NOT_FOUND: "cannot_run"}
 """By exit status. Any other is red."""
 
 
@@ -50,17 +53,23 @@ class GateRunner:
     watch: Callable[[str], None]
     """Called a few times a second, with the command that is running."""
 
-    def set_up(self, tree: str, gate: str = "") -> GateRun | None:
-        """Run setup. If that fails, return the run of the gate that it was for."""
-        if not self.setup:
-            return None
-        run = self._run(self.shell.setup_guard(), self.setup, tree)
-        if run.is_green:
-            return None
-        return replace(run, command=gate, status="setup_failed")
+    def set_up(self, tree: str, folders: Sequence[str]) -> GateRun | None:
+        """Run setup in each folder. If that fails, return a run that has no command."""
+        for folder in dict.fromkeys(folders):
+            if not self.setup or is_unwritten(self.shell.root, folder):
+                continue
+            run = self._run(self.shell.setup_guard(folder), self.setup, tree)
+            if not run.is_green:
+                return replace(run, command="", dir=folder, status="setup_failed")
+        return None
 
-    def run(self, tree: str, gate: str) -> GateRun:
-        return self._run(self.shell.guard, gate, tree)
+    def run(self, tree: str, gate: Gate) -> GateRun:
+        if problem := folder_problem(self.shell.root, gate.dir):
+            return self.not_started(tree, gate, problem)
+        return replace(self._run(self.shell.guard_in(gate.dir), gate.command, tree), dir=gate.dir)
+
+    def not_started(self, tree: str, gate: Gate, problem: str) -> GateRun:
+        return GateRun(tree, gate.command, self.setup, "cannot_run", problem, 0, NOT_FOUND, gate.dir)
 
     def _run(self, guard: Guard, command: str, tree: str) -> GateRun:
         while True:

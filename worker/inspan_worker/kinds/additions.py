@@ -40,7 +40,8 @@ class Additions:
 
     def specs(self, workstreams: Sequence[Mapping[str, Any]], verify: str = "") -> list[Spec]:
         """Expand workstreams as if the job had listed them. `verify` is their job's gate."""
-        job = Job.model_validate({"workstreams": workstreams, "verify": verify, "defaults": self.defaults})
+        fields = {"workstreams": workstreams, "verify": verify, "dir": self.job.dir, "defaults": self.defaults}
+        job = Job.model_validate(fields)
         return expand(job, Surroundings(self.defaults.backend, backends.default_for, self.library))
 
     def rows(self, specs: Sequence[Spec]) -> list[dict[str, Any]]:

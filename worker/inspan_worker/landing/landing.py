@@ -12,6 +12,7 @@ from inspan_core.git.git_cache import GitCache
 from inspan_core.git.github import publish
 from inspan_core.ledger.batch import Batch, QueuedWork
 from inspan_core.ledger.stored_run import StoredRun
+from inspan_core.run.gate import Gate
 from inspan_core.run.gate_run import GateRun
 from inspan_core.run.outcome import Outcome
 from inspan_worker import prompts
@@ -45,7 +46,7 @@ class Landing:
         stack = self._stack(self._batch.queued)
 
         def test(count: int, latest_failure: GateRun | None) -> GateRun | None:
-            return self._test(stack[:count], first=latest_failure.command if latest_failure else "")
+            return self._test(stack[:count], first=latest_failure.gate if latest_failure else None)
 
         green, failure = planner.bisect(len(stack), test)
         has_landed = self._land(stack[:green])
@@ -81,14 +82,14 @@ class Landing:
             self._batch.send_back(work, Outcome.of("repair", "conflict", text, prompt("moved")))
         return stacked.stack
 
-    def _gates(self, stack: Stack) -> list[str]:
+    def _gates(self, stack: Stack) -> list[Gate]:
         """Without a gate for the whole job, only the gates of what has landed keep it from being broken."""
         gates = [gate for work, _ in stack for gate in work.spec.gates]
         if not all(work.spec.job_verify for work, _ in stack):
             gates += self._batch.landed_gates
         return list(dict.fromkeys(gates))
 
-    def _test(self, stack: Stack, first: str = "") -> GateRun | None:
+    def _test(self, stack: Stack, first: Gate | None = None) -> GateRun | None:
         """Return the first gate run that fails. The gate `first` is the likeliest to."""
         gates = sorted(self._gates(stack), key=lambda gate: gate != first)
         if not gates:
@@ -120,11 +121,11 @@ class Landing:
 
     def _outcome(self, work: QueuedWork, commit: str, failure: GateRun) -> Outcome:
         """Decide whose fault a failure is: the machine's, the branch's, this work's, or that of the two together."""
-        feedback = prompt("red-landing", command=failure.failed_command, output=failure.output)
+        feedback = prompt("red-landing", gate=failure.failed_label, output=failure.output)
         if failure.status == "setup_failed":
-            if self._checkout.first_failure(self._head, []):
+            if self._checkout.fails_setup(self._head, failure.dir):
                 return outcomes.setup_failed(failure)
-        elif failure.command in work.spec.shared_gates and self._checkout.is_red(self._head, failure.command):
+        elif work.spec.shares(failure.gate) and self._checkout.is_red(self._head, failure.gate):
             return outcomes.red_on_base(failure, feedback)
         if commit == work.commit or self._commits.git.contains(work.commit, self._head):
             return outcomes.red(failure, feedback, is_clean=True)

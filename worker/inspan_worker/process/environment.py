@@ -43,8 +43,14 @@ def environment(
         folders, imports = redirect(folders, environ, checkout, workspace)
         if imports:
             env["PYTHONPATH"] = os.pathsep.join(filter(None, [*imports, env.get("PYTHONPATH")]))
-    path = os.pathsep.join([str(workspace / ".venv" / "bin"), *folders])
+    path = os.pathsep.join(folders)
     return env | settings.nesting | {"PATH": path, "PORT": str(_free_port()), "GIT_TERMINAL_PROMPT": "0"}
+
+
+def path_in(workspace: Path, folder: str, path: str) -> str:
+    """Return the PATH of commands that start in a folder: the nearest virtual environment comes first."""
+    environments = [workspace / above / ".venv" / "bin" for above in (Path(folder), *Path(folder).parents)]
+    return os.pathsep.join([*map(str, environments), path])
 
 
 def registry_logins(environ: Mapping[str, str]) -> dict[str, str]:

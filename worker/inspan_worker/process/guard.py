@@ -50,11 +50,14 @@ class Guard:
         cwd: Path,
         env: Mapping[str, str],
         *,
+        root: Path | None = None,
         scratch: Callable[[], Path] | None = None,
         patience_s: float | None = None,
         sandbox: Callable[[], Sandbox] | None = None,
     ) -> None:
         self.cwd = cwd
+        self.root = root or cwd
+        """The top of the files that its commands are to work on."""
         self.env = dict(env)
         self.sandbox = sandbox
         """Returns the layout, which takes longer to work out than an attempt that starts no process takes to run."""
@@ -138,7 +141,14 @@ class Guard:
     def child(self, cwd: Path, env: Mapping[str, str], sandbox: Callable[[], Sandbox] | None = None) -> "Guard":
         """Return a guard like this one, whose processes can be ended apart. The caller closes it; `scratch` stays."""
         sandbox = sandbox or self.sandbox
-        return Guard(cwd, {**self.env, **env}, scratch=self._scratch, patience_s=self._patience_s, sandbox=sandbox)
+        return Guard(
+            cwd,
+            {**self.env, **env},
+            root=self.root,
+            scratch=self._scratch,
+            patience_s=self._patience_s,
+            sandbox=sandbox,
+        )
 
     def outside(self, path: Path) -> Path:
         """Return where this process finds what the guard's commands know as `path`."""

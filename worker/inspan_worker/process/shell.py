@@ -12,7 +12,7 @@ from typing import Self
 from inspan_core.run.run_settings import RunSettings
 from inspan_worker.files import remove, vacate
 from inspan_worker.login import Login
-from inspan_worker.process.environment import environment, registry_logins
+from inspan_worker.process.environment import environment, path_in, registry_logins
 from inspan_worker.process.guard import Guard
 from inspan_worker.process.host import Host
 from inspan_worker.process.nesting.nested_agents import NestedAgents
@@ -27,7 +27,7 @@ FACTS_FILE = "facts"
 
 
 class Shell:
-    """With no workspace, its commands run in an empty folder."""
+    """With no workspace, its commands run in an empty folder. `folder` is where in a workspace they start."""
 
     def __init__(
         self,
@@ -38,6 +38,7 @@ class Shell:
         cleanup: ExitStack,
         *,
         takes_facts: bool,
+        folder: str,
     ) -> None:
         self._host = host
         self._workspace = workspace
@@ -47,19 +48,21 @@ class Shell:
         self.scratch = private / "shared"
         """It is made when a guard first needs it."""
         self.facts_file = self.scratch / FACTS_FILE
-        self._cwd = workspace.path if workspace else self._empty_folder(private.with_suffix(".work"))
+        self.root = workspace.path if workspace else self._empty_folder(private.with_suffix(".work"))
         self._checkouts = workspace.users_checkouts() if workspace else []
 
-        env = environment(host.environ, settings, self._cwd, self._checkouts)
+        env = environment(host.environ, settings, self.root, self._checkouts)
         self._layout = Layout(env, private, settings)
-        env = env | dict(variables)
+        self._path = env["PATH"]
+        env = env | {"PATH": path_in(self.root, folder, self._path)} | dict(variables)
         if takes_facts:
             env["INSPAN_FACTS"] = str(self.facts_file)
         if host.is_sandboxed:
             env |= SANDBOX_VARIABLES
         guard = Guard(
-            self._cwd,
+            self.root / folder,
             env,
+            root=self.root,
             scratch=cache(self._make_scratch),
             patience_s=max(host.settings.lease_s, LEAST_PATIENCE_S),
             sandbox=cache(self._sandbox) if host.is_sandboxed else None,
@@ -77,14 +80,22 @@ class Shell:
         variables: Mapping[str, str],
         *,
         takes_facts: bool = False,
+        folder: str = "",
     ) -> Iterator[Self]:
         """When it closes, none of its processes is left."""
         with ExitStack() as cleanup:
-            yield cls(host, settings, workspace, variables, cleanup, takes_facts=takes_facts)
+            yield cls(host, settings, workspace, variables, cleanup, takes_facts=takes_facts, folder=folder)
 
-    def setup_guard(self) -> Guard:
+    def guard_in(self, folder: str) -> Guard:
+        """Return a guard like `guard`, for commands that start in any folder of the workspace."""
+        if self.root / folder == self.guard.cwd:
+            return self.guard
+        env = {"PATH": path_in(self.root, folder, self._path)}
+        return self._closed_with_this(self.guard.child(self.root / folder, env))
+
+    def setup_guard(self, folder: str = "") -> Guard:
         """Return a guard for the job's setup, which alone gets the passwords of package registries."""
-        return self._child(registry_logins(self._host.environ), self._layout.for_setup)
+        return self._child(self.guard_in(folder), registry_logins(self._host.environ), self._layout.for_setup)
 
     def agent_guard(self, login: Login | None, nested: NestedAgents, *, read_only: bool = False) -> Guard:
         """Return a guard for an agent: with its backend's login, and with shims for the agents that it may start."""
@@ -103,18 +114,18 @@ class Shell:
             for shown in logins:
                 sandbox = self._layout.for_login(sandbox, shown)
             if read_only:
-                sandbox = sandbox.plus([Mount(self._cwd, "read")])
+                sandbox = sandbox.plus([Mount(self.root, "read")])
             return sandbox
 
         env = {"PATH": f"{shims.folder}{os.pathsep}{self.guard.env['PATH']}", "INSPAN_NESTING": str(self.scratch)}
-        return self._child(env, widen)
+        return self._child(self.guard, env, widen)
 
     def _sandbox(self) -> Sandbox:
         home, workspace = self._host.settings.home, self._workspace
         # Gates have caches of their own, so that no agent can prepare what they install.
         caches = home / "caches" / (workspace.purpose if workspace else "agent")
         sandbox = self._layout.base([home, *self._checkouts], caches)
-        sandbox = sandbox.showing([self.guard.scratch, self._cwd], "write")
+        sandbox = sandbox.showing([self.guard.scratch, self.root], "write")
         return sandbox.showing(workspace.borrowed_objects()) if workspace else sandbox
 
     def _empty_folder(self, path: Path) -> Path:
@@ -127,10 +138,10 @@ class Shell:
         self.scratch.mkdir(exist_ok=True)
         return self.scratch
 
-    def _child(self, env: Mapping[str, str], widen: Callable[[Sandbox], Sandbox]) -> Guard:
-        base = self.guard.sandbox
+    def _child(self, parent: Guard, env: Mapping[str, str], widen: Callable[[Sandbox], Sandbox]) -> Guard:
+        base = parent.sandbox
         sandbox = cache(lambda: widen(base())) if base else None
-        return self._closed_with_this(self.guard.child(self._cwd, env, sandbox))
+        return self._closed_with_this(parent.child(parent.cwd, env, sandbox))
 
     def _closed_with_this(self, guard: Guard) -> Guard:
         def close() -> None:

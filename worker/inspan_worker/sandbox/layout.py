@@ -126,7 +126,7 @@ class Layout:
         for name, value in self.env.items():
             if PATH_VARIABLES.search(name) and os.path.isabs(value):
                 yield Path(value)
-        for folder in self.env["PATH"].split(os.pathsep)[1:]:  # the first is the workspace's own
+        for folder in self.env["PATH"].split(os.pathsep):
             if os.path.isabs(folder):
                 yield Path(folder)
                 yield from _libraries_beside(Path(folder))

@@ -18,7 +18,7 @@ from inspan_core.globs import ignore_lines
 from inspan_core.run.run_settings import RunSettings
 from inspan_worker.files import Signature, read_regular, remove, signature
 
-NEVER_WORK = ("__pycache__/", "/.venv/")
+NEVER_WORK = ("__pycache__/", ".venv/")
 
 
 @dataclass(frozen=True)

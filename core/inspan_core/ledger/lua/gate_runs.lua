@@ -1,4 +1,4 @@
--- Gate runs. All are kept, and those in a clean checkout can be asked for by their subject: tree, command and setup.
+-- Gate runs. All are kept, and those in a clean checkout can be asked for by their subject: tree, gate and setup.
 
 -- Note that a workstream went back for the gate run at `place`.
 local function blame(run, id, place)

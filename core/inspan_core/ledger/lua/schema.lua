@@ -56,7 +56,7 @@
 --   run:R:files                  hash    "SOURCE/PATH" -> the blob of a file of workspace.copy
 --   run:R:signed                 hash    commit -> its signed twin
 --   run:R:gate_runs              list    JSON: PastGateRun
---   run:R:gate_runs:clean        hash    tree, command and setup -> the place in that list of a run in a clean checkout
+--   run:R:gate_runs:clean        hash    tree, gate and setup -> the place in that list of a run in a clean checkout
 --   run:R:gate_runs:blamed       hash    W -> the places of those that it went back for
 --
 -- BRANCHES
@@ -70,7 +70,7 @@
 --   run:R:branch:N:waiting       zset    W to land, by time
 --   run:R:branch:N:held          zset    W whose shared gate is red on the head too
 --   run:R:branch:N:repairs       zset    W that wait for their turn to mend a conflict
---   run:R:branch:N:gates         set     the gates of all that has landed
+--   run:R:branch:N:gates         set     the gates of all that has landed, as Gate stores them
 --   branches                     set     "R N" that may have something to land
 --
 -- BLOBS. OWNER is run:R, or repo:SOURCE for what outlasts a run: the bundles of bases, and Git LFS files.

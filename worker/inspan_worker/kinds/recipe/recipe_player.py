@@ -56,7 +56,7 @@ class RecipePlayer:
 
     async def play(self) -> Done:
         spec = self._spec
-        given = {"task_description": spec.task, "repo_path": str(self._steps.cwd), "issue_number": spec.issue}
+        given = {"task_description": spec.task, "repo_path": str(self._steps.root), "issue_number": spec.issue}
         try:
             context = await self._recipe(self._top, given | spec.context, [], is_alone=True)
         except (StepFailed, InputError) as error:

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import os
 import uuid
 from collections.abc import Mapping
 from dataclasses import replace
@@ -52,6 +53,7 @@ class StepRunner:
         self._background = briefing.background()
         self._note = briefing.note()
         self._news = briefing.news()
+        self.root = self._guard.root
         self.cwd = self._guard.cwd
 
     @property
@@ -129,11 +131,10 @@ class StepRunner:
     def _folder(self, step: RecipeStep, context: Mapping[str, Any]) -> str:
         if not step.working_dir:
             return ""
-        root = self.cwd.resolve()
-        folder = (root / templates.fill(step.working_dir, context)).resolve()
-        if not folder.is_relative_to(root):
+        folder = (self.cwd / templates.fill(step.working_dir, context)).resolve()
+        if not folder.is_relative_to(self.root.resolve()):
             raise StepFailed(f"its working_dir, {folder}, is outside the workspace")
-        return str(folder.relative_to(root))
+        return os.path.relpath(folder, self.cwd.resolve())
 
 
 def _role(step: RecipeStep) -> str:
