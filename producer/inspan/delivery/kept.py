@@ -1,5 +1,6 @@
 """Looking at a run's work, whether it has landed or not."""
 
+import os
 from pathlib import Path
 
 from inspan.delivery.destination import Destination
@@ -18,7 +19,10 @@ def diff(record: StoredRun, home: Path, workstream: str | None, *, stat: bool) -
     cache = GitCache(home, work.branch.branch.source, record.blobs)
     if work.kept and work.start:
         cache.require(work.kept)
-        return cache.git.run("diff", *form, work.start, work.kept).stdout
+        parts = [cache.git.run("diff", *form, work.start, work.kept).stdout]
+        for name, commit in record.work_notes(workstream).aside.items():
+            parts += [os.fsencode(f"# Left in {name}\n"), cache.git.run("diff", *form, f"{commit}^", commit).stdout]
+        return b"".join(parts)
     if work.landed and work.branch.head:
         cache.require(work.branch.head)
         return cache.git.run("show", "--format=", "--remerge-diff", *form, work.landed).stdout
@@ -48,6 +52,9 @@ def fetch(record: StoredRun, home: Path, workstream: str, branch: str | None) ->
         raise InputError(f"{branch!r} is not a valid branch name. Choose another with --branch.")
     destination.bring(work.kept)
     name, _ = destination.put(work.kept, branch)
+    beside = ""
+    for number, (where, commit) in enumerate(record.work_notes(workstream).aside.items(), 1):
+        beside += f" What it left in {where} is on {destination.put(commit, f'{name}-aside-{number}')[0]}."
     if not destination.cache:
         record.record_fetched(workstream, work.kept)
-    return f"The work of {workstream} is on {name} in {destination.git.cwd}. It is not verified."
+    return f"The work of {workstream} is on {name} in {destination.git.cwd}. It is not verified.{beside}"

@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from inspan_core.job.spec import Spec
+from inspan_core.run.gate import Gate
 from inspan_core.run.need import Need
 from inspan_worker import prompts
 from inspan_worker.prompts import paragraphs
@@ -57,7 +58,7 @@ class Briefing:
         """Return how the workspace differs from the one that the agent left."""
         return paragraphs(
             prompt("resumed") if self.has_earlier_work else "",
-            prompt("folder", folder=self.new_folder) if self.has_conversation and self.new_folder else "",
+            prompt("new-folder", folder=self.new_folder) if self.has_conversation and self.new_folder else "",
             prompt("left-behind", changes=some(self.left_behind)) if self.left_behind else "",
         )
 
@@ -74,17 +75,25 @@ class Briefing:
 
 def instructions(spec: Spec, *, takes_tools: bool, read_only: bool) -> str:
     if read_only:
-        return prompt("read-only")
-    parts = [prompt("instructions"), prompt("expect-changes" if spec.may_land else "expect-answer")]
+        return paragraphs(prompt("read-only"), _whereabouts(spec))
+    parts = [prompt("instructions"), _whereabouts(spec), prompt("expect-changes" if spec.may_land else "expect-answer")]
     if spec.may_land:
         parts.append(prompt("commit-message"))
     if spec.gates:
-        parts.append(prompt("gates", gates=" and ".join(f"`{gate}`" for gate in spec.gates)))
+        parts.append(prompt("gates", gates=" and ".join(_gate_label(spec, gate) for gate in spec.gates)))
     if spec.protect:
         parts.append(prompt("protect", paths=", ".join(spec.protect)))
     parts.append(prompt("give-up"))
     parts.append(prompt("facts-tool" if takes_tools else "facts-file"))
     return paragraphs(*parts)
+
+
+def _whereabouts(spec: Spec) -> str:
+    return prompt("folder", folder=spec.dir, root="../" * len(Path(spec.dir).parts)) if spec.dir else ""
+
+
+def _gate_label(spec: Spec, gate: Gate) -> str:
+    return f"{gate.label} at the repository's root" if spec.dir and not gate.dir else gate.label
 
 
 def printable(paths: str) -> str:

@@ -18,7 +18,7 @@ from inspan_worker.files import Signature, remove, signature
 from inspan_worker.workspace.agents_git import AgentsGit
 from inspan_worker.workspace.clone_files import CloneFiles
 
-NEVER_WORK = ("__pycache__/", "/.venv/")
+NEVER_WORK = ("__pycache__/", ".venv/")
 
 
 @dataclass(frozen=True)
