@@ -249,3 +249,7 @@ def wait_for_state(run, workstream, state):
 
 def log_of(run, kind, workstream=None):
     return [it.text for it in run.events(follow=False) if it.kind == kind and workstream in (None, it.workstream)]
+
+
+def warnings_of(run, code):
+    return [it.text for it in run.events(follow=False) if (it.kind, it.reason_code) == ("warning", code)]

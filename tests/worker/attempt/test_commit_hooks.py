@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import agent, executable, log_of, states
+from harness import agent, executable, states, warnings_of
 from programs import output, program
 
 NO_DEBUGGER = "if git diff --cached | grep -q '^+breakpoint'; then echo 'no debugger, please'; exit 1; fi"
@@ -57,7 +57,7 @@ def test_a_refusal_goes_back_to_the_agent(fleet, repo, install):
     result = run.wait(60)
     assert (result["a"].state, result["a"].attempts) == ("done", 2)
     assert repo.files(result["a"].commit) - repo.files("main") == {"app"}
-    assert (result["stubborn"].reason_code, log_of(run, "warning")) == ("hook_refused", [])
+    assert (result["stubborn"].reason_code, warnings_of(run, "hook_cannot_run")) == ("hook_refused", [])
     assert "no debugger, please" in result["stubborn"].reason
 
 
@@ -98,7 +98,7 @@ def test_a_hook_that_cannot_run_is_named_once_and_the_run_goes_on(fleet, repo, n
     result = run.wait(60)
     assert [(it.state, it.attempts) for it in result.workstreams] == [("done", 1)] * 2
     assert repo.files(result.branches[0].head) == {".gitignore", "one", "two"}
-    [warning] = log_of(run, "warning")
+    [warning] = warnings_of(run, "hook_cannot_run")
     assert f"The {name} hook cannot" in warning
 
 

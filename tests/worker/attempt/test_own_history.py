@@ -53,7 +53,7 @@ def test_changes_that_stay_aside_can_be_fetched_and_reach_another_worker(cluster
     run = cluster.submit(repo, scripted("echo fix > README.md; git stash -q", "true", "git stash pop", attempts=2))
     result = run.wait(60)["a"]
     assert (result.reason_code, "stash@{0}" in result.reason) == ("work_aside", True)
-    assert "+fix" in run.diff("a")
+    assert b"+fix" in run.diff("a")
     run.fetch("a", "kept")
     assert repo.show("kept-aside-1", "README.md") == "fix"
 
@@ -91,7 +91,7 @@ def test_a_secret_in_a_stash_is_masked_too(cluster, repo):
     work = agent("echo $NPM_TOKEN > README.md; git stash -q", id="a", attempts=1)
     run = cluster.submit(repo, work, workspace={"env": ["NPM_TOKEN"]})
     run.wait(60)
-    assert "+***" in run.diff("a")
+    assert b"+***" in run.diff("a")
 
 
 @pytest.mark.parametrize("undo", ["git reset -q --hard HEAD~1", "git checkout -qf HEAD~1"])
@@ -119,7 +119,7 @@ def test_an_agent_that_gives_up_lands_nothing_and_keeps_its_work(fleet, repo):
     result = run.wait(60)
     assert [(it.state, it.reason_code, it.attempts) for it in result.workstreams] == [("failed", "blocked", 1)] * 2
     assert result["a"].reason == "its agent gave up: the client is missing."
-    assert "+TODO" in run.diff("a")
+    assert b"+TODO" in run.diff("a")
     assert len(log_of(run, "text", "data")) == 1
 
 

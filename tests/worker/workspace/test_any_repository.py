@@ -6,10 +6,10 @@
 The user's own git, in a clone that gets the same edits, says what should land.
 """
 
+import os
 import random
 import shlex
 import subprocess
-from pathlib import Path
 
 import pytest
 
@@ -19,11 +19,11 @@ PATHS = ["a.txt", "b.sh", "B.dat", "sp ace.txt", "é.log", "-x.tmp", "lib/c.txt"
 CONTENTS = [r"one\n", r"one\r\ntwo\r\n", r"mixed\r\nends\n", r"$Id$\n", r"\000\377", ""]
 ATTRIBUTES = ["* text=auto", "*.sh eol=lf", "*.txt text eol=crlf", "*.txt ident", "*.dat binary", "*.key filter=crypt"]
 RULES = ["*.log", "*.tmp", ".env", "deep/", "!*.log", "/b.sh"]
-VIEW = r"""
+FILES = r"""
     find . -name .git -prune -o -type f -exec cksum {} + -o -type l -exec ls -d {} + | sort
     find . -name .git -prune -o -type f -perm -100 -print -o -type l -exec readlink {} + | sort
-    git status --porcelain | sort; git describe --tags --always; git rev-parse HEAD origin/main; git tag
 """
+REFS = "git describe --tags --always; git rev-parse HEAD origin/main; git tag"
 
 
 def lines(generator, choices):
@@ -64,40 +64,50 @@ def odd_repository(generator, path):
     return repo
 
 
+def status_of(path):
+    """What any edit changes, once the files have been given an old time."""
+    status = path.lstat() if os.path.lexists(path) else None
+    return status and (status.st_ino, status.st_mode, status.st_mtime)
+
+
+def stored(listing):
+    """Each path with its mode and blob."""
+    return {entry.split("\t")[1]: entry.split("\t")[0] for entry in listing.split("\0")[:-1]}
+
+
 def as_the_user_would(repo, start, edits, path):
-    """Return the paths that the edits change, each as git would store it."""
+    """Return what `git add -A` stores after the edits, and the tracked files that no edit has touched.
+
+    Git converts the line ends of those, or does not, as their times happen to fall.
+    """
     clone = repo.clone(path, "--no-checkout")
-    clone.git("fetch", "-q", "origin", start)
     clone.git("checkout", "-q", start)
     shell(path, f"cp {repo.path}/.git/info/exclude .git/info/; git ls-files -z | xargs -0 touch -ht 200001010000 --")
+    before = {name: status_of(path / name) for name in repo.files(start)}
     shell(path, f"{edits}\ngit add -A")
-    listing = clone.git("diff", "--cached", "--no-renames", "--name-only", "-z").split("\0")[:-1]
-    is_edited = {name for name in listing if not (path / name).exists() or (path / name).lstat().st_mtime > 1e9}
-    return {name: clone.git("ls-files", "--stage", "--", f":(literal){name}").split()[:2] for name in is_edited}
+    untouched = {name for name in before if status_of(path / name) == before[name]}
+    return stored(clone.git("ls-tree", "-rz", clone.git("write-tree"))), untouched
 
 
 @pytest.mark.parametrize("seed", range(12))
 def test_the_gate_sees_a_fresh_clone_and_no_change_is_lost(fleet, tmp_path, seed):
     generator = random.Random(seed)
     repo = odd_repository(generator, tmp_path / "odd")
-    gate = f"({VIEW}) > {tmp_path}/view-$(git rev-parse HEAD)"
+    gate = f"({FILES}{REFS}) > {tmp_path}/view-$(git rev-parse HEAD)"
     for number in range(3):  # each uses the workspaces of the one before
         start = repo.git("rev-parse", "out" if "out" in repo.branches() else "main")
         edits = "\n".join([*(edit(generator) for _ in range(5)), f"echo {number} > README.md"])
-        expected = as_the_user_would(repo, start, edits, tmp_path / f"user-{number}")
-        result = fleet.run(repo, agent(edits, id="a", attempts=1), branch="out", verify=gate)["a"]
-        if not result.verified:
-            assert "needs the git filter crypt" in result.reason
-            kept = Path(result.reason.rpartition(" in ")[2])
-            assert all((kept / name).exists() == (tmp_path / f"user-{number}" / name).exists() for name in expected)
-            continue
+        users = tmp_path / f"user-{number}"
+        expected, untouched = as_the_user_would(repo, start, edits, users)
 
-        for name, entry in expected.items():
-            assert repo.git("ls-tree", "-r", "--format=%(objectmode) %(objectname)", "out", "--", name).split()[
-                :2
-            ] == entry or (not entry and name not in repo.files("out")), name
-        landed = repo.git("diff", "--no-renames", "--name-only", "-z", start, "out").split("\0")[:-1]
-        assert all(name in expected or (tmp_path / f"user-{number}" / name).is_file() for name in landed)
-        assert not set(landed) - set(expected) - repo.files(start), "an ignored file has landed"
-        fresh = repo.clone(tmp_path / f"fresh-{number}", "--branch=out")
-        assert (tmp_path / f"view-{result.commit}").read_text() == shell(fresh, VIEW)
+        result = fleet.run(repo, agent(edits, id="a", attempts=1), branch="out", verify=gate)["a"]
+
+        if result.verified:
+            landed = stored(repo.git("ls-tree", "-rz", "out"))
+            assert landed.keys() == expected.keys()
+            assert all(landed[name] == expected[name] for name in landed.keys() - untouched)
+            fresh = repo.clone(tmp_path / f"fresh-{number}", "--branch=out")
+            assert (tmp_path / f"view-{result.commit}").read_text() == shell(fresh, FILES + REFS)
+        else:
+            assert "e.key needs the git filter crypt" in result.reason
+            assert shell(result.reason.rpartition(" in ")[2], FILES) == shell(users, FILES)

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import pytest
 
-from harness import Repo, agent, log_of, states
-from inspan import Job
+from harness import Repo, agent, log_of, states, wait_for, warnings_of
 from inspan_core.ledger.ledger import key
 from programs import program
+from waiting import wait_until
 
 LINT_CHANGED = 'for name in $(git diff --name-only origin/main -- "*.sh"); do bash -n "$name"; done'
 
@@ -46,7 +46,7 @@ def test_branches_stand_where_the_users_do_and_private_ones_stay_at_home(fleet, 
     repo.git("checkout", "-qb", "feature", "main")
     base = repo.commit({"feature": "x"})
     command = "git rev-parse main origin/main origin/HEAD origin/release staging feature $INSPAN_BASE"
-    result = seen_by(fleet, repo, f"{command}; git branch -a --list '*private' '*unnamed'")
+    result = seen_by(fleet, repo, f"{command}; git branch -a --list '*priv*' '*unna*'")
     expected = repo.git("rev-parse", "main", "origin/main", "origin/HEAD", "origin/release", "staging", "feature", base)
     assert repo.show(result.commit, "seen") == expected
 
@@ -164,7 +164,7 @@ def test_a_git_crypt_file_never_leaves_the_worker_in_plain_text(fleet, repo, ori
     assert states(result) == {"add": "failed", "unmark": "failed", "stash": "failed", "beside": "done"}
     assert "vault/staging needs the git filter git-crypt" in result["add"].reason
     assert Path(result["add"].reason.rpartition(" in ")[2], "vault/staging").read_text() == "tangerine\n"
-    assert "other" in run.diff("add")
+    assert b"other" in run.diff("add")
     assert b"tangerine" not in stored_bundles(fleet, run, repo)
 
 
@@ -177,11 +177,12 @@ def test_a_filter_stops_work_only_where_the_users_git_would_run_it(fleet, repo):
     assert "a.cfg needs the git filter scrub" in result["set"].reason
 
 
-def test_what_cannot_travel_is_kept_and_named_when_an_attempt_is_cut_off(fleet, repo):
+def test_what_cannot_travel_is_kept_and_named_when_an_attempt_is_cut_off(fleet, repo, tmp_path):
     repo.commit({".gitattributes": "*.key filter=transcrypt\n"})
-    work = "[ $INSPAN_ATTEMPT != 1 ] || { echo x > a.key; touch b; sleep 60; }"
-    run = fleet.fleet.submit(Job(repo=repo, workstreams=[agent(work, id="a", timeout=2)]))
+    run = fleet.submit(repo, agent(f"echo x > a.key; touch {tmp_path}/written; {wait_for(tmp_path / 'never')}"))
+    wait_until((tmp_path / "written").exists)
+    run.cancel()
     run.wait(60)
-    [warning] = log_of(run, "warning")
+    [warning] = warnings_of(run, "changes_left_behind")
     assert "a.key needs the git filter transcrypt" in warning
     assert (Repo(warning.rpartition(" in ")[2]).path / "a.key").exists()
