@@ -74,7 +74,7 @@ def instructions(spec: Spec, *, takes_tools: bool, read_only: bool) -> str:
 
 
 def _whereabouts(spec: Spec) -> str:
-    return prompt("folder", folder=spec.dir, root="../" * len(Path(spec.dir).parts)) if spec.dir else ""
+    return prompt("whereabouts", folder=spec.dir, root="../" * len(Path(spec.dir).parts)) if spec.dir else ""
 
 
 def _gate_label(spec: Spec, gate: Gate) -> str:
