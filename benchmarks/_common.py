@@ -45,7 +45,7 @@ def report(what, figures, met):
 
 def main(*benchmarks):
     """Run those that the command line names, or all."""
-    print(f"{os.cpu_count()} cores, sandbox {'on' if find_bubblewrap()[0] else 'off'}", flush=True)
+    print(f"{os.cpu_count()} cores, sandbox {'on' if find_bubblewrap().path else 'off'}", flush=True)
     for benchmark in benchmarks:
         if benchmark.__name__ in sys.argv[1:] or not sys.argv[1:]:
             with tempfile.TemporaryDirectory(prefix="inspan-bench-") as folder:

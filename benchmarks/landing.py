@@ -30,7 +30,7 @@ def landing_s(folder, repo, bad, most):
         wait_until(lambda: all(it.state == "landing" for it in run.status().workstreams))
         started.fleet.drain(worker.name)
         settings = replace(started.fleet.settings, home=worker.home)
-        host = Host(settings, os.environ, [], is_sandboxed=bool(find_bubblewrap()[0]))
+        host = Host(settings, os.environ, [], is_sandboxed=bool(find_bubblewrap().path))
         held = HeldLease(lease, host.loop)
 
         def land():

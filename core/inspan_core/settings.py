@@ -5,6 +5,7 @@ This is a dataclass because every command reads it, and importing pydantic would
 
 import math
 import os
+import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,6 +15,7 @@ from inspan_core.errors import InputError, suggest
 
 DEFAULT_SLOTS = 8
 MOST_SLOTS = 4096
+HOME_ON_MACOS = "~/.local/share/inspan"
 
 
 @dataclass(frozen=True)
@@ -50,9 +52,13 @@ class Settings:
 
 
 def _default_home() -> str:
+    """On macOS the usual folder has a space in it, which breaks many a Makefile. A home that is there already stays."""
     import platformdirs
 
-    return platformdirs.user_data_dir("inspan")
+    usual = platformdirs.user_data_dir("inspan")
+    if sys.platform == "darwin" and " " in usual and not os.path.isdir(usual):
+        return HOME_ON_MACOS
+    return usual
 
 
 def _choice(environ: Mapping[str, str], name: str, choices: tuple[str, ...]) -> str:

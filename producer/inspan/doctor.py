@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from pathlib import Path
 from typing import Literal
 
 from inspan.fleet import Fleet
@@ -13,8 +14,9 @@ from inspan_core.git.git import Git, require_git
 from inspan_core.run.worker_info import WorkerInfo
 from inspan_core.urls import without_password
 from inspan_worker import backends
-from inspan_worker.process.environment import ALLOWED
-from inspan_worker.sandbox.sandbox import sandbox_state
+from inspan_worker.process import bash
+from inspan_worker.process.environment import allowed_variables, with_credentials
+from inspan_worker.sandbox.sandbox import find_bubblewrap
 from inspan_worker.service.health import shortage
 
 OLDEST_REDIS = (6, 2)
@@ -41,6 +43,8 @@ def examine(fleet: Fleet, environ: Mapping[str, str], job: Submission | None = N
         standing = []
         yield _of_error("redis", "failed", error)
     yield _git()
+    yield _bash()
+    yield from _home(fleet.settings.home)
     yield _sandbox(fleet.settings.sandbox)
     if short := shortage(fleet.settings):
         yield Check("room", "failed" if fleet.local else "warning", short.problem, short.fix)
@@ -85,15 +89,35 @@ def _git() -> Check:
     return Check("git", "ok", Git.as_user("/")("version").removeprefix("git version "))
 
 
+def _bash() -> Check:
+    found = bash.find_bash()
+    if not found:
+        return Check(
+            "bash", "warning", "not installed, so a gate's failure in a pipeline goes unnoticed", "Install it."
+        )
+    if found.is_old:
+        return Check("bash", "warning", f"{found.label}, so a gate that it would misread is refused", bash.CURE)
+    return Check("bash", "ok", found.label)
+
+
+def _home(home: Path) -> Iterator[Check]:
+    if " " in str(home):
+        fix = "Run `inspan down`. Then move that folder to a path without one, and set INSPAN_HOME to it."
+        yield Check("home", "warning", f"{home} has a space in it, which breaks many a Makefile in a workspace", fix)
+
+
 def _sandbox(setting: str) -> Check:
     fix = "Install bubblewrap and allow user namespaces, or run workers in containers with INSPAN_SANDBOX=off."
-    try:
-        state = sandbox_state(setting)
-    except UnfitError as error:
-        return Check("sandbox", "failed", str(error), fix)
-    if state == "off":
+    if setting == "off":
         return Check("sandbox", "warning", "off, so agents can touch all that their user can", "Unset INSPAN_SANDBOX.")
-    return Check("sandbox", "ok", "bubblewrap") if state == "on" else Check("sandbox", "warning", state, fix)
+    bubblewrap = find_bubblewrap()
+    if bubblewrap.path:
+        return Check("sandbox", "ok", "bubblewrap")
+    if setting == "required":
+        return Check(
+            "sandbox", "failed", f"INSPAN_SANDBOX is `required`, but {bubblewrap.problem}", bubblewrap.fix or fix
+        )
+    return Check("sandbox", "warning", bubblewrap.problem, bubblewrap.fix or fix)
 
 
 def _backend(name: str, environ: Mapping[str, str]) -> Check:
@@ -111,14 +135,16 @@ def _masked(text: str) -> str:
 def _variables(environ: Mapping[str, str], job: Submission | None, *, runs_here: bool) -> Iterator[Check]:
     """Only names are shown."""
     passed = job.job.workspace.env if job else ()
-    dropped = {name for name in environ if name.upper() not in ALLOWED and name not in passed}
+    dropped = environ.keys() - allowed_variables(environ).keys() - set(passed)
     dropped = {name for name in dropped if not any(fnmatchcase(name, pattern) for pattern in NOT_MISSED.split())}
-    commands = [job.job.workspace.setup, *(gate.command for spec in job.specs for gate in spec.gates)] if job else []
+    commands = job.commands if job else []
     if used := sorted(dropped.intersection(re.findall(r"\$\{?(\w+)", " ".join(commands)))):
         fix = f"Add them to the job: workspace: {{env: [{', '.join(used)}]}}"
         yield Check("variables", "failed", f"the job's commands use {', '.join(used)}, which they will not get", fix)
     if runs_here and (missing := [name for name in passed if name not in environ]):
         yield Check("variables", "failed", f"workspace.env names {', '.join(missing)}, which is not set", "Export it.")
+    if trimmed := sorted(with_credentials(environ).keys() - set(passed)):
+        yield Check("variables", "ok", f"only setup gets the credentials in {', '.join(trimmed)}")
     dropped -= backends.login_variables(environ)
     found = f"agents and gates do not get {', '.join(sorted(dropped))}; `workspace.env` passes one on"
     yield Check("variables", "ok", found if dropped else "none is dropped")

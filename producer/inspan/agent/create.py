@@ -18,7 +18,7 @@ from inspan_core.errors import InputError, suggest
 from inspan_core.job.agent_options import AgentOptions
 from inspan_worker import backends
 from inspan_worker.backends.protocol import AgentTool, Hooks, Setup
-from inspan_worker.process.environment import ALLOWED
+from inspan_worker.process.environment import ALLOWED, allowed_variables
 from inspan_worker.process.guard import Guard
 
 HOOKS = [field.name for field in dataclasses.fields(Hooks)]
@@ -81,6 +81,7 @@ def create_agent(
 
 def _shell_environment(environ: Mapping[str, str], agent_binary: str) -> dict[str, str]:
     allowed = {key: value for key, value in environ.items() if key.upper() in ALLOWED or key.startswith("AMPLIHACK_")}
+    allowed = allowed_variables(environ) | allowed  # with no setup, the agent itself needs the registries' passwords
     return allowed | {"PATH": environ.get("PATH", os.defpath), "AMPLIHACK_AGENT_BINARY": agent_binary}
 
 

@@ -13,6 +13,7 @@ from pathlib import Path
 import psutil
 from filelock import FileLock
 
+from inspan.local.awake import keep_awake
 from inspan.local.daemons import log_tail, start_daemon
 from inspan.local.local_redis import LocalRedis
 from inspan_core.errors import UnfitError
@@ -46,6 +47,7 @@ class LocalWorker:
             env = {**os.environ, "INSPAN_HOME": str(self._home), "INSPAN_URL": ""}
             self._process = start_daemon(argv, self._log, env=env)
             self._record.record_local_worker_pid(self._process.pid)
+            keep_awake(self._process.pid, self._log)
 
     def process(self) -> psutil.Process | None:
         """Return the worker, if it is alive. Its id may have gone to another process since."""

@@ -32,6 +32,7 @@ from inspan_core.ledger.stored_run import StoredRun, Wishes
 from inspan_core.run.run_settings import RunSettings
 from inspan_core.run.source import Source
 from inspan_worker import backends
+from inspan_worker.process.bash import require_bash_for
 
 LETTERS, DIGITS = "abcdefghjkmnpqrstuvwxyz", "23456789"
 DERIVED_FIELDS = {"kind", "skips_setup"}
@@ -59,6 +60,15 @@ class Submission:
     @property
     def backends(self) -> list[str]:
         return list(dict.fromkeys(backend for spec in self.specs for backend in spec.backend))
+
+    @property
+    def commands(self) -> list[str]:
+        """Its setup and its gates."""
+        return [
+            self.job.workspace.setup,
+            self.job.verify,
+            *(gate.command for spec in self.specs for gate in spec.gates),
+        ]
 
     @property
     def checkouts(self) -> list[Path]:
@@ -94,6 +104,8 @@ class Submission:
         missing = [name for name in self.job.workspace.env if name not in self._environ]
         if logins and missing:
             raise UnfitError(f"workspace.env names {', '.join(missing)}, which is not set.", "Export it.")
+        if logins:
+            require_bash_for(self.commands)
         return logins
 
     def is_to_be_signed(self) -> bool:

@@ -82,6 +82,23 @@ def test_verify_typed_in_a_subfolder_runs_there(fleet, user, repo):
 
 
 @pytest.mark.xdist_group("real-agents")
+@pytest.mark.parametrize(
+    ("backend", "binary"), [("claude", ""), ("cli", "claude"), ("copilot", ""), ("cli", "copilot"), ("mini", "")]
+)
+def test_an_agents_file_tool_reaches_above_its_folder(sdks, model, repo, backend, binary):
+    key = f"Write above as {backend} {binary}."
+    tool, arguments = {
+        "claude": ("Write", {"file_path": "../above", "content": "text"}),
+        "copilot": ("create", {"path": "../above", "file_text": "text"}),
+        "mini": ("edit", {"path": "../above", "new": "text"}),
+    }[binary or backend]
+    model.add(key, [{"tool": tool, "arguments": arguments}, {"say": "Done."}])
+    run = sdks.submit(repo, {"id": "w", "task": key, "backend": backend, "agent_binary": binary}, dir="a")
+    assert run.wait()["w"].state == "done", [it.text for it in run.events(follow=False)]
+    assert repo.show(run.status()["w"].branch, "above") == "text"
+
+
+@pytest.mark.xdist_group("real-agents")
 @pytest.mark.parametrize(("backend", "binary"), AGENTS)
 def test_every_agent_is_told_its_folder_and_can_change_the_rest(sdks, model, repo, backend, binary):
     key = f"Work in a folder as {backend} {binary}."

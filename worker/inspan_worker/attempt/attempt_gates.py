@@ -15,6 +15,7 @@ from inspan_worker.gates.clean_checkout import CleanCheckout
 from inspan_worker.gates.gate_runner import GateRunner
 from inspan_worker.gates.programs import missing_program, setup_advice
 from inspan_worker.held_lease import Stop
+from inspan_worker.process.bash import require_bash_for
 from inspan_worker.process.folders import is_unwritten
 
 
@@ -39,6 +40,7 @@ class AttemptGates:
 
     def require_programs(self, gates: Sequence[Gate], task: str) -> None:
         """Refuse a gate whose program is missing, before a model is paid to work towards it."""
+        require_bash_for(gate.command for gate in gates)
         for gate in gates:
             if is_unwritten(self.runner.shell.root, gate.dir):
                 continue

@@ -1,6 +1,5 @@
 """Running a gate, and the setup before it. The fleet's gates and an agent's `verify` all go through `run_gate`."""
 
-import shutil
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -9,6 +8,7 @@ from pathlib import Path
 from inspan_core.run.gate import Gate
 from inspan_core.run.gate_run import GateRun, GateStatus
 from inspan_worker.held_lease import HeldLease
+from inspan_worker.process.bash import find_bash
 from inspan_worker.process.folders import folder_problem, is_unwritten
 from inspan_worker.process.guard import Guard
 from inspan_worker.process.masker import Masker
@@ -26,16 +26,17 @@ async def run_gate(
 ) -> GateRun:
     """A failure anywhere, in a pipeline or on an earlier line, makes the command red."""
     began = time.monotonic()
-    finished = await guard.run(_argv(command, guard.env.get("PATH")), env=env, timeout_s=timeout_s)
+    finished = await guard.run(_argv(command), env=env, timeout_s=timeout_s)
     seconds = round(time.monotonic() - began, 3)
     return GateRun("", command, "", STATUSES.get(finished.status, "red"), finished.output, seconds, finished.status)
 
 
-def _argv(command: str, path: str | None) -> list[str]:
-    bash = shutil.which("bash", path=path)
+def _argv(command: str) -> list[str]:
+    bash = find_bash()
     if not bash:
         return ["/bin/sh", "-ec", command]
-    strict = [bash, "-eo", "pipefail", "-c"]
+    bash.require_for(command)
+    strict = [bash.path, "-eo", "pipefail", "-c"]
     if "\n" in command:
         return [*strict, LINES.read_text(), "bash", command]
     return [*strict, command]

@@ -9,8 +9,10 @@ from pathlib import Path
 
 from inspan_core.errors import UnfitError
 from inspan_core.run.run_settings import RunSettings
-from inspan_core.urls import without_password
+from inspan_worker.process.credentials import without_credentials
+from inspan_worker.process.masker import Masker, secrets_in
 from inspan_worker.process.python_path import redirect
+from inspan_worker.process.toolchain import toolchain_variables
 
 ALLOWED = frozenset(
     """
@@ -21,9 +23,9 @@ ALLOWED = frozenset(
     PIP_INDEX_URL PIP_EXTRA_INDEX_URL PIP_FIND_LINKS PIP_NO_INDEX PIP_TRUSTED_HOST PIP_CERT PIP_CONFIG_FILE
     UV_INDEX UV_DEFAULT_INDEX UV_INDEX_URL UV_EXTRA_INDEX_URL UV_FIND_LINKS UV_NATIVE_TLS UV_OFFLINE
     NPM_CONFIG_REGISTRY NPM_CONFIG_CAFILE NPM_CONFIG_UPDATE_NOTIFIER COREPACK_NPM_REGISTRY YARN_REGISTRY
-    GOPROXY GOPRIVATE GONOSUMDB GOSUMDB GOPATH GOROOT
+    GOPROXY GOPRIVATE GONOSUMDB GOSUMDB GOPATH
     PYENV_ROOT PYENV_VERSION NVM_DIR VOLTA_HOME ASDF_DIR ASDF_DATA_DIR MISE_DATA_DIR RBENV_ROOT SDKMAN_DIR
-    RUSTUP_HOME RUSTUP_TOOLCHAIN CARGO_HOME JAVA_HOME DOTNET_ROOT DO_NOT_TRACK
+    RUSTUP_HOME RUSTUP_TOOLCHAIN CARGO_HOME DOTNET_ROOT DO_NOT_TRACK
     """.split()  # noqa: SIM905
 )
 _recent_ports: deque[int] = deque(maxlen=2000)
@@ -35,9 +37,7 @@ def environment(
     """`checkouts` are the submitter's own copies of the code, as far as they are on this machine."""
     if missing := [name for name in settings.env if name not in environ]:
         raise UnfitError(f"workspace.env names {', '.join(missing)}, which the worker does not have. Set it there.")
-    env = {name: value for name, value in environ.items() if name.upper() in ALLOWED}
-    env |= {name: " ".join(map(without_password, value.split())) for name, value in registry_logins(environ).items()}
-    env |= {name: environ[name] for name in settings.env}
+    env = allowed_variables(environ) | {name: environ[name] for name in settings.env}
     folders = environ.get("PATH", os.defpath).split(os.pathsep)
     for checkout in checkouts:
         folders, imports = redirect(folders, environ, checkout, workspace)
@@ -53,10 +53,20 @@ def path_in(workspace: Path, folder: str, path: str) -> str:
     return os.pathsep.join([*map(str, environments), path])
 
 
-def registry_logins(environ: Mapping[str, str]) -> dict[str, str]:
-    """Return the allowed variables whose URL holds a password. Not a proxy's: nothing works without that."""
-    withheld = {name: value for name, value in environ.items() if "@" in value and name.upper() in ALLOWED}
-    return {name: value for name, value in withheld.items() if not re.fullmatch("(https?|all)_proxy", name.lower())}
+def allowed_variables(environ: Mapping[str, str]) -> dict[str, str]:
+    """Return them without the credentials in their values. A proxy's URL keeps its own: nothing works without that."""
+    allowed = {}
+    for name, value in environ.items():
+        if name.upper() in ALLOWED:
+            is_proxy = re.fullmatch("(https?|all)_proxy", name.lower())
+            allowed[name] = without_credentials(value) if "://" in value and not is_proxy else value
+    secrets = Masker(secrets_in(environ)).secrets
+    return allowed | {name: without_credentials(value, secrets) for name, value in toolchain_variables(environ).items()}
+
+
+def with_credentials(environ: Mapping[str, str]) -> dict[str, str]:
+    """Return, whole, the allowed variables that hold any."""
+    return {name: environ[name] for name, value in allowed_variables(environ).items() if value != environ[name]}
 
 
 def _free_port() -> int:

@@ -18,7 +18,7 @@ from subprocess import DEVNULL, STDOUT
 from typing import Any, Self
 
 from inspan_worker.process.output import Listener, Output
-from inspan_worker.sandbox.sandbox import Sandbox
+from inspan_worker.sandbox.sandbox import Sandbox, with_loader_variables_inside
 
 # Imported, the keeper starts from its bytecode. As a script it would be compiled for every command.
 START = "import sys; sys.path.append(sys.argv.pop(1)); import keeper; keeper.main()"
@@ -214,6 +214,8 @@ class Guard:
             os.fsdecode(name): os.fsdecode(value) for name, value in inherited.items() if os.environb.get(name) != value
         }
         env = {**self.env, **own, **added, "PWD": str(self.cwd)}
+        if self.sandbox:
+            argv, env = with_loader_variables_inside(argv, env)
         return [*argv, *arguments], env, str(self.cwd), self._patience_s, abrupt, sys.path
 
     def _own_scratch(self) -> Path:

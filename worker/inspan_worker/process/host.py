@@ -11,7 +11,9 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from inspan_core.settings import Settings
+from inspan_worker.process.credentials import secret_options
 from inspan_worker.process.masker import REGISTRY_LOGIN_FILES, secrets_in, secrets_in_files
+from inspan_worker.process.toolchain import toolchain_variables
 
 T = TypeVar("T")
 LOGINS_FRESH_S = 10
@@ -33,6 +35,8 @@ class Host:
         threading.Thread(target=self.loop.run_forever, name="agents", daemon=True).start()
         self._bursts = threading.Semaphore(max(1, (os.cpu_count() or 1) // 2))
         self._secrets = frozenset(secrets_in(environ))
+        for value in toolchain_variables(environ).values():
+            self._secrets |= set(secret_options(value))
         home = Path(environ.get("HOME", "/"))
         self._secret_files = [*secret_files, *(home / name for name in REGISTRY_LOGIN_FILES)]
         self._read_logins_at = -float(LOGINS_FRESH_S)

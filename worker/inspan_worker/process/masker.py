@@ -15,7 +15,17 @@ SECRET_NAME = re.compile(
     r"|(^|_)(API_KEY|TOKEN|SECRET|PASSWORD)_(?!(\w*_)?(ID|NAME|URL|URI|FILE|PATH|ENDPOINT|TYPE|COMMAND)$)",
     re.IGNORECASE,
 )
-COMMONPLACE = {"password", "postgres", "postgresql", "changeme", "rabbitmq", "minioadmin", "development", "localhost"}
+COMMONPLACE = {
+    "password",
+    "postgres",
+    "postgresql",
+    "changeme",
+    "rabbitmq",
+    "minioadmin",
+    "development",
+    "localhost",
+    "changeit",
+}
 URL_SECRET = re.compile(r"://[^/@:\s]*:([^/@\s]+)@|https?://([^/@:\s]+)@|[?&](?:password|token|api_?key)=([^&\s]+)")
 REGISTRY_LOGIN_FILES = (".npmrc", ".netrc")
 TOKEN_IN_FILE = re.compile(

@@ -12,13 +12,15 @@ from typing import Self
 from inspan_core.run.run_settings import RunSettings
 from inspan_worker.files import remove, vacate
 from inspan_worker.login import Login
-from inspan_worker.process.environment import environment, path_in, registry_logins
+from inspan_worker.process.environment import environment, path_in, with_credentials
 from inspan_worker.process.guard import Guard
 from inspan_worker.process.host import Host
 from inspan_worker.process.nesting.nested_agents import NestedAgents
 from inspan_worker.process.nesting.shims import write_shims
-from inspan_worker.sandbox.layout import Layout
+from inspan_worker.process.toolchain import places_named, turned_to
+from inspan_worker.sandbox.layout import Layout, home_of
 from inspan_worker.sandbox.sandbox import Mount, Sandbox
+from inspan_worker.workspace.siblings import Siblings, named_paths
 from inspan_worker.workspace.workspace import Workspace
 
 LEAST_PATIENCE_S = 4
@@ -41,6 +43,7 @@ class Shell:
         folder: str,
     ) -> None:
         self._host = host
+        self._settings = settings
         self._workspace = workspace
         self._cleanup = cleanup
         private = host.settings.home / "scratch" / secrets.token_hex(8)
@@ -51,8 +54,12 @@ class Shell:
         self.root = workspace.path if workspace else self._empty_folder(private.with_suffix(".work"))
         self._checkouts = workspace.users_checkouts() if workspace else []
 
-        env = environment(host.environ, settings, self.root, self._checkouts)
-        self._layout = Layout(env, private, settings)
+        self._environ = turned_to(self.root, self._checkouts, host.environ)
+        env = environment(self._environ, settings, self.root, self._checkouts)
+        source = workspace.branch.source if workspace else None
+        read = named_paths(settings.read, home_of(env), source)
+        write = named_paths(settings.write, home_of(env), source)
+        self._layout = Layout(env, private, read, write)
         self._path = env["PATH"]
         env = env | {"PATH": path_in(self.root, folder, self._path)} | dict(variables)
         if takes_facts:
@@ -95,7 +102,7 @@ class Shell:
 
     def setup_guard(self, folder: str = "") -> Guard:
         """Return a guard for the job's setup, which alone gets the passwords of package registries."""
-        return self._child(self.guard_in(folder), registry_logins(self._host.environ), self._layout.for_setup)
+        return self._child(self.guard_in(folder), with_credentials(self._environ), self._layout.for_setup)
 
     def agent_guard(self, login: Login | None, nested: NestedAgents, *, read_only: bool = False) -> Guard:
         """Return a guard for an agent: with its backend's login, and with shims for the agents that it may start."""
@@ -124,9 +131,12 @@ class Shell:
         home, workspace = self._host.settings.home, self._workspace
         # Gates have caches of their own, so that no agent can prepare what they install.
         caches = home / "caches" / (workspace.purpose if workspace else "agent")
-        sandbox = self._layout.base([home, *self._checkouts], caches)
+        sandbox = self._layout.base([home, *self._checkouts], caches, self.root, places_named(self._layout.env))
         sandbox = sandbox.showing([self.guard.scratch, self.root], "write")
-        return sandbox.showing(workspace.borrowed_objects()) if workspace else sandbox
+        if not workspace:
+            return sandbox
+        siblings = Siblings.of(self._settings, workspace.branch.source)
+        return sandbox.showing(workspace.borrowed_objects()).showing_links(siblings.links(self.root))
 
     def _empty_folder(self, path: Path) -> Path:
         path.mkdir(0o700, parents=True)

@@ -4,13 +4,11 @@ import contextlib
 import os
 import re
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 import inspan_core
 import inspan_worker
-from inspan_core.errors import UnfitError
-from inspan_core.run.run_settings import RunSettings
 from inspan_core.urls import without_password
 from inspan_worker.files import vacate
 from inspan_worker.login import Login
@@ -34,25 +32,27 @@ PRIVATE_FILES = re.compile("history|mcp|backup")
 SECRET_LINE = re.compile(r"^[^=\n]*(auth|token|password)[^=\n]*[=:].*$", re.IGNORECASE | re.MULTILINE)
 
 
+def home_of(env: Mapping[str, str]) -> Path:
+    return Path(env.get("HOME") or Path.home())
+
+
 class Layout:
-    def __init__(self, env: Mapping[str, str], private: Path, run_settings: RunSettings) -> None:
+    def __init__(self, env: Mapping[str, str], private: Path, read: list[Path], write: list[Path]) -> None:
         """`private` is a directory for what stands in for the home directory and /tmp."""
         self.env = env
         self.private = private
-        self.home = Path(env.get("HOME") or Path.home())
-        self._read = self._named(run_settings.read)
-        self._write = self._named(run_settings.write)
+        self.home = home_of(env)
+        self._read = read
+        self._write = write
 
-    def base(self, hidden: list[Path], caches: Path) -> Sandbox:
-        """Return what every command sees, but for its workspace."""
-        bwrap, _ = find_bubblewrap()
+    def base(self, hidden: list[Path], caches: Path, workspace: Path, named: Iterable[Path]) -> Sandbox:
+        """Return what every command sees, but for its workspace. `named` is what toolchain variables point to."""
+        bwrap = find_bubblewrap().path
         assert bwrap
         sandbox = Sandbox(bwrap, (*self._hiding(hidden), *self._private_folders(), *self._caches(caches)))
-        # A toolchain in one of these must not bring the whole folder back.
-        too_wide: set[Path] = set()
-        for folder in (*hidden, self.home / ".local", self.home / ".cargo", Path("/tmp")):
-            too_wide.update([folder, *folder.parents])
-        tools = [path for path in self._toolchains() if path not in too_wide]
+        too_wide = self._too_wide(hidden)
+        tools = [path for path in self._toolchains(named) if os.path.exists(path) and path.resolve() not in too_wide]
+        tools = [path for path in tools if not path.is_relative_to(workspace)]  # where it would be read-only
         sandbox = sandbox.showing([*tools, Path("/etc/resolv.conf"), Path("/run/current-system")])
         self._copy_registry_settings()
         return sandbox.showing(self._read).showing(self._write, "write")
@@ -119,7 +119,17 @@ class Layout:
                 os.makedirs(cache_home, 0o700, exist_ok=True)
                 yield self._stand_in(Path(cache_home), caches / ".cache")
 
-    def _toolchains(self) -> Iterator[Path]:
+    def _too_wide(self, hidden: list[Path]) -> set[Path]:
+        """Return what no toolchain may bring back whole: what is hidden or replaced, logins, and all above those."""
+        in_home = [self.home / name for name in f".local/share .ssh {CACHES} {REGISTRY_LOGINS}".split()]
+        shared = map(Path, ("/tmp", "/var/tmp", f"/run/user/{os.getuid()}"))
+        real = [Path(os.path.realpath(path)) for path in (*hidden, *in_home, *shared, self.home)]
+        return {above for path in real for above in (path, *path.parents)}
+
+    def _toolchains(self, named: Iterable[Path]) -> Iterator[Path]:
+        for path in named:
+            yield path
+            yield from _libraries_beside(path.parent)
         for name in TOOLCHAINS.split():
             yield self.home / name
         yield from map(Path, (sys.prefix, sys.base_prefix, *inspan_core.__path__, *inspan_worker.__path__))
@@ -130,12 +140,6 @@ class Layout:
             if os.path.isabs(folder):
                 yield Path(folder)
                 yield from _libraries_beside(Path(folder))
-
-    def _named(self, names: list[str]) -> list[Path]:
-        paths = [self.home / name.removeprefix("~/") for name in names]
-        if missing := [str(path) for path in paths if not path.exists()]:
-            raise UnfitError(f"workspace.read or workspace.write names {missing[0]}, which the worker does not have.")
-        return paths
 
     def _copy_registry_settings(self) -> None:
         """An agent's own installs need the user's mirrors and certificates, but not the passwords."""
@@ -157,7 +161,7 @@ def _libraries_beside(folder: Path) -> list[Path]:
     """Return what the programs in a `bin` folder need: their installation, or of a project only the libraries."""
     prefix = folder.parent
     libraries = [prefix / "lib", prefix / "node_modules"]
-    if folder.name != "bin" or not any(map(Path.exists, libraries)):
+    if folder.name != "bin" or not any(map(os.path.exists, libraries)):
         return []
     if (prefix / ".git").exists() or (prefix / ".env").exists():
         return libraries

@@ -4,13 +4,14 @@ import os
 import shutil
 import subprocess
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Literal, Self
 
 from inspan_core.errors import UnfitError
+from inspan_worker.sandbox import apparmor
 
 # Without --cap-drop, root could undo the mounts. The network stays, because agents need their model and packages.
 BASE = (
@@ -31,12 +32,14 @@ BASE = (
 @dataclass(frozen=True)
 class Mount:
     path: Path
-    mode: Literal["read", "write", "hidden"]
+    mode: Literal["read", "write", "hidden", "link"]
     source: Path | None = None
-    """What stands at `path` in its place."""
+    """What stands at `path` in its place, or what a link there leads to."""
 
     @property
     def arguments(self) -> list[str]:
+        if self.mode == "link":
+            return ["--symlink", str(self.source), str(self.path)]
         if self.mode == "hidden":
             if self.path.is_dir():
                 return ["--tmpfs", str(self.path)]
@@ -60,11 +63,14 @@ class Sandbox:
         sandbox = self
         for path in sorted({form for given in paths if given.exists() for form in (given, given.resolve())}):
             # A link that can be seen needs no mount, and could not take one while its target is hidden.
-            mount = sandbox._mount_of(path)
-            is_shown = not mount or not (mount.source or mount.mode == "hidden")
-            if not is_shown or (mode == "write" and path == path.resolve()):
+            if not sandbox._shows(path) or (mode == "write" and path == path.resolve()):
                 sandbox = sandbox.plus([Mount(path, mode)])
         return sandbox
+
+    def showing_links(self, links: Mapping[Path, Path]) -> Self:
+        """Show links as links. A mount in their place would also show what is hidden inside their targets."""
+        forms = {form: links[link] for link in links for form in (link, link.parent.resolve() / link.name)}
+        return self.plus(Mount(link, "link", target) for link, target in forms.items() if not self._shows(link))
 
     def showing_programs(self, programs: Iterable[str]) -> Self:
         paths = []
@@ -83,10 +89,22 @@ class Sandbox:
             command += mount.arguments
         return [*command, "--chdir", str(cwd), "--", *argv]
 
+    def _shows(self, path: Path) -> bool:
+        mount = self._mount_of(path)
+        return not mount or not (mount.source or mount.mode == "hidden")
+
     def _mount_of(self, path: Path) -> Mount | None:
         inside = f"{path}/"
         above = [mount for mount in reversed(self.mounts) if inside.startswith(f"{mount.path}/")]
         return max(above, key=lambda mount: len(str(mount.path)), default=None)
+
+
+def with_loader_variables_inside(command: Sequence[str], env: Mapping[str, str]) -> tuple[list[str], dict[str, str]]:
+    """Have bubblewrap set them. It starts outside the sandbox, so it must load no library from a workspace."""
+    bwrap, *arguments = command
+    inside = {name: value for name, value in env.items() if name.startswith("LD_")}
+    settings = [word for name, value in inside.items() for word in ("--setenv", name, value)]
+    return [bwrap, *settings, *arguments], {name: value for name, value in env.items() if name not in inside}
 
 
 def _installation(program: Path) -> list[Path]:
@@ -97,23 +115,37 @@ def _installation(program: Path) -> list[Path]:
     return [program, *packages[-1:], *environments]
 
 
+@dataclass(frozen=True)
+class Bubblewrap:
+    """The program if it works here, or else why not."""
+
+    path: str | None
+    problem: str = ""
+    fix: str | None = None
+
+
 @cache
-def find_bubblewrap() -> tuple[str | None, str]:
-    """Return the program if it works here, or else why not."""
+def find_bubblewrap() -> Bubblewrap:
     bwrap = shutil.which("bwrap") or shutil.which("bwrap", path=os.path.dirname(sys.executable))
     if not bwrap:
-        return None, "bubblewrap is not installed (Linux only: sudo apt install bubblewrap)"
+        return Bubblewrap(None, "bubblewrap is not installed (Linux only: sudo apt install bubblewrap)")
     probe = subprocess.run([bwrap, *BASE, "--", "/bin/sh", "-c", ""], capture_output=True, stdin=subprocess.DEVNULL)
-    if probe.returncode:
-        return None, f"bubblewrap cannot run here ({probe.stderr.decode(errors='replace').strip()})"
-    return bwrap, ""
+    if not probe.returncode:
+        return Bubblewrap(bwrap)
+    error = probe.stderr.decode(errors="replace").strip()
+    problem = f"bubblewrap cannot run here ({error})"
+    if apparmor.is_the_cause(error):
+        return Bubblewrap(None, f"{problem}, because {apparmor.CAUSE}", apparmor.cure(bwrap))
+    return Bubblewrap(None, problem)
 
 
 def sandbox_state(setting: str) -> str:
     """Return `on`, `off`, or why there is none although INSPAN_SANDBOX is `auto`."""
     if setting == "off":
         return "off"
-    bwrap, problem = find_bubblewrap()
-    if not bwrap and setting == "required":
-        raise UnfitError(f"INSPAN_SANDBOX is `required`, but {problem}.")
-    return "on" if bwrap else problem
+    found = find_bubblewrap()
+    if found.path:
+        return "on"
+    if setting == "required":
+        raise UnfitError(f"INSPAN_SANDBOX is `required`, but {found.problem}.", found.fix)
+    return f"{found.problem}. {found.fix}" if found.fix else found.problem

@@ -16,6 +16,7 @@ from inspan_core.run.run_settings import RunSettings
 from inspan_worker.files import read_regular, remove, vacate
 from inspan_worker.workspace.checkout import Checkout
 from inspan_worker.workspace.pool import Purpose, borrow
+from inspan_worker.workspace.siblings import Siblings
 from inspan_worker.workspace.submodules import submodules
 
 LFS_POINTER = re.compile(rb"version https://git-lfs.*\noid sha256:([0-9a-f]{64})\n", re.DOTALL)
@@ -45,8 +46,11 @@ class Workspace:
     @classmethod
     @contextmanager
     def borrowed(cls, cache: GitCache, purpose: Purpose, branch: Branch, settings: RunSettings) -> Iterator[Self]:
+        siblings = Siblings.of(settings, cache.source)
         with borrow(cache.folder, purpose) as folder:
-            yield cls(cache, folder, purpose, branch, settings)
+            workspace = cls(cache, siblings.room_in(folder), purpose, branch, settings)
+            with siblings.linked(workspace.path, folder):
+                yield workspace
 
     def reset(self, tree: str, head: str) -> None:
         try:

@@ -25,6 +25,7 @@ from inspan_worker.conversation.structured import Mismatch, extract
 from inspan_worker.files import vacate
 from inspan_worker.held_lease import Stop
 from inspan_worker.kinds.recipe import templates
+from inspan_worker.process.bash import find_bash
 from inspan_worker.prompts import paragraphs
 
 APPROVAL = {
@@ -69,8 +70,10 @@ class StepRunner:
             context = {**context, "step_working_dir": templates.fill(step.working_dir, context)}
         script = vacate(self._guard.scratch, f"{uuid.uuid4().hex}.sh")
         script.write_text(templates.script(text, context), errors="replace")
+        bash = find_bash()
+        argv = [bash.path if bash else "bash", str(script)]
         finished = await self._guard.run(
-            ["bash", str(script)], timeout_s=step.timeout if step else None, split_stderr=True, on_output=self._log.stir
+            argv, timeout_s=step.timeout if step else None, split_stderr=True, on_output=self._log.stir
         )
         self._log.write("output", finished.output + finished.stderr)
         if finished.status != 0:
