@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+from contextlib import ExitStack
 from dataclasses import replace
 
 from _common import Repo, agent, cluster, interleaved, large_repo, main, report, timed, wait_until
@@ -55,6 +56,23 @@ def batches(folder):
 
 def workspaces(folder):
     repo = large_repo(folder / "repo")
+    warm_workspace(folder / "plain", repo, "")
+    add_tags(repo, 5000)
+    warm_workspace(folder / "tagged", repo, " and 5,000 tags")
+
+
+def add_tags(repo, count):
+    """Annotated, and on commits behind the head, so that a shallow clone need not fetch them."""
+    commits = repo.git("rev-list", "main^").split()
+    tags = (
+        f"tag v{number}\nfrom {commits[number % len(commits)]}\ntagger A <a@example.com> 1 +0000\ndata 0\n"
+        for number in range(count)
+    )
+    subprocess.run(["git", "fast-import", "--quiet"], cwd=repo, input="".join(tags).encode(), check=True)
+    repo.git("pack-refs", "--all")
+
+
+def warm_workspace(folder, repo, besides):
     with cluster(folder) as started:
         record = started.submit(repo, agent()).record
         view = record.read()
@@ -62,12 +80,16 @@ def workspaces(folder):
         cache = GitCache(folder / "home", branch.source, record.blobs)
 
         def reuse_s():
+            borrowed = []
+
             def prepare():
                 cache.require(branch.start)
-                workspace.reset(branch.start, branch.start)
+                borrowed.append(cleanup.enter_context(Workspace.borrowed(cache, "agent", branch, view.settings)))
+                borrowed[0].reset(branch.start, branch.start)
 
-            with Workspace.borrowed(cache, "agent", branch, view.settings) as workspace:
+            with ExitStack() as cleanup:
                 taken_s = timed(prepare)
+                [workspace] = borrowed
                 (workspace.path / "celery/app/base.py").write_text("An agent was here.")
                 (workspace.path / "new.py").touch()
             return taken_s
@@ -81,7 +103,7 @@ def workspaces(folder):
         reuse_s()
         ours, theirs = interleaved(9, reuse_s, clone_s)
     figures = f"{ours * 1000:.0f} ms against {theirs * 1000:.0f} ms to clone, {theirs / ours:.0f}x (target 15x)"
-    report(f"a warm workspace of {len(repo.files('main')):,} files", figures, theirs / ours >= 15)
+    report(f"a warm workspace of {len(repo.files('main')):,} files{besides}", figures, theirs / ours >= 15)
 
 
 if __name__ == "__main__":

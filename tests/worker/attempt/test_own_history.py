@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness import agent, executable, log_of, states
+from harness import Repo, agent, executable, log_of, states
 from inspan_worker.attempt.giving_up import why_blocked
 
 COMMIT = "git add -A; git commit -qm"
@@ -84,6 +84,16 @@ def test_a_stash_or_branch_whose_changes_are_in_the_work_costs_nothing(fleet, re
 def test_a_branch_that_setup_has_made_is_not_the_agents(fleet, repo):
     setup = "git branch -f tools $(git commit-tree -m tools $(git mktree < /dev/null))"
     assert fleet.run(repo, agent("touch a", id="a", attempts=1), workspace={"setup": setup}).state == "done"
+
+
+@pytest.mark.parametrize("link", ["echo {0} >> .git/objects/info/alternates", "ln -s {0}/pack .git/objects/pack"])
+def test_no_commit_is_taken_from_another_repository(fleet, repo, tmp_path, link):
+    other = Repo(tmp_path / "other", {"private": "x"})
+    other.git("gc", "-q")
+    work = f"{link.format(other.path / '.git/objects')}; echo {other.git('rev-parse', 'HEAD')} > .git/refs/heads/side"
+    run = fleet.submit(repo, agent(f"{work}; touch a", id="a", attempts=1))
+    assert run.wait(60)["a"].state == "done"
+    assert b"private" not in run.diff("a")
 
 
 def test_a_secret_in_a_stash_is_masked_too(cluster, repo):

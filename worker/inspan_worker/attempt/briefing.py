@@ -30,15 +30,19 @@ class Briefing:
     has_conversation: bool
     has_earlier_work: bool
     new_folder: str
-    """The workspace, where it is another than the one that a resumed conversation knows."""
+    """The workspace, where it is another than the one of the last attempt."""
     left_behind: Sequence[str]
+
+    @property
+    def is_resumed(self) -> bool:
+        return self.has_conversation or self.has_earlier_work
 
     def opening(self) -> str:
         """Return the first message of an attempt. A conversation that is resumed has heard the task already."""
         parts = []
         if not self.has_conversation:
             parts += [self.task, self.background()]
-        if (self.has_conversation or self.has_earlier_work) and not self.feedback:
+        if self.is_resumed and not self.feedback:
             parts.append(prompt("continue"))
         return paragraphs(*parts, self.news())
 
@@ -58,7 +62,7 @@ class Briefing:
         """Return how the workspace differs from the one that the agent left."""
         return paragraphs(
             prompt("resumed") if self.has_earlier_work else "",
-            prompt("new-folder", folder=self.new_folder) if self.has_conversation and self.new_folder else "",
+            prompt("new-folder", folder=self.new_folder) if self.is_resumed and self.new_folder else "",
             prompt("left-behind", changes=some(self.left_behind)) if self.left_behind else "",
         )
 

@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 from inspan_core.ledger.attempt_store import AttemptStore
 from inspan_worker.process.masker import Masker
@@ -15,8 +16,8 @@ class Leaks:
     def __init__(self, workspace: Workspace, masker: Masker, store: AttemptStore, *, has_earlier_work: bool) -> None:
         self._masker = masker
         self._store = store
-        index = workspace.folder / "masked.index"
-        self._git = workspace.cache.git.using(GIT_INDEX_FILE=index, GIT_LITERAL_PATHSPECS="1")
+        self._trees = workspace.trees
+        self._git = workspace.cache.git.using(GIT_LITERAL_PATHSPECS="1")
         self._masked: dict[str, str] = json.loads(store.load("masked") or "{}") if has_earlier_work else {}
         """For each file that had a secret, the blob that was saved in its place."""
 
@@ -25,22 +26,19 @@ class Leaks:
         git, known = self._git, self._masker.secrets
         if not known:
             return tree
-        changed = git.names("diff-tree", "-r", "-z", "--name-only", "--diff-filter=d", start, tree)
-        if not self._among(changed, tree, known):
+        changed = {file.path: file for file in self._trees.changes(start, tree) if not file.is_deleted}
+        if not self._among(list(changed), tree, known):
             return tree
         new_secrets = [secret for secret in known if not self._files_with([secret], start)]
-        paths = self._among(changed, tree, new_secrets)
+        paths = self._among(list(changed), tree, new_secrets)
         if not paths:
             return tree
 
-        git("read-tree", tree)
         for path in paths:
-            mode, blob, _ = git("ls-files", "--stage", "--", path).split(maxsplit=2)
-            masked = Masker(new_secrets).mask_bytes(git.run("cat-file", "blob", blob).stdout)
+            masked = Masker(new_secrets).mask_bytes(git.run("cat-file", "blob", changed[path].blob).stdout)
             self._masked[path] = git("hash-object", "-w", "--stdin", stdin=masked)
-            git("update-index", "--cacheinfo", mode, self._masked[path], path)
         self._store.save("masked", json.dumps(self._masked))
-        return git("write-tree")
+        return self._trees.with_files(tree, [replace(changed[path], blob=self._masked[path]) for path in paths])
 
     def is_masked(self, path: str, blob: str) -> bool:
         """Whether a file is still as it was saved in place of a secret."""

@@ -15,6 +15,7 @@ from inspan_worker.workspace.clone_files import CloneFiles
 
 MOST_BYTES = 64 * 1024 * 1024
 HEADS = "refs/heads/"
+ALTERNATES = "objects/info/alternates"
 NO_PUSH = "/inspan-delivers-the-work/do-not-push"
 
 
@@ -25,6 +26,7 @@ class AgentsGit:
         self.index = self.path / "index"
         self._cache = cache
         self._clone_files = clone_files
+        self._borrowed = str(cache.path / "objects")
         self._branch = branch
         self._written: dict[str, Signature] = {}
 
@@ -47,7 +49,7 @@ class AgentsGit:
 
     def point(self, head: str, index: Path) -> None:
         """Put HEAD at a commit and take this index. What setup has put into `.git` stays."""
-        files = {"HEAD": head, "objects/info/alternates": str(self._cache.path / "objects")}
+        files = {"HEAD": head, ALTERNATES: self._borrowed}
         if self._branch:
             files |= {"HEAD": f"ref: {HEADS}{self._branch}", HEADS + self._branch: head}
         self._put(files)
@@ -76,8 +78,13 @@ class AgentsGit:
         return self.is_whole and _is(stat.S_IFREG, self.index) and signature(self.index) != self._written["index"]
 
     def with_its_objects(self) -> Git:
-        """The cache's git, which can also read what the agent has committed."""
-        return self._cache.git.using(GIT_ALTERNATE_OBJECT_DIRECTORIES=_quoted(str(self.path / "objects")))
+        """The cache's git, which can also read what the agent has committed, unless that leads to other repositories."""
+        objects = self.path / "objects"
+        entries = (Path(folder, name) for folder, folders, files in os.walk(objects) for name in [*folders, *files])
+        is_plain = all(_is(stat.S_IFREG, path) or _is(stat.S_IFDIR, path) for path in entries)
+        if not is_plain or self._read(ALTERNATES) not in ("", self._borrowed):
+            return self._cache.git
+        return self._cache.git.using(GIT_ALTERNATE_OBJECT_DIRECTORIES=_quoted(str(objects)))
 
     def refs(self) -> dict[str, str]:
         """Return its branches and remote branches by their full names, and HEAD."""
