@@ -70,7 +70,7 @@ class Fleet:
         standing_logins = _logins(living)
         own_logins = submission.check_here(standing_logins) if self.local else {}
         notices = [*self._sandbox_notices(living, starts_worker=bool(own_logins))]
-        notices += left_out_notices(submission.checkouts, submission.backends, os.environ, is_local=bool(self.local))
+        notices += left_out_notices(submission.checkouts, submission.specs, os.environ, is_local=bool(self.local))
         if job.pr and (self.local or not detach) and not shutil.which("gh"):
             raise UnfitError("`pr` needs the GitHub CLI.", "Install gh, then run `gh auth login`.")
         if detach and submission.pushes and submission.is_to_be_signed():

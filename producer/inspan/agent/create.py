@@ -18,6 +18,7 @@ from inspan_core.errors import InputError, suggest
 from inspan_core.job.agent_options import AgentOptions
 from inspan_worker import backends
 from inspan_worker.backends.protocol import AgentTool, Hooks, Setup
+from inspan_worker.instructions.project import Machine
 from inspan_worker.process.environment import ALLOWED
 from inspan_worker.process.guard import Guard
 
@@ -71,6 +72,7 @@ def create_agent(
         tools=[dataclasses.replace(tool, function=caller.wrap(tool.function)) for tool in map(_as_tool, tools)],
         options=_options(instructions=instructions, **options),
         hooks=Hooks(**hooks),
+        machine=Machine(is_users=True),
     )
     learning = None
     if enable_memory:

@@ -152,6 +152,7 @@ class Agent:
             tools=self._tools if takes_tools else [],
             options=spec.agent.model_copy(update=changes),
             hooks=Hooks(on_question=self._ask if may_ask else None),
+            machine=profile.machine,
         )
 
     async def _send(self, conversation: Conversation, message: str) -> Done:

@@ -3,14 +3,17 @@
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Self
 
 from inspan_core.job.spec import Spec
+from inspan_core.run.branch import Branch
 from inspan_core.run.reason import Reason
 from inspan_core.run.run_settings import RunSettings
 from inspan_worker import backends
 from inspan_worker.backends import BackendInfo
 from inspan_worker.backends.protocol import Setup
+from inspan_worker.instructions.project import Machine
 from inspan_worker.login import Login
 from inspan_worker.process.guard import Guard
 from inspan_worker.process.host import Host
@@ -31,15 +34,18 @@ class AgentProfile:
     binary_was_chosen: bool
     environ: Mapping[str, str]
     """The worker's, where logins are found."""
+    machine: Machine
 
     @classmethod
-    def choose(cls, backend: str, spec: Spec, environ: Mapping[str, str]) -> Self:
+    def choose(cls, backend: str, spec: Spec, host: Host, branch: Branch | None) -> Self:
         """Raise UnfitError if the backend cannot run here. The submitter's AMPLIHACK_AGENT_BINARY is in the spec."""
+        environ = host.environ
         chosen = spec.agent_binary or environ.get("AMPLIHACK_AGENT_BINARY", "").strip()
         binary = chosen or backends.info(backend).default_agent_binary
         model = spec.model or None
         login = backends.check(backend, environ, agent_binary=binary, model=model)
-        return cls(backend, backends.info(backend, binary), login, model, binary, bool(chosen), environ)
+        info = backends.info(backend, binary)
+        return cls(backend, info, login, model, binary, bool(chosen), environ, _machine(host, branch))
 
     @property
     def binary_is_a_guess(self) -> bool:
@@ -68,3 +74,11 @@ class AgentProfile:
             options = spec.agent.model_copy(update={"cwd": "."})
             guard = shell.agent_guard(self.login, nested)
             yield Setup(guard, self.environ, self.agent_binary, model=self.model, options=options)
+
+
+def _machine(host: Host, branch: Branch | None) -> Machine:
+    """Only the user reaches the private Redis. Behind a URL, the worker's home is not the submitter's."""
+    if host.settings.url:
+        return Machine(ceiling=host.settings.home)
+    checkout = Path(branch.source.location) if branch and not branch.source.is_url else None
+    return Machine(is_users=True, checkout=checkout, ceiling=host.settings.home)

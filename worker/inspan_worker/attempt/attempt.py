@@ -108,7 +108,7 @@ class Attempt:
         return failures.blame_full_disk(outcome, home, worker)
 
     def _check_backend(self) -> AgentProfile:
-        profile = AgentProfile.choose(self._claim.backend, self._spec, self._host.environ)
+        profile = AgentProfile.choose(self._claim.backend, self._spec, self._host, self._claim.branch)
         if profile.binary_is_a_guess:
             self._log.warn(NO_BINARY)
         if profile.login.kind == "subscription":

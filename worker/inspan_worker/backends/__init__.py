@@ -3,11 +3,14 @@
 from inspan_worker.backends.backend_info import DEFAULT_AGENT_BINARY, BackendInfo
 from inspan_worker.backends.importing import import_late
 from inspan_worker.backends.programs import (
+    agent_of,
     cloud_switches,
+    extras,
     login_variables,
     nested_agents,
     secret_files,
     understands_model,
+    users_instructions,
 )
 from inspan_worker.backends.registry import (
     AGENT_FRAMEWORK_BACKEND,
@@ -34,10 +37,12 @@ __all__ = [
     "EVAL_BACKEND",
     "LOADED",
     "BackendInfo",
+    "agent_of",
     "check",
     "check_options",
     "cloud_switches",
     "default_for",
+    "extras",
     "features",
     "import_late",
     "info",
@@ -51,4 +56,5 @@ __all__ = [
     "secret_files",
     "takes_tools",
     "understands_model",
+    "users_instructions",
 ]

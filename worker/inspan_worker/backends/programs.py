@@ -1,13 +1,16 @@
 """What callers need to know across all agent programs, whichever backend runs."""
 
 import contextlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from inspan_core.errors import InspanError
 from inspan_worker.backends import registry
+from inspan_worker.backends.claude import info as claude
 from inspan_worker.backends.cli.families import FAMILIES, family_of
 from inspan_worker.backends.cli.login import find_login
+from inspan_worker.backends.extra import Extra
+from inspan_worker.backends.family import Family
 from inspan_worker.backends.route import KEYS
 from inspan_worker.process.nesting.nested_agents import NestedAgents
 
@@ -31,6 +34,28 @@ def understands_model(backend: str, agent_binary: str, model: str) -> bool:
     if own_family and model in own_family.model_aliases:
         return True
     return not any(model in family.model_aliases for family in FAMILIES)
+
+
+def users_instructions(families: Iterable[Family], environ: Mapping[str, str]) -> list[Path]:
+    """Return the user's own instruction files. Those for Claude go to every agent, as the repository's do."""
+    return [path for family in dict.fromkeys([claude.FAMILY, *families]) for path in family.users_instructions(environ)]
+
+
+def agent_of(backend: str, agent_binary: str) -> tuple[str, Family | None]:
+    """Return the name of an agent, such as `mini` or `cli with codex`, and the program that it runs."""
+    info = registry.info(backend, agent_binary or registry.info(backend).default_agent_binary)
+    if info.runs_agent_binary and info.family:
+        return f"{backend} with {info.family.name}", info.family
+    return backend, info.family
+
+
+def extras(families: Iterable[Family], checkouts: Sequence[Path], environ: Mapping[str, str]) -> Iterator[Extra]:
+    """Yield what the checkouts have for any program, and what the user has for those of `families`."""
+    for family in FAMILIES:
+        for checkout in checkouts:
+            yield from family.repository_extras(checkout)
+    for family in dict.fromkeys(families):
+        yield from family.users_extras(environ, checkouts)
 
 
 def secret_files(environ: Mapping[str, str], served: Iterable[str] = ()) -> list[Path]:

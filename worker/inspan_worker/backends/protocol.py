@@ -8,6 +8,7 @@ from typing import Any, Literal, Protocol
 from inspan_core.errors import InspanError
 from inspan_core.job.agent_options import AgentOptions, ToolKind
 from inspan_worker.backends.backend_info import DEFAULT_AGENT_BINARY
+from inspan_worker.instructions.project import Machine
 from inspan_worker.process.guard import Guard
 
 Failure = Literal["rate_limit", "auth", "transient", "fatal"]
@@ -158,6 +159,9 @@ class Setup:
     tools: Sequence[AgentTool] = ()
     options: AgentOptions = field(default_factory=AgentOptions)
     hooks: Hooks = Hooks()
+    machine: Machine = field(default_factory=Machine)
+    project_instructions: str = ""
+    """The part of `instructions` that comes from files, for a backend's subagents. Conversation fills it in."""
     permit: Callable[[ToolCall], Awaitable[str | None]] = _permit_all
     """A backend awaits this before any tool runs. A string is a refusal, for the model. Conversation fills it in."""
 

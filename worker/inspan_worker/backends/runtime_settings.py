@@ -59,10 +59,14 @@ def read_text(path: Path) -> str:
 
 
 def read_settings(path: Path) -> dict[str, Any]:
+    return parse_settings(read_text(path), is_toml=path.suffix == ".toml")
+
+
+def parse_settings(text: str, *, is_toml: bool = False) -> dict[str, Any]:
     """Read a runtime's settings. If they are broken, the runtime will say so better."""
-    text = "\n".join(line for line in read_text(path).splitlines() if not line.lstrip().startswith("//"))
+    text = "\n".join(line for line in text.splitlines() if not line.lstrip().startswith("//"))
     try:
-        if path.suffix == ".toml":
+        if is_toml:
             return tomllib.loads(text)
         return dict(json.loads(text))
     except (ValueError, TypeError):

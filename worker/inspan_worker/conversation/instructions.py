@@ -1,54 +1,48 @@
-"""The system prompt: a backend's template, filled with the caller's instructions and the repository's."""
+"""The system prompt: a backend's template, filled with the caller's instructions and those of files."""
 
+import asyncio
 import json
-import os
+from dataclasses import replace
 from functools import partial
-from itertools import product
 from pathlib import Path
 from string import Template
 
-from inspan_worker import prompts
+from inspan_worker import backends, prompts
 from inspan_worker.backends.backend_info import BARE_TEMPLATE, BackendInfo
 from inspan_worker.backends.protocol import Setup
-
-REPOSITORY_FILES = ("CLAUDE.md", ".claude/CLAUDE.md", "AGENTS.md", ".github/copilot-instructions.md")
-MOST_FILE_BYTES = 100_000
+from inspan_worker.backends.runtime_settings import home
+from inspan_worker.instructions.gathering import Gathering
+from inspan_worker.instructions.project import Project
+from inspan_worker.instructions.wording import instructions_text
 
 prompt = partial(prompts.fill, Path(__file__).parent / "prompts")
 
 
-def system_prompt(backend: BackendInfo, setup: Setup) -> str:
-    options = setup.options
-    if options.prompt_template is not None:
-        template = options.prompt_template
-    elif options.instructions_mode == "replace":
-        template = BARE_TEMPLATE
-    else:
-        template = backend.template()
-    filled = Template(template).safe_substitute(
-        instructions=f"{setup.instructions}\n\n{options.instructions}".strip(),
-        repository=repository_instructions(setup.guard.cwd, options.cwd),
-        cwd=setup.guard.cwd / options.cwd,
+async def with_system_prompt(backend: BackendInfo, setup: Setup) -> Setup:
+    template = _template(backend, setup)
+    from_files = ""
+    if "repository" in template.get_identifiers():
+        from_files = await asyncio.to_thread(_from_files, backend, setup)
+    filled = template.safe_substitute(
+        instructions=f"{setup.instructions}\n\n{setup.options.instructions}".strip(),
+        repository=from_files,
+        cwd=setup.guard.cwd / setup.options.cwd,
     )
     schema = "" if setup.output_schema is None else prompt("schema", schema=json.dumps(dict(setup.output_schema)))
-    return f"{filled.strip()}\n\n{schema}".strip()
+    return replace(setup, instructions=prompts.paragraphs(filled.strip(), schema), project_instructions=from_files)
 
 
-def repository_instructions(workspace: Path, cwd: str) -> str:
-    """Return each distinct instruction file of the workspace and of the agent's directory in it."""
-    names: dict[str, str] = {}
-    for folder, file in product(dict.fromkeys([".", cwd]), REPOSITORY_FILES):
-        name = os.path.normpath(f"{folder}/{file}")
-        names.setdefault(_text_inside(workspace, name), name)
-    return "\n\n".join(prompt("repository", name=name, text=text) for text, name in names.items() if text)
+def _template(backend: BackendInfo, setup: Setup) -> Template:
+    if setup.options.prompt_template is not None:
+        return Template(setup.options.prompt_template)
+    if setup.options.instructions_mode == "replace":
+        return Template(BARE_TEMPLATE)
+    return Template(backend.template())
 
 
-def _text_inside(workspace: Path, name: str) -> str:
-    if not os.path.isfile(f"{workspace}/{name}"):
-        return ""
-    path = (workspace / name).resolve()
-    if not (path.is_relative_to(workspace.resolve()) and os.access(path, os.R_OK)):
-        return ""
-    with path.open("rb") as file:
-        text = file.read(MOST_FILE_BYTES).decode(errors="replace").replace("\0", "").strip()
-        return f"{text}\n[The file goes on: read the rest.]" if file.read(1) else text
+def _from_files(backend: BackendInfo, setup: Setup) -> str:
+    project = Project.around(setup.guard.cwd, setup.machine, setup.options.cwd)
+    families = [backend.family] if backend.family else []
+    users_files = backends.users_instructions(families, setup.environ) if setup.machine.is_users else []
+    known = backend.family.read_by_itself(setup.environ) if backend.family else ()
+    return instructions_text(project, Gathering(project, users_files, home(setup.environ), known))

@@ -8,7 +8,7 @@ from typing import Self
 from inspan_core.errors import InputError
 from inspan_worker import backends
 from inspan_worker.backends.protocol import Backend, Setup
-from inspan_worker.conversation.instructions import system_prompt
+from inspan_worker.conversation.instructions import with_system_prompt
 from inspan_worker.conversation.refusals import check_tools
 from inspan_worker.conversation.supervisor import Supervisor
 from inspan_worker.process.guard import Guard
@@ -41,9 +41,9 @@ class Runtime:
                 mcp_tools = await asyncio.to_thread(backends.import_late, f"{__package__}.mcp_tools:mcp_tools")
                 tools += await cleanup.enter_async_context(mcp_tools(setup.options.mcp_servers, guard))
             check_tools(tools)
-            info = backends.info(name)
-            instructions = system_prompt(info, setup)
-            ready = replace(setup, guard=guard, tools=tools, instructions=instructions, permit=supervisor.permit)
+            info = backends.info(name, setup.agent_binary)
+            instructed = await with_system_prompt(info, setup)
+            ready = replace(instructed, guard=guard, tools=tools, permit=supervisor.permit)
             backend = backend_type(ready, saved)
             return cls(backend, info.features, supervisor, setup, guard, cleanup.pop_all())
 

@@ -121,14 +121,17 @@ async def system_prompt(bench: Bench) -> None:
 async def repository_instructions(bench: Bench) -> None:
     """the repository's instructions"""
     (bench.cwd / ".github").mkdir()
-    (bench.cwd / ".claude").mkdir()
-    (bench.cwd / "AGENTS.md").write_text("Indent by seven.")
+    (bench.cwd / ".claude/rules").mkdir(parents=True)
+    (bench.cwd / "AGENTS.md").write_text("Indent by seven. @.github/more.md @../private")
+    (bench.cwd / ".github/more.md").write_text("Count in cents.")
+    (bench.cwd / ".claude/rules/tests.md").write_text("---\npaths: tests/**\n---\nSkip no test.")
     (bench.cwd / "CLAUDE.md").symlink_to("AGENTS.md")
     (bench.cwd / ".github/copilot-instructions.md").write_text("Name things in Latin.")
     (bench.directory / "private").write_text("A diary.")
     (bench.cwd / ".claude/CLAUDE.md").symlink_to(bench.directory / "private")
     await bench.agent([{"shell": "cat /dev/null"}, {"say": "Yes."}]).run("Go.")
-    assert [bench.last.text.count(text) for text in ("Indent by seven.", "in Latin.", "A diary.")] == [1, 1, 0]
+    texts = ("Indent by seven.", "in Latin.", "in cents.", "Skip no test.", "A diary.")
+    assert [bench.last.text.count(text) for text in texts] == [1, 1, 1, 1, 0]
 
 
 async def max_turns(bench: Bench) -> None:

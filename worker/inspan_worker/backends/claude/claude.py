@@ -6,7 +6,7 @@ import json
 import logging
 import uuid
 from collections import deque
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
 from typing import Any
 
 import claude_agent_sdk as sdk
@@ -14,8 +14,10 @@ import claude_agent_sdk as sdk
 from inspan_worker.backends.claude import claude_stream
 from inspan_worker.backends.claude.info import MODEL_VARIABLE
 from inspan_worker.backends.claude.login import claude_home, find_login, find_program
+from inspan_worker.backends.claude.project_parts import ProjectParts
 from inspan_worker.backends.failures import A_WEEK_S, check_provider_options
 from inspan_worker.backends.protocol import AgentError, AgentTool, Event, Setup, ToolCall
+from inspan_worker.backends.runtime_settings import parse_settings, read_settings
 from inspan_worker.backends.schemas import enforceable
 from inspan_worker.backends.tools import INTERRUPTED, run_tool
 from inspan_worker.backends.transcripts import read_transcript
@@ -50,7 +52,7 @@ class Claude:
     async def send(self, prompt: str) -> AsyncIterator[Event]:
         try:
             client = await self._connected()
-            await client.query(prompt)
+            await client.query(_message(prompt))
             async for message in client.receive_response():
                 for event in self.stream.read(_as_printed(message)):
                     yield event
@@ -74,7 +76,9 @@ class Claude:
 
     async def _connected(self) -> sdk.ClaudeSDKClient:
         if not self.client:
-            self.client = sdk.ClaudeSDKClient(await self._options())
+            parts = await asyncio.to_thread(ProjectParts.write, self.setup)
+            self.stream = claude_stream.ClaudeStream(has_deny_rules=bool(parts.denied))
+            self.client = sdk.ClaudeSDKClient(await self._options(parts))
             try:
                 await self.client.connect()
             except Exception as error:  # a handshake that is refused, or takes over a minute, raises a bare Exception
@@ -84,7 +88,7 @@ class Claude:
     def _stopped(self, error: Exception) -> AgentError:
         return AgentError("\n".join([f"Claude stopped: {error}", *self.stderr]))
 
-    async def _options(self) -> sdk.ClaudeAgentOptions:
+    async def _options(self, parts: ProjectParts) -> sdk.ClaudeAgentOptions:
         setup, options = self.setup, self.setup.options
         login = await asyncio.to_thread(find_login, setup.environ)
         files = setup.guard.scratch / self.session_id
@@ -106,7 +110,8 @@ class Claude:
             disallowed_tools=claude_stream.INTERACTIVE_TOOLS,
             permission_mode="default",
             can_use_tool=_allow,
-            verbatim_prompts=True,
+            # Claude lists skills and subagents only beside a prompt that it may interpret: see `_message`.
+            verbatim_prompts=not (parts.has_skills or parts.has_subagents),
             include_partial_messages=True,
             wait_for_background_agents=True,
             max_buffer_size=64 * 2**20,
@@ -118,6 +123,10 @@ class Claude:
             chosen.system_prompt = {"type": "preset", "preset": "claude_code"}
             chosen.extra_args["append-system-prompt-file"] = str(files / "instructions")
         chosen.extra_args["system-prompt-snapshot"] = "off"
+        chosen.extra_args |= parts.flags
+        if setup.project_instructions:
+            (files / "for-subagents").write_text(setup.project_instructions)
+            chosen.extra_args["append-subagent-system-prompt-file"] = str(files / "for-subagents")
         if options.builtin_tools is not None:
             chosen.tools = [name for kind in options.builtin_tools for name in claude_stream.TOOLS[kind]]
         if setup.tools:
@@ -127,20 +136,28 @@ class Claude:
         if self.saved:
             (files / "saved.jsonl").write_bytes(_without_open_calls(self.saved))
             chosen.resume, chosen.fork_session = str(files / "saved.jsonl"), True
-        return self._with_provider_options(chosen)
+        return self._with_provider_options(chosen, parts)
 
-    def _with_provider_options(self, chosen: sdk.ClaudeAgentOptions) -> sdk.ClaudeAgentOptions:
+    def _with_provider_options(self, chosen: sdk.ClaudeAgentOptions, parts: ProjectParts) -> sdk.ClaudeAgentOptions:
         given = dict(self.setup.options.provider_options)
         given["agents"] = {
             name: sdk.AgentDefinition(**agent) if isinstance(agent, dict) else agent
             for name, agent in given.get("agents", {}).items()
         }
         given["extra_args"] = chosen.extra_args | given.get("extra_args", {})
+        if parts.needs_settings:
+            callers = given["extra_args"].pop("settings", None) or given.get("settings") or "{}"
+            given["settings"] = str(parts.write_settings(self._settings_in(str(callers))))
         # A hook sees every call; `can_use_tool` sees only those that Claude's own rules do not allow.
         ours = sdk.HookMatcher(hooks=[self._before_tool], timeout=A_WEEK_S, on_failure="block")
         hooks = given.get("hooks", {})
         given["hooks"] = {**hooks, "PreToolUse": [ours, *hooks.get("PreToolUse", ())]}
         return dataclasses.replace(chosen, **given)
+
+    def _settings_in(self, json_or_path: str) -> Mapping[str, Any]:
+        if json_or_path.lstrip().startswith("{"):
+            return parse_settings(json_or_path)
+        return read_settings(self.setup.guard.cwd / json_or_path)
 
     async def _permit(self, call: ToolCall) -> str | None:
         refusal = await self.callers_permit(call)
@@ -170,6 +187,13 @@ class Claude:
         return sdk.SdkMcpTool(
             tool.name, tool.description, {"type": "object", "properties": {}, **tool.parameters}, handle
         )
+
+
+async def _message(prompt: str) -> AsyncIterator[dict[str, Any]]:
+    """A prompt that Claude could take for a command or a mention is marked, and so delivered as it is."""
+    is_plain = prompt[0].isalnum() and "@" not in prompt
+    message = {"role": "user", "content": prompt}
+    yield {"type": "user", "message": message, "parent_tool_use_id": None, "client_composed": not is_plain}
 
 
 def _without_open_calls(transcript: bytes) -> bytes:

@@ -25,6 +25,8 @@ TOOLS: dict[ToolKind, list[str]] = {
 ENV = {
     # Conversation gives the repository's instructions, once, and follows no symlink out of the workspace.
     "CLAUDE_CODE_DISABLE_CLAUDE_MDS": "1",
+    # Or an `@path` in those instructions would put that file into the prompt, wherever it is.
+    "CLAUDE_CODE_DISABLE_FILE_MENTIONS": "1",
     # Workspaces are reused, and this memory is kept by path.
     "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1",
     # Claude gives bash a socket for stdin. A top-level bash takes that for a remote login, and reads ~/.bashrc.
@@ -58,12 +60,13 @@ def tool_call(call_id: str, name: str, arguments: Mapping[str, Any]) -> ToolCall
 class ClaudeStream:
     """Reads the messages of one process, as the dictionaries that the CLI prints."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, has_deny_rules: bool = False) -> None:
+        """Where a project denies some calls, a denial is no sign that Claude's permissions are wrong."""
         self.result: Mapping[str, Any] | None = None
         self._call: dict[str, Any] = {}
         self._counted: set[str] = set()
         self._hidden: set[str] = set()
-        self._had_leave = False
+        self._had_leave = has_deny_rules
         self._cost_usd = 0.0
         self._retry_after_s: float | None = None
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from inspan_worker.backends.backend_info import SDK_FEATURES, BackendInfo
+from inspan_worker.backends.claude import extras
 from inspan_worker.backends.claude.login import CLOUDS, find_login, find_program, secret_files
 from inspan_worker.backends.family import Family
 from inspan_worker.login import Login
@@ -17,6 +18,9 @@ FAMILY = Family(
     live_usage=True,
     model_aliases=("haiku", "sonnet", "opus"),
     cloud_switches=tuple(CLOUDS),
+    users_instructions=extras.users_instructions,
+    repository_extras=extras.of_repository,
+    users_extras=extras.of_user,
 )
 
 

@@ -80,7 +80,7 @@ def find_login(environ: Environ) -> Login:
         return replace(base, kind="key", label="the apiKeyHelper in your Claude settings")
 
     # macOS keeps the token in the keychain, and only the account's name in this file.
-    state_file = _state_file(environ)
+    state_file = state_path(environ)
     state = read_settings(state_file)
     if "oauthAccount" in state or "primaryApiKey" in state or (folder / ".credentials.json").exists():
         return replace(base, kind="subscription", label=LOGGED_IN, in_place=True, excerpts=_account(state_file, state))
@@ -103,7 +103,7 @@ def claude_home(environ: Environ) -> Path:
     return Path(environ.get("CLAUDE_CONFIG_DIR") or home(environ) / ".claude")
 
 
-def _state_file(environ: Environ) -> Path:
+def state_path(environ: Environ) -> Path:
     return Path(environ.get("CLAUDE_CONFIG_DIR") or home(environ), ".claude.json")
 
 
@@ -112,7 +112,7 @@ def secret_files(environ: Environ) -> tuple[Path, ...]:
         home(environ) / ".claude/.credentials.json",
         home(environ) / ".claude.json",
         claude_home(environ) / ".credentials.json",
-        _state_file(environ),
+        state_path(environ),
     )
 
 

@@ -61,7 +61,7 @@ class Cli:
 
     async def _known(self, family: Family, prompt: str, relay: Relay) -> Done:
         login = await asyncio.to_thread(family.find_login, self.setup.environ)
-        launch = LAUNCHES[family.name](self.setup, dict(login.env))
+        launch = await asyncio.to_thread(LAUNCHES[family.name], self.setup, dict(login.env))
         lines = Lines(launch.reader, relay)
         argv = [self.binary, *launch.arguments]
         if self.setup.model:

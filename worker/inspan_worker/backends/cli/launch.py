@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
 from inspan_worker.backends.claude import claude_stream
+from inspan_worker.backends.claude.project_parts import ProjectParts
 from inspan_worker.backends.codex.codex_stream import CodexStream
 from inspan_worker.backends.codex.login import read_config
 from inspan_worker.backends.copilot import copilot_stream
@@ -41,15 +42,20 @@ def claude(setup: Setup, login_env: dict[str, str]) -> Launch:
     arguments = [
         *["-p", "--output-format=stream-json", "--verbose", "--include-partial-messages", "--no-session-persistence"],
         # Not --dangerously-skip-permissions, which root may not use.
-        *["--permission-mode=acceptEdits", f"--allowedTools={tools}"],
+        *["--permission-mode=acceptEdits", f"--allowedTools={tools},Skill"],
         f"--disallowedTools={','.join(claude_stream.INTERACTIVE_TOOLS)}",
-        *["--setting-sources=user", "--strict-mcp-config", "--disable-slash-commands"],
+        *["--setting-sources=user", "--strict-mcp-config"],
     ]
+    parts = ProjectParts.write(setup)
+    arguments += [f"--{flag}={value}" for flag, value in parts.flags.items()]
+    if parts.needs_settings:
+        arguments.append(f"--settings={parts.write_settings({})}")
+    if not parts.has_skills:  # this switches skills off too
+        arguments.append("--disable-slash-commands")
     if setup.read_only:
         arguments.append("--tools=Read,Grep,Glob")
-    return Launch(
-        arguments, claude_stream.ClaudeStream(), claude_stream.ENV | claude_stream.hiding(login_env, setup.guard)
-    )
+    reader = claude_stream.ClaudeStream(has_deny_rules=bool(parts.denied))
+    return Launch(arguments, reader, claude_stream.ENV | claude_stream.hiding(login_env, setup.guard))
 
 
 def copilot(setup: Setup, login_env: dict[str, str]) -> Launch:

@@ -14,7 +14,7 @@ LOGGED_IN = "your Codex login"
 
 def find_login(environ: Environ) -> Login:
     """Look for a login in the order in which Codex does."""
-    folder = _codex_home(environ)
+    folder = codex_home(environ)
     config = read_config(environ)
     provider = config.get("model_provider", "openai")
     provider_key = config.get("model_providers", {}).get(provider, {}).get("env_key", "")
@@ -43,12 +43,12 @@ def find_login(environ: Environ) -> Login:
 
 
 def secret_files(environ: Environ) -> tuple[Path, ...]:
-    return home(environ) / ".codex/auth.json", _codex_home(environ) / "auth.json"
+    return home(environ) / ".codex/auth.json", codex_home(environ) / "auth.json"
 
 
 def read_config(environ: Environ) -> dict[str, Any]:
-    return read_settings(_codex_home(environ) / "config.toml")
+    return read_settings(codex_home(environ) / "config.toml")
 
 
-def _codex_home(environ: Environ) -> Path:
+def codex_home(environ: Environ) -> Path:
     return Path(environ.get("CODEX_HOME") or home(environ) / ".codex")

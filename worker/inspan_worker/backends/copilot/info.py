@@ -5,6 +5,7 @@ from pathlib import Path
 
 from inspan_core.errors import UnfitError
 from inspan_worker.backends.backend_info import SDK_FEATURES, BackendInfo
+from inspan_worker.backends.copilot import extras
 from inspan_worker.backends.copilot.login import find_login, find_program, secret_files
 from inspan_worker.backends.family import Family
 from inspan_worker.login import Login
@@ -15,6 +16,9 @@ FAMILY = Family(
     find_login,
     secret_files,
     ("Copilot has no login.", "Run `copilot login` or `gh auth login`, or set COPILOT_GITHUB_TOKEN."),
+    users_instructions=extras.users_instructions,
+    repository_extras=extras.of_repository,
+    users_extras=extras.of_user,
 )
 
 

@@ -40,7 +40,7 @@ def find_login(environ: Environ) -> Login:
             return replace(base, kind="subscription", label=token, env=env)
 
     with_keyring = (*base.readable, *keyring(environ))
-    config = read_settings(_copilot_home(environ) / "config.json")
+    config = read_settings(copilot_home(environ) / "config.json")
     if any(value for key, value in config.items() if "logged" in key.lower()):
         return replace(base, kind="subscription", label=LOGGED_IN, in_place=True, readable=with_keyring)
     gh_home = _gh_home(environ)
@@ -73,7 +73,7 @@ def _downloads(environ: Environ) -> list[str]:
     return sorted(map(str, folders), key=os.path.getmtime, reverse=True)
 
 
-def _copilot_home(environ: Environ) -> Path:
+def copilot_home(environ: Environ) -> Path:
     return Path(environ.get("COPILOT_HOME") or home(environ) / ".copilot")
 
 
@@ -85,7 +85,7 @@ def secret_files(environ: Environ) -> tuple[Path, ...]:
     return (
         home(environ) / ".copilot/config.json",
         home(environ) / ".config/gh/hosts.yml",
-        _copilot_home(environ) / "config.json",
+        copilot_home(environ) / "config.json",
         _gh_home(environ) / "hosts.yml",
     )
 
@@ -93,7 +93,7 @@ def secret_files(environ: Environ) -> tuple[Path, ...]:
 def _without_login(environ: Environ, patterns: str) -> Login:
     """Return what Copilot needs whoever pays."""
     env = pick_variables(environ, patterns)
-    folders = (_copilot_home(environ),)
+    folders = (copilot_home(environ),)
     return Login(
         "nobody", "nobody", folders, secret_files(environ), settings=EMPTY_SETTINGS, readable=named_files(env), env=env
     )

@@ -14,6 +14,6 @@ def _login(environ: Mapping[str, str], agent_binary: str, model: str | None) -> 
 INFO = BackendInfo(
     login=_login,
     features=frozenset(FEATURES) - {"provider_options"},
-    prompt_template=Path(__file__).with_name("prompt.md"),
+    prompt_template=Path(__file__).with_name("prompt.md"),  # no `$repository`, since a script reads no instructions
     target=f"{__package__}.mock:Mock",
 )
