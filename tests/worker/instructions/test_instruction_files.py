@@ -110,6 +110,12 @@ def test_nested_files_are_for_their_folder_and_ignored_ones_are_not_the_reposito
     assert "build" not in text
 
 
+@pytest.mark.parametrize("name", [".github/AGENTS.md", ".github/workflows/CLAUDE.md", "a/.claude/rules/b/AGENTS.md"])
+def test_a_nested_file_is_found_in_any_folder(repo, name):
+    repo.write({name: "Nested.", ".gitignore": "CLAUDE.md\n"})
+    assert given(repo.path).count("Nested.") == 1
+
+
 def test_from_a_subfolder_files_come_from_the_root_down_and_those_beside_it_are_named(repo):
     repo.write({"CLAUDE.md": "Top.", "a/CLAUDE.md": "Middle.", "a/b/AGENTS.md": "Own.", "z/AGENTS.md": "Beside."})
     text = given(repo.path / "a/b")

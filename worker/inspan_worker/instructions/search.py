@@ -82,8 +82,9 @@ def untracked(checkout: Path, paths: Iterable[Path]) -> list[Path]:
 
 
 def _folder_of(name: str) -> Path:
-    parts = Path(name).parent.parts
-    for index, part in enumerate(parts):
-        if part in (".claude", ".github"):
-            return Path(*parts[:index])
-    return Path(*parts)
+    """Return the folder that a file belongs to: for `a/.claude/CLAUDE.md` that is `a`."""
+    for rules in RULE_FOLDERS:
+        if f"/{rules}/" in f"/{name}":
+            return Path(f"./{name}".partition(f"/{rules}/")[0])
+    longest = max((file for file in FILES if Path(name).match(file)), key=len, default=Path(name).name)
+    return Path(name.removesuffix(longest))

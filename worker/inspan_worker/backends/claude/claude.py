@@ -11,13 +11,13 @@ from typing import Any
 
 import claude_agent_sdk as sdk
 
+from inspan_core.errors import InputError
 from inspan_worker.backends.claude import claude_stream
 from inspan_worker.backends.claude.info import MODEL_VARIABLE
 from inspan_worker.backends.claude.login import claude_home, find_login, find_program
 from inspan_worker.backends.claude.project_parts import ProjectParts
 from inspan_worker.backends.failures import A_WEEK_S, check_provider_options
 from inspan_worker.backends.protocol import AgentError, AgentTool, Event, Setup, ToolCall
-from inspan_worker.backends.runtime_settings import parse_settings, read_settings
 from inspan_worker.backends.schemas import enforceable
 from inspan_worker.backends.tools import INTERRUPTED, run_tool
 from inspan_worker.backends.transcripts import read_transcript
@@ -155,9 +155,12 @@ class Claude:
         return dataclasses.replace(chosen, **given)
 
     def _settings_in(self, json_or_path: str) -> Mapping[str, Any]:
-        if json_or_path.lstrip().startswith("{"):
-            return parse_settings(json_or_path)
-        return read_settings(self.setup.guard.cwd / json_or_path)
+        try:
+            if json_or_path.lstrip().startswith("{"):
+                return dict(json.loads(json_or_path))
+            return dict(json.loads((self.setup.guard.cwd / json_or_path).read_bytes()))
+        except (OSError, ValueError, TypeError) as error:
+            raise InputError(f"The provider option `settings` is no JSON object or file of one: {error}") from None
 
     async def _permit(self, call: ToolCall) -> str | None:
         refusal = await self.callers_permit(call)

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from inspan_worker.instructions.markdown import split_front_matter
+from inspan_worker.instructions.markdown import split_front_matter, strings_in
 from inspan_worker.instructions.project import Project
 from inspan_worker.instructions.search import files_below
 
@@ -51,8 +51,13 @@ def _harmless(text: str, default_name: str) -> str:
     """Return a skill that runs nothing by itself. Its commands are left to the agent, whose tools are supervised."""
     fields, body = split_front_matter(text)
     fields.setdefault("name", default_name)  # by which it can be called without the plugin's prefix
-    kept = {name: fields[name] for name in KEPT_FIELDS if name in fields}
-    lines = [f"{name}: {json.dumps(value, ensure_ascii=False, default=str)}" for name, value in kept.items()]
+    lines = []
+    for name in KEPT_FIELDS:
+        value = fields.get(name)
+        if isinstance(value, list):
+            value = strings_in(value)
+        if isinstance(value, str | bool | int | list):
+            lines.append(f"{name}: {json.dumps(value, ensure_ascii=False)}")
     body = INLINE_COMMAND.sub(r"(run \1 to see this)", body)
     body = COMMAND_BLOCK.sub("Run this, and use its output:\n```", body)
     return "\n".join(["---", *lines, "---", body])

@@ -38,8 +38,9 @@ def _limits(fields: Mapping[str, Any]) -> dict[str, Any]:
         kept["model"] = fields["model"]
     if fields.get("effort") in EFFORTS:
         kept["effort"] = fields["effort"]
-    if re.fullmatch(r"[1-9][0-9]{0,5}", str(fields.get("maxTurns"))):
-        kept["maxTurns"] = int(fields["maxTurns"])
+    turns = fields.get("maxTurns")
+    if isinstance(turns, int | str) and re.fullmatch(r"[1-9][0-9]{0,5}", str(turns)):
+        kept["maxTurns"] = int(turns)
     return kept
 
 
