@@ -78,7 +78,7 @@ class AgentsGit:
         return self.is_whole and _is(stat.S_IFREG, self.index) and signature(self.index) != self._written["index"]
 
     def with_its_objects(self) -> Git:
-        """The cache's git, which can also read what the agent has committed, unless that leads to other repositories."""
+        """The cache's git, which can also read what the agent has committed, unless that leads elsewhere."""
         objects = self.path / "objects"
         entries = (Path(folder, name) for folder, folders, files in os.walk(objects) for name in [*folders, *files])
         is_plain = all(_is(stat.S_IFREG, path) or _is(stat.S_IFDIR, path) for path in entries)
