@@ -9,7 +9,11 @@ from inspan_core.git.git import Git, GitError
 from inspan_core.ledger.run_view import BranchView, RunView
 from inspan_core.run.results import WorkstreamResult
 
-MOST_TABLE_CHARACTERS = 60_000  # GitHub refuses a body of more than 65,536
+# GitHub refuses a body of more than 65,536 characters.
+MOST_TABLE_CHARACTERS = 50_000
+MOST_CHECKS_CHARACTERS = 12_000
+MOST_CHECKS_NAMED = 50
+MOST_PATH_CHARACTERS = 200
 # The user's config could have a push take their tags along, or push submodules in place of the branch.
 PUSH = ("push", "--quiet", "--no-follow-tags", "--recurse-submodules=no", "--")
 
@@ -36,12 +40,15 @@ def _open_pull_request(git: Git, run: RunView, branch: BranchView, name: str) ->
     results = [result for result in run.result.workstreams if result.id in its_ids]
     landed = [result for result in results if result.commit]
     title = landed[0].title if len(landed) == 1 else f"{name}: {len(landed)} workstreams"
-    body = Template(files(__package__).joinpath("pull_request.md").read_text()).substitute(
+    body = _template("pull_request.md").substitute(
         run=run.result.run,
         landed=len(landed),
         total=len(results),
         rows="".join(map(_row, results))[:MOST_TABLE_CHARACTERS].rpartition("\n")[0],
     )
+    if checks := "".join(_changed_checks(result) for result in landed if result.changed_checks):
+        shown = checks[:MOST_CHECKS_CHARACTERS].rpartition("\n")[0]
+        body += _template("changed_checks.md").substitute(checks=shown if shown == checks[:-1] else f"{shown}\n- ...")
     origin, base_branch = branch.branch.source.origin, branch.branch.base_branch
     argv = ["gh", "pr", "create", f"--head={name}", f"--title={title}", "--body-file=-"]
     if "://" in origin or "@" in origin:
@@ -60,6 +67,17 @@ def _open_pull_request(git: Git, run: RunView, branch: BranchView, name: str) ->
     return ends_with_url.strip().rpartition("\n")[2]
 
 
+def _template(name: str) -> Template:
+    return Template(files(__package__).joinpath(name).read_text())
+
+
+def _changed_checks(result: WorkstreamResult) -> str:
+    paths = [_code(path, MOST_PATH_CHARACTERS) for path in result.changed_checks[:MOST_CHECKS_NAMED]]
+    if len(result.changed_checks) > MOST_CHECKS_NAMED:
+        paths.append(f"and {len(result.changed_checks) - MOST_CHECKS_NAMED} more")
+    return f"- {_code(result.id)}: {', '.join(paths)}\n"
+
+
 def _row(result: WorkstreamResult) -> str:
     gates = ", ".join(map(_code, result.gates)) or "none"
     state: str = result.state
@@ -69,6 +87,6 @@ def _row(result: WorkstreamResult) -> str:
     return f"| {_code(result.id)} | {_code(result.title)} | {state} | {gates} | {cost} |\n"
 
 
-def _code(text: str) -> str:
+def _code(text: str, most: int = 80) -> str:
     """In a code span, text can be neither markup nor a mention."""
-    return "`" + " ".join(text.replace("`", "'").replace("|", "\\|").split())[:80] + "`"
+    return "`" + " ".join(text.replace("`", "'").replace("|", "\\|").split())[:most] + "`"

@@ -116,6 +116,7 @@ def _workstream(row: Row, branch: BranchView | None, signed: Mapping[str, str]) 
         gates=json.loads(row["gates"]) if "gates" in row else [],
         verified="verified" in row,
         verified_commit=_twin(row.get("verified"), signed),
+        changed_checks=json.loads(row.get("saved:changed_checks", "[]")),
         answer=row.get("answer"),
         output=json.loads(row["output"]) if "output" in row else None,
         facts=list(row["facts"]),

@@ -29,6 +29,8 @@ class Outcome:
     """What the next attempt is told."""
     wait_s: float | None = None
     """How long a question waits, or a pause lasts."""
+    work_stands: bool = False
+    """The agent has finished, and what failed was not its work. So the next attempt starts at the gate."""
 
     @classmethod
     def of(

@@ -29,6 +29,8 @@ class WorkstreamResult:
     verified: bool
     verified_commit: str | None
     """The commit that the gate passed on: `commit`, or a later one of the same batch."""
+    changed_checks: list[str]
+    """The tests, configuration and gate scripts that it changes, with a second agent's approval."""
     answer: str | None
     output: Any
     """The answer as data, where `output_schema` was given."""

@@ -40,7 +40,14 @@ def headline(result: RunResult) -> str:
 
 def outcome(result: RunResult, document: Path | None = None) -> list[str]:
     answers = [f"\nWrote {document}"] if document else [*_answers(result), *_facts(result)]
-    return [headline(result), *_landed(result), *answers, *_incidents(result), *_not_done(result)]
+    return [
+        headline(result),
+        *_landed(result),
+        *_changed_checks(result),
+        *answers,
+        *_incidents(result),
+        *_not_done(result),
+    ]
 
 
 def next_steps(result: RunResult) -> list[str]:
@@ -135,6 +142,16 @@ def _proof(landed: list[WorkstreamResult]) -> str:
     if verified == len(landed):
         return "verified"
     return f"{verified} verified" if verified else "unverified: no gate"
+
+
+def _changed_checks(result: RunResult) -> Iterator[str]:
+    changing = [workstream for workstream in result.workstreams if workstream.commit and workstream.changed_checks]
+    if changing:
+        yield "\nChanged checks, which a second agent approved:"
+    for workstream in changing[:MOST_LISTED]:
+        yield f"  {workstream.id}: {one_line(few(workstream.changed_checks, MOST_LISTED))}"
+    if len(changing) > MOST_LISTED:
+        yield f"  and {len(changing) - MOST_LISTED} more: inspan status {result.run} --json"
 
 
 def _answers(result: RunResult) -> Iterator[str]:

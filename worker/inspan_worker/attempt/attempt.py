@@ -1,6 +1,8 @@
 """The life of one attempt: workspace, setup, agent, gate, and its result into the ledger."""
 
-from contextlib import ExitStack, nullcontext
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, nullcontext
+from functools import partial
 
 from inspan_core.git.git_cache import GitCache
 from inspan_core.ledger.attempt_store import AttemptStore
@@ -22,6 +24,7 @@ from inspan_worker.attempt.attempt_memory import AttemptMemory
 from inspan_worker.attempt.attempt_result import AttemptResult
 from inspan_worker.attempt.briefing import Briefing
 from inspan_worker.attempt.check_review import CheckReview
+from inspan_worker.attempt.check_reviewer import CheckReviewer
 from inspan_worker.attempt.checkpoints import Checkpoints
 from inspan_worker.attempt.commit_message import CommitMessage
 from inspan_worker.attempt.giving_up import no_change
@@ -72,7 +75,7 @@ class Attempt:
         spec = self._spec
         profile = self._check_backend()
         working_copy = self._check_out(cleanup)
-        shell = self._open_shell(cleanup, profile, working_copy)
+        shell = self._open_shell(cleanup, profile, working_copy.workspace if working_copy else None)
         gates = self._gates(shell, working_copy)
         if self._kind.has_setup:
             gates.set_up()
@@ -90,7 +93,7 @@ class Attempt:
                 outcome = self._gate(gates, spec.verify or spec.job_verify, is_landing=True) or Outcome("land")
                 if outcome.verdict == "again":
                     return outcome
-                return self._check_review(profile, shell, working_copy).objection() or outcome
+                return self._check_review(profile, working_copy).objection() or outcome
             if spec.expect == "changes":
                 return no_change(self._result.answer, self._store)
         return self._gate(gates, spec.verify, is_landing=False) or Outcome("done")
@@ -144,14 +147,13 @@ class Attempt:
         self._masker.add(secrets_in(workspace.copied_settings()))
         return working_copy
 
-    def _open_shell(self, cleanup: ExitStack, profile: AgentProfile, working_copy: WorkingCopy | None) -> Shell:
+    def _open_shell(self, cleanup: ExitStack, profile: AgentProfile, workspace: Workspace | None) -> Shell:
         variables = {
             "AMPLIHACK_AGENT_BINARY": profile.agent_binary,
             "INSPAN_RUN": self._run.id,
             "INSPAN_WORKSTREAM": self._spec.id,
             "INSPAN_ATTEMPT": str(self._claim.number),
         }
-        workspace = working_copy.workspace if working_copy else None
         shell = Shell.open(self._host, self._claim.settings, workspace, variables, takes_facts=True)
         return cleanup.enter_context(shell)
 
@@ -226,16 +228,24 @@ class Attempt:
             checkpoints=Checkpoints(self._store, agent, working_copy, log, self._masker, host.settings.checkpoint_s),
         )
 
-    def _check_review(self, profile: AgentProfile, shell: Shell, working_copy: WorkingCopy) -> CheckReview:
+    def _check_review(self, profile: AgentProfile, working_copy: WorkingCopy) -> CheckReview:
         claim = self._claim
         assert claim.branch_number
+        reviewer = partial(self._open_reviewer, profile, working_copy)
+        return CheckReview(self._spec, claim.note, claim.branch_number, working_copy, reviewer, self._store, self._log)
 
-        def new_agent() -> Agent:
-            return Agent(
-                self._host, self._held, self._spec, profile, shell, self._limits, self._log, [], None, claim.rate_limits
+    @contextmanager
+    def _open_reviewer(self, profile: AgentProfile, working_copy: WorkingCopy) -> Iterator[CheckReviewer]:
+        claim, log, theirs = self._claim, self._log, working_copy.workspace
+        self._result.save_as_finished()
+        with ExitStack() as cleanup:
+            workspace = cleanup.enter_context(Workspace.borrowed(theirs.cache, "agent", theirs.branch, claim.settings))
+            workspace.reset(working_copy.start_tree, working_copy.head)
+            shell = self._open_shell(cleanup, profile, workspace)
+            agent = Agent(
+                self._host, self._held, self._spec, profile, shell, self._limits, log, [], None, claim.rate_limits
             )
-
-        return CheckReview(self._spec, claim.note, claim.branch_number, working_copy, new_agent, self._store, self._log)
+            yield CheckReviewer(agent, shell.guard.cwd, log)
 
     def _gate(self, gates: AttemptGates, gate: str, *, is_landing: bool) -> Outcome | None:
         if not (gate and self._kind.has_gates):

@@ -80,6 +80,8 @@ def instructions(spec: Spec, *, takes_tools: bool, read_only: bool) -> str:
         parts.append(prompt("commit-message"))
     if spec.gates:
         parts.append(prompt("gates", gates=" and ".join(f"`{gate}`" for gate in spec.gates)))
+    if spec.may_land:
+        parts.append(prompt("checks"))
     if spec.protect:
         parts.append(prompt("protect", paths=", ".join(spec.protect)))
     parts.append(prompt("give-up"))

@@ -8,6 +8,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from inspan_worker.backends.protocol import AgentError
 from inspan_worker.backends.tools import schema_problem
 
 FENCE = re.compile(r"```(?:json)?[ \t]*\n(.*?)```", re.DOTALL)
@@ -16,6 +17,10 @@ OPENING = re.compile(r"[{\[]")
 
 class Mismatch(Exception):
     """The text holds no JSON that fits the schema."""
+
+
+class UnfitAnswer(AgentError):
+    """The agent has answered, but not as the schema asks."""
 
 
 def fields_for(schema: type[BaseModel] | Mapping[str, Any]) -> dict[str, Any]:

@@ -24,7 +24,7 @@ from inspan_worker.backends.tools import call_back
 from inspan_worker.conversation.instructions import prompt
 from inspan_worker.conversation.meter import Meter
 from inspan_worker.conversation.runtime import Runtime
-from inspan_worker.conversation.structured import Mismatch, extract
+from inspan_worker.conversation.structured import Mismatch, UnfitAnswer, extract
 from inspan_worker.conversation.supervisor import ASK_USER
 
 
@@ -54,7 +54,7 @@ class Turn:
         try:
             return self._validated(await self._outlast_failures(repair))
         except Mismatch as mismatch:
-            raise AgentError(f"The answer does not fit the output schema, even after a repair. {mismatch}") from None
+            raise UnfitAnswer(f"The answer does not fit the output schema, even after a repair. {mismatch}") from None
 
     def _validated(self, done: Done) -> Done:
         text = done.answer if done.structured is None else json.dumps(done.structured)

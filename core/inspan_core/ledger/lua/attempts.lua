@@ -135,7 +135,8 @@ leased_operation('finish', 'outcome news tips has_spent work? conversation? answ
 
   local fields = {answer = args.answer, output = args.output, tips = args.tips, feedback = args.outcome.feedback}
   fields.doing, fields.steered, fields.ending = false, false, ENDINGS[verdict] or 'failed'
-  if verdict ~= 'release' or asked.steered then fields.finished = false end
+  local work_stands = verdict == 'release' or args.outcome.work_stands
+  if not work_stands or asked.steered then fields.finished = false end
   if verdict ~= 'pause' or args.has_spent then fields.rate_limits = false end
   write(ws, fields)
 

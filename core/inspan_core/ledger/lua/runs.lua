@@ -91,7 +91,7 @@ operation('read', 'run ids?', function(args)
     local row = read(
       ws_key(args.run, id), 'title', 'gates', 'needs', 'branch', 'state', 'reason', 'reason_code', 'backend', 'worker',
       'doing', 'starts', 'started', 'ended', 'unfit', 'incidents', 'cost', 'unpriced', 'tokens', 'subscription', 'work',
-      'start', 'fetched', 'commit', 'verified', 'answer', 'output')
+      'start', 'fetched', 'commit', 'verified', 'answer', 'output', 'saved:changed_checks')
     row.id = id
     row.facts = call('ZRANGE', run_key(args.run, 'facts', id), 0, -1)
     rows[index] = row

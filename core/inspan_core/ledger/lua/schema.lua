@@ -47,6 +47,7 @@
 --     memory                             the namespace that its pending facts are for
 --     additions                          JSON: the workstreams and fields that the run gains when it is done
 --     saved:NAME                         what an attempt leaves for the next, such as a recipe's finished steps
+--     saved:changed_checks               JSON: the checks that its work changes, with a second agent's approval
 --   run:R:facts:W                zset    the facts that it learned, by time
 --   run:R:events                 stream  all that happened: kind, ws, text, state, code, attempt
 --   run:R:states                 stream  the same entries under the same ids, without what agents and commands printed

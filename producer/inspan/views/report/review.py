@@ -38,9 +38,12 @@ def to_review(
 
 
 def _doubts(workstream: WorkstreamResult, change: Change, reds: int) -> Iterator[tuple[int, str]]:
-    if tests := [name for name, (_, removed) in change.lines.items() if removed and TESTS.search(name)]:
+    if workstream.changed_checks:
+        yield 16, f"it changed checks, with a second agent's approval ({few(workstream.changed_checks, 3)})"
+    others = {name: lines for name, lines in change.lines.items() if name not in workstream.changed_checks}
+    if tests := [name for name, (_, removed) in others.items() if removed and TESTS.search(name)]:
         yield 8, f"it changed or removed existing tests ({few(tests, 3)})"
-    if build := [name for name in change.lines if BUILD.search(name)]:
+    if build := [name for name in others if BUILD.search(name)]:
         yield 8, f"it changed how the code is built or checked ({few(build, 3)})"
     if not workstream.verified:
         yield 4, "no gate checked it"

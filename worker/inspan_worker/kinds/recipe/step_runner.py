@@ -16,6 +16,7 @@ from inspan_core.run.outcome import Outcome
 from inspan_worker import prompts
 from inspan_worker.attempt import briefing as attempt_briefing
 from inspan_worker.attempt.agent import Agent, TurnOptions
+from inspan_worker.attempt.approval import APPROVAL
 from inspan_worker.attempt.attempt_log import AttemptLog
 from inspan_worker.attempt.briefing import Briefing
 from inspan_worker.attempt.working_copy import WorkingCopy
@@ -25,13 +26,6 @@ from inspan_worker.files import vacate
 from inspan_worker.held_lease import Stop
 from inspan_worker.kinds.recipe import templates
 from inspan_worker.prompts import paragraphs
-
-APPROVAL = {
-    "type": "object",
-    "properties": {"approved": {"type": "boolean"}, "comments": {"type": "string"}},
-    "required": ["approved", "comments"],
-    "additionalProperties": False,
-}
 
 prompt = partial(prompts.fill, Path(__file__).parent / "prompts")
 

@@ -1,0 +1,81 @@
+"""The agent that is asked whether a task calls for a change to the checks."""
+
+import re
+import secrets
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from inspan_worker.attempt.agent import Agent, TurnOptions
+from inspan_worker.attempt.approval import APPROVAL, Approval
+from inspan_worker.attempt.attempt_log import AttemptLog
+from inspan_worker.attempt.briefing import printable, prompt
+from inspan_worker.attempt.working_copy import WorkingCopy
+from inspan_worker.backends.protocol import Done, Usage
+from inspan_worker.checks.changed import ChangedCheck
+from inspan_worker.conversation.structured import UnfitAnswer
+from inspan_worker.files import vacate
+from inspan_worker.prompts import paragraphs
+
+MOST_MESSAGE_BYTES = 90_000  # some programs take it as an argument, which holds 128 KB
+LEAST_DIFF_BYTES = 10_000
+MOST_LISTED = 100
+WHOLE_DIFF = "inspan-review.diff"
+NO_CLEAR_ANSWER = Approval(False, "The reviewer gave no clear answer.")
+
+
+@dataclass(frozen=True)
+class CheckReviewer:
+    agent: Agent
+    folder: Path
+    """Where it starts, in a workspace of its own that lacks the work. So no file of the work can instruct it, and
+    nothing that it writes can land."""
+    log: AttemptLog
+
+    def ask(
+        self, task: str, users_note: str, gates: Sequence[str], checks: Sequence[ChangedCheck], work: WorkingCopy
+    ) -> Approval:
+        listed = [f"- {printable(check.path)}: {check.what}" for check in checks[:MOST_LISTED]]
+        if len(checks) > MOST_LISTED:
+            listed.append(f"- and {len(checks) - MOST_LISTED} more")
+        question = prompt(
+            "checks-review",
+            task=paragraphs(task, prompt("note", note=users_note) if users_note else ""),
+            gates="\n".join(f"- `{gate}`" for gate in gates[:MOST_LISTED]),
+            checks="\n".join(listed),
+        )
+        room = max(MOST_MESSAGE_BYTES - len(question.encode()), LEAST_DIFF_BYTES)
+        message = paragraphs(question, self._shown(_diff(work, checks), room))
+        # The ledger tells of a spent budget only in reply to spending, and this attempt may have had none.
+        self.log.spend(Usage(cost_usd=0))
+        self.log.flush()
+        return Approval(**self.agent.run(self._turn(message), self.log.flush).output)
+
+    async def _turn(self, message: str) -> Done:
+        try:
+            return await self.agent.turn(message, TurnOptions(read_only=True, cwd=".", schema=APPROVAL))
+        except UnfitAnswer:
+            return Done("", structured=asdict(NO_CLEAR_ANSWER))
+
+    def _shown(self, diff: bytes, room: int) -> str:
+        """The work cannot know the mark, and so cannot seem to speak from outside the diff."""
+        text = diff.decode(errors="replace").replace("\0", "\ufffd").encode()
+        shown = prompt("checks-diff", mark=secrets.token_hex(8), diff=text[:room].decode(errors="ignore"))
+        if len(text) <= room:
+            return shown
+        vacate(self.folder, WHOLE_DIFF).write_bytes(text)
+        return paragraphs(shown, prompt("checks-diff-cut", file=WHOLE_DIFF))
+
+
+def _diff(work: WorkingCopy, checks: Sequence[ChangedCheck]) -> bytes:
+    """The checks come first, so that no amount of other changes can push them out of sight."""
+    options = ["--find-renames", "--no-ext-diff", "--no-textconv", "--unified=10"]
+    git = work.workspace.cache.git
+    patch = git.run("-c", "core.quotePath=false", "diff", *options, work.start_tree, work.tree).stdout
+    paths = {check.path for check in checks}
+
+    def is_other(section: bytes) -> bool:
+        header = section.partition(b"\n")[0].decode(errors="surrogateescape")
+        return paths.isdisjoint(header.removeprefix("diff --git a/").split(" b/"))
+
+    return b"".join(sorted(re.split(rb"(?m)^(?=diff --git )", patch), key=is_other))
