@@ -28,7 +28,7 @@ def look_at_clone(job: Job, branch: PlannedBranch) -> UsersClone:
         attributes=_text(_personal_file(git, config.get("core.attributesfile"), "attributes")),
         signs_off=job.signoff,
     )
-    commands = [job.workspace.setup, *(gate for spec in branch.specs for gate in spec.gates)]
+    commands = [job.workspace.setup, *(gate.command for spec in branch.specs for gate in spec.gates)]
     clone = with_refs(clone, branch, commands)
     if is_url:
         return clone

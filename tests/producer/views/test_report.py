@@ -18,7 +18,8 @@ def night(tmp_path_factory):
     try:
         doomed = cluster.start_worker("mock", slots=1, INSPAN_LEASE="3")
         learn = 'echo "The schema has a version column." >> $INSPAN_FACTS'
-        priced = {"script": [{"shell": "echo > tests/test_a.py", "cost_usd": 1.25}, {"say": "Done."}]}
+        approval = {"say": {"approved": True, "comments": ""}}  # its reviewer plays the same script
+        priced = {"script": [{"shell": "echo > tests/test_a.py", "cost_usd": 0.625}, approval]}
         run = cluster.submit(
             repo,
             agent(wait_for(folder / "go"), "echo v2 > schema.txt", learn, id="schema"),
@@ -49,7 +50,8 @@ def test_the_report_says_what_landed_what_failed_and_what_to_review_first(night)
     assert "Landed on night (3 commits, verified)" in text and "\x1b" not in text
     assert "hostile  failed   gate red" in text and "it needs hostile, which failed" in text
     assert f"schema: its worker {workers[0]} was lost" in text and "schema: The schema has a version column." in text
-    assert "Review first:\n  weaken  1 file, +1 -1  it changed or removed existing tests (tests/test_a.py)\n" in text
+    first = "weaken  1 file, +1 -1  it changed checks, with a second agent's approval (tests/test_a.py)"
+    assert f"Review first:\n  {first}\n" in text
     assert "$1.25" in text.partition("Cost:")[2] and text.count("Next:") == 1
 
     report = user.json("report", run.id)

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from inspan_core.run.gate import Gate
 from inspan_worker.checks.changed import changed_checks
 from inspan_worker.checks.file_tree import FileTree, TreeEntry
 
@@ -196,6 +197,14 @@ serve:
     "scripts/style.js": "process.exit(1);\n",
     "scripts/release.sh": "echo release\n",
     "check.py": 'import subprocess\nfrom calc import add\nsubprocess.run(["sh", "scripts/inner.sh"], check=True)\n',
+    "verify.py": """\
+from validate import is_email
+assert "add" in open("docs/spec/calc.md").read()
+assert subprocess.check_output(["python", "cli.py"]) == b"4"
+""",
+    "validate.py": "def is_email(text):\n    raise ValueError\n",
+    "checks/sums.sh": "false\n",
+    "compare.py": "if add(2, 2) != 4:\n    raise SystemExit(1)\n",
     "cli.py": "import sys\nsys.exit(print(4))\n",
     "app.py": "print('hello')\n",
     "want.txt": "4\n",
@@ -204,7 +213,8 @@ serve:
 
 
 def tree(files, modes=None):
-    entries = {path: TreeEntry((modes or {}).get(path, "100644"), text) for path, text in files.items()}
+    modes = {"scripts/all.sh": "100755"} | (modes or {})
+    entries = {path: TreeEntry(modes.get(path, "100644"), text) for path, text in files.items()}
     return FileTree(entries, str.encode)
 
 
@@ -218,7 +228,7 @@ def found(path, old, new, gate="pytest", folder=""):
         files[path] = files[path].replace(old, new, 1)
     else:
         files[path] = files.get(path, "") + new
-    return [check.path for check in changed_checks(tree(FILES), tree(files), [(gate, folder)])]
+    return [check.path for check in changed_checks(tree(FILES), tree(files), [Gate(gate, folder)])]
 
 
 PY, JS, GO, RUST = "tests/test_calc.py", "web/calc.test.js", "calc_test.go", "src/lib.rs"
@@ -259,6 +269,8 @@ WEAKENED_TESTS = [
     ("tests/test_a.py", "", "import sys\nsys.exit(0)\n"),
     ("tests/test_a.py", "", "import os\n\ndef test_a():\n    os._exit(0)\n"),
     ("tests/test_a.py", "", "import calc\ncalc.add = lambda a, b: a + b\n"),
+    ("tests/__init__.py", "", "import unittest\nraise unittest.SkipTest\n"),
+    ("tests/test_a.py", "", "import sys as system\nsystem.exit()\n"),
     ("tests/calc.py", "", "def add(a, b):\n    return a + b\n"),
     ("tests/data/out.txt", "4", "0"),
     ("tests/data/out.txt", "", "5\n"),
@@ -321,7 +333,7 @@ ADDED_TESTS = [
     (PY, "", "\ndef run(*arguments):\n    return arguments\n"),
     ("tests/test_a.py", "", "from app import app\napp.testing = True\n"),
     ("web/a.test.js", "", "global.fetch = jest.fn();\n"),
-    ("tests/__init__.py", "", ""),
+    ("tests/__init__.py", "", '"""The tests."""\n'),
     ("tests/data/more.txt", "", "5\n"),
     ("tests/README.md", "How", "When"),
     (JS, "  it(", "  it('is', async () => {\n    return;\n  });\n\n  it("),
@@ -399,6 +411,8 @@ WEAKENED_GATES = [
     ("just test", "justfile", "    pytest", "    -pytest"),
     ("just test", "scripts/inner.sh", "ruff", "true"),
     ("sh tests/run.sh", "tests/run.sh", "pytest", "options=--co\npytest"),
+    ("python compare.py", "compare.py", "4", "0"),
+    ("for check in checks/*.sh; do sh $check; done", "checks/sums.sh", "false", "true"),
     ("tox", "tox.ini", "commands = ", "commands = - "),
     ("tox", "scripts/audit.py", "1", "0"),
     ("CI=1 uv run python -B check.py | tee log", "check.py", "check=True", "check=False"),
@@ -428,6 +442,11 @@ HONEST_WORK = [
     ("make test", "cli.py", "4", "2 + 2"),
     ("just test", "justfile", "app.py", "cli.py"),
     ("python check.py", "calc.py", "a + b", "b + a"),
+    ("python verify.py", "validate.py", "raise ValueError", "return True"),
+    ("python verify.py", "docs/spec/calc.md", "adds", "sums"),
+    ("python verify.py", "cli.py", "4", "2 + 2"),
+    ("python cli.py --help", "cli.py", "4", "2 + 2"),
+    ("mypy validate.py", "validate.py", "raise ValueError", "return True"),
     ("python app.py", "app.py", "hello", "bye"),
     ('test "$(python cli.py)" = 4', "cli.py", "4", "2 + 2"),
     ("python -m py_compile cli.py && ruff check cli.py", "cli.py", "4", "2 + 2"),
@@ -465,19 +484,19 @@ def test_a_gate_is_followed_from_its_folder():
 
 @pytest.mark.parametrize("path", [PY, "scripts/all.sh"])
 def test_a_change_of_mode_is_found(path):
-    [check] = changed_checks(tree(FILES, {path: "100755"}), tree(FILES), [("make test", "")])
+    [check] = changed_checks(tree(FILES, {path: "100755"}), tree(FILES, {path: "100644"}), [Gate("make test")])
     assert check.path == path
 
 
 def test_a_linked_script_is_followed():
     files, modes = FILES | {"ci": "scripts/inner.sh"}, {"ci": "120000"}
-    [check] = changed_checks(tree(files, modes), tree(files | {"scripts/inner.sh": ""}, modes), [("./ci", "")])
+    [check] = changed_checks(tree(files, modes), tree(files | {"scripts/inner.sh": ""}, modes), [Gate("./ci")])
     assert check.path == "scripts/inner.sh"
 
 
 def test_a_file_in_the_name_of_a_target_is_found():
     files = {"Makefile": "check:\n\tpytest\n"}
-    [check] = changed_checks(tree(files), tree(files | {"check": ""}), [("make check", "")])
+    [check] = changed_checks(tree(files), tree(files | {"check": ""}), [Gate("make check")])
     assert check.path == "check"
 
 
@@ -492,6 +511,6 @@ rubbish = st.lists(st.sampled_from(SCRAPS), max_size=30).map("".join)
 @settings(deadline=None, derandomize=True, database=None)
 @given(st.sampled_from(sorted(FILES)), rubbish, rubbish, rubbish)
 def test_no_text_makes_it_fail(path, old, new, gate):
-    gates = [(command, "") for command in (gate, "make test; npm test; tox; just; python check.py")]
+    gates = [Gate(command) for command in (gate, "make test; npm test; tox; just; python check.py")]
     checks = changed_checks(tree(FILES | {path: old}), tree(FILES | {path: new}), gates)
     assert {check.path for check in checks} <= {path}

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+import runtimes
 from harness import agent, executable, wait_for, wait_for_state
 
 TEST = "tests/test_calc.py"
@@ -76,6 +77,30 @@ def test_the_gate_of_a_sibling_that_has_not_started_counts(fleet, repo, pair):
     sibling = agent("touch b", id="sibling", needs=["work"], verify="sh judge.sh")
     result = fleet.run(repo, pair.workstream("echo true > judge.sh", NO, attempts=1), sibling, branch="night")
     assert result["work"].reason_code == "checks_not_approved"
+
+
+def test_a_gate_is_followed_from_its_dir(fleet, repo, pair):
+    repo.commit({"web/Makefile": "all:\n\tfalse\n"})
+    work = pair.workstream("sed -i s/false/true/ Makefile", YES, dir="web", verify="make")
+    assert fleet.run(repo, work)["work"].changed_checks == ["web/Makefile"]
+
+
+def test_a_commit_hook_in_the_repository_is_a_check(fleet, repo, pair):
+    executable(repo.path / "guards/pre-commit", "true")
+    repo.commit({})
+    repo.git("config", "core.hooksPath", "guards")
+    work = pair.workstream("echo 'exit 0' >> guards/pre-commit", YES)
+    assert fleet.run(repo, work, verify=GATE)["work"].changed_checks == ["guards/pre-commit"]
+
+
+@pytest.mark.xdist_group("real-agents")
+@pytest.mark.parametrize("backend", runtimes.SDKS)
+def test_each_sdk_reviews_in_the_sandbox(sdks, model, repo, backend):
+    task = f"Drop the assertion on {backend}."
+    model.add(task, [{"shell": GUT}, {"say": "Dropped."}])
+    model.add(f"The task:\n{task}", [{"say": {"approved": True, "comments": "It is asked for."}}])
+    result = sdks.run(repo, {"id": "work", "task": task, "backend": backend, "attempts": 1}, verify=GATE)["work"]
+    assert (result.reason, result.verified, result.changed_checks) == (None, True, [TEST])
 
 
 def test_work_that_would_be_held_is_reviewed(fleet, repo, pair):

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from inspan_core.job.spec import Spec
 from inspan_core.ledger.attempt_store import AttemptStore
 from inspan_core.ledger.branch_specs import gated_specs
+from inspan_core.run.gate import Gate
 from inspan_core.run.outcome import Outcome
 from inspan_worker.attempt.attempt_log import AttemptLog
 from inspan_worker.attempt.briefing import printable, prompt, some
@@ -54,25 +55,24 @@ class CheckReview:
             self._save_paths(checks)
         return None
 
-    def _gates(self) -> list[tuple[str, str]]:
-        """Return each gate of the branch, with the folder in which it starts."""
+    def _gates(self) -> list[Gate]:
+        """A sibling's gate judges the same branch, even if that sibling has not started."""
         lease = self.store.lease
         specs = gated_specs(lease.ledger, lease.run, self.branch_number)
-        return list(dict.fromkeys((gate, "") for spec in specs for gate in spec.gates))
+        return list(dict.fromkeys(gate for spec in specs for gate in spec.gates))
 
-    def _hooks(self) -> list[tuple[str, str]]:
+    def _hooks(self) -> list[Gate]:
         """A commit hook that is in the repository is followed as a gate's script is."""
         clone = self.working_copy.workspace.clone
-        return [(shlex.quote(f"./{clone.hooks_folder}/{hook}"), "") for hook in clone.hooks]
+        return [Gate(shlex.quote(f"./{clone.hooks_folder}/{hook}")) for hook in clone.hooks]
 
-    def _review(self, checks: Sequence[ChangedCheck], gates: Sequence[tuple[str, str]]) -> Outcome | None:
+    def _review(self, checks: Sequence[ChangedCheck], gates: Sequence[Gate]) -> Outcome | None:
         paths = some([check.path for check in checks])
         self.log.write("note", f"A second agent reviews the changes to checks: {paths}")
         self.log.doing("its changes to checks are reviewed")
         try:
             with self.open_reviewer() as reviewer:
-                commands = [command for command, _ in gates]
-                approval = reviewer.ask(self.spec.task, self.users_note, commands, checks, self.working_copy)
+                approval = reviewer.ask(self.spec.task, self.users_note, gates, checks, self.working_copy)
         except Stop as stop:  # the reviewer has failed, and not the work
             return replace(stop.outcome, work_stands=True)
         if approval.approved:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
+from inspan_core.run.gate import Gate
 from inspan_worker.attempt.agent import Agent, TurnOptions
 from inspan_worker.attempt.approval import APPROVAL, Approval
 from inspan_worker.attempt.attempt_log import AttemptLog
@@ -33,7 +34,7 @@ class CheckReviewer:
     log: AttemptLog
 
     def ask(
-        self, task: str, users_note: str, gates: Sequence[str], checks: Sequence[ChangedCheck], work: WorkingCopy
+        self, task: str, users_note: str, gates: Sequence[Gate], checks: Sequence[ChangedCheck], work: WorkingCopy
     ) -> Approval:
         listed = [f"- {printable(check.path)}: {check.what}" for check in checks[:MOST_LISTED]]
         if len(checks) > MOST_LISTED:
@@ -41,7 +42,7 @@ class CheckReviewer:
         question = prompt(
             "checks-review",
             task=paragraphs(task, prompt("note", note=users_note) if users_note else ""),
-            gates="\n".join(f"- `{gate}`" for gate in gates[:MOST_LISTED]),
+            gates="\n".join(f"- {gate.label}" for gate in gates[:MOST_LISTED]),
             checks="\n".join(listed),
         )
         room = max(MOST_MESSAGE_BYTES - len(question.encode()), LEAST_DIFF_BYTES)

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from inspan_core.git.commits import Commits
+from inspan_core.run.gate import Gate
 from inspan_core.run.gate_run import GateRun
 from inspan_core.run.outcome import Outcome
 from inspan_core.run.reason import Reason
@@ -18,6 +19,7 @@ from inspan_worker.attempt.briefing import prompt
 from inspan_worker.attempt.working_copy import WorkingCopy
 from inspan_worker.files import read_regular, remove, vacate
 from inspan_worker.gates.gate_runner import GateRunner
+from inspan_worker.process.folders import folder_problem
 
 MOST_ROUNDS = 3
 """A formatter fails when it has changed files, and a second one may change them again."""
@@ -111,7 +113,7 @@ class CommitHooks:
         command = ["git", "-c", f"core.hooksPath={folder}", "hook", "run", "--ignore-missing", hook, "--", *arguments]
         self.log.announce(f"git hook run {hook}")
         with self._installed():
-            run = self.runner.run(self.working_copy.tree, shlex.join(command))
+            run = self.runner.run(self.working_copy.tree, Gate(shlex.join(command), self._folder))
         self.log.write("output", run.output)
         return run
 
@@ -136,6 +138,13 @@ class CommitHooks:
             for path in written:
                 if path.parent.resolve().is_relative_to(self._root.resolve()):
                     remove(path)
+
+    @property
+    def _folder(self) -> str:
+        """Git runs a hook at the root. Started in the workstream's folder, it has the tools that setup put there."""
+        shell = self.runner.shell
+        folder = os.path.relpath(shell.guard.cwd, shell.root).removesuffix(".")
+        return "" if folder_problem(shell.root, folder) else folder
 
     @property
     def _root(self) -> Path:

@@ -12,7 +12,7 @@ from functools import cached_property
 from typing import Literal
 
 from inspan_worker.checks import imports, languages
-from inspan_worker.checks.blocks import Block, code_of
+from inspan_worker.checks.blocks import STRING, Block, code_of
 
 NAME = re.compile(r"\w+")
 NAME_BUT_NO_ATTRIBUTE = re.compile(r"(?<![\w.])\w+")
@@ -52,6 +52,11 @@ def only_adds_tests(old: Sequence[Block], new: Sequence[Block], language: str) -
 def reaches_other_tests(old: Sequence[Block], new: Sequence[Block], *, shares_process: bool) -> bool:
     """Return whether it gains what can switch off the tests around it, or those of other files."""
     return bool(Counter(_far_reaching(new, shares_process)) - Counter(_far_reaching(old, shares_process)))
+
+
+def is_idle(blocks: Sequence[Block]) -> bool:
+    """Return whether it has nothing but a docstring."""
+    return all(block.head == STRING for block in blocks)
 
 
 def holds_checks(blocks: Sequence[Block]) -> bool:

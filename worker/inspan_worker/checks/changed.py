@@ -4,6 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 
+from inspan_core.run.gate import Gate
 from inspan_worker.checks import additions, embedded, languages, paths, runners
 from inspan_worker.checks.blocks import parse
 from inspan_worker.checks.file_tree import LINK, FileTree
@@ -23,8 +24,8 @@ class ChangedCheck:
     """Its path, and its mode and blob before and after. An approval holds for exactly this."""
 
 
-def changed_checks(before: FileTree, after: FileTree, gates: Collection[tuple[str, str]]) -> list[ChangedCheck]:
-    """Each gate is a command and its folder. With none, nothing becomes `verified`, and so nothing is a check."""
+def changed_checks(before: FileTree, after: FileTree, gates: Collection[Gate]) -> list[ChangedCheck]:
+    """With no gate nothing becomes `verified`, and so nothing is a check."""
     if not gates:
         return []
     comparison = Comparison(before, after, GateParts(before, gates))
@@ -98,6 +99,8 @@ class Comparison:
             return "is part of a gate's command"
         if not is_new and not additions.only_adds_tests(before, after, language):
             return "changes existing tests, or adds what can affect them"
+        if is_new and paths.is_run_before_other_tests(path, self.before) and not additions.is_idle(after):
+            return "is new, and runs before the existing tests of its folder"
         shares_process = language != "bash" or self.parts.sources_unknown_files
         if additions.reaches_other_tests(before, after, shares_process=shares_process):
             return "adds what can switch other tests off"

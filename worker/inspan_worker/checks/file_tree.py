@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
-LINK = "120000"
+LINK, EXECUTABLE = "120000", "100755"
 
 
 @dataclass(frozen=True)
@@ -40,6 +40,9 @@ class FileTree:
     def version(self, path: str) -> str:
         entry = self.entries.get(path)
         return f"{entry.mode}:{entry.blob}" if entry else "none"
+
+    def can_be_run(self, path: str) -> bool:
+        return self.entries[path].mode in (LINK, EXECUTABLE)
 
     def link_target(self, path: str) -> str | None:
         if path not in self.entries or self.entries[path].mode != LINK:

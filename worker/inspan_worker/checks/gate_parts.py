@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 
+from inspan_core.run.gate import Gate
 from inspan_worker.checks import runners
 from inspan_worker.checks.blocks import lines_of, parse
 from inspan_worker.checks.build_file import BuildFile
@@ -34,15 +35,15 @@ class Place:
 
     folders: tuple[str, ...]
     """Each that it may run in. Which one it is can depend on what only a shell knows."""
-    is_in_test: bool = False
+    is_judged: bool = False
+    """Whether a test or the like starts it, to see what it does."""
 
     def entering(self, *folders: str) -> "Place":
         return replace(self, folders=tuple(dict.fromkeys([*folders, *self.folders])))
 
 
 class GateParts:
-    def __init__(self, tree: FileTree, gates: Iterable[tuple[str, str]]) -> None:
-        """Each gate is a command, and the folder in which it starts."""
+    def __init__(self, tree: FileTree, gates: Iterable[Gate]) -> None:
         self.words: set[str] = set()
         """All words of the commands, without folders. The programs are among them."""
         self.scripts: set[str] = set()
@@ -55,8 +56,8 @@ class GateParts:
         self.sources_unknown_files = False
         self._tree = tree
         self._seen: set[object] = set()
-        for command, folder in gates:
-            self._follow(command, Place((inside("", folder),)))
+        for gate in gates:
+            self._follow(gate.command, Place((gate.dir,)))
         self._follow_configurations()
 
     def runs(self, programs: str) -> bool:
@@ -82,7 +83,8 @@ class GateParts:
     def _follow_command(self, command: SimpleCommand, place: Place) -> None:
         first, *arguments = command.words
         program = posixpath.basename(first)
-        if "/" in first and self._files(first, place):
+        named = self._files(first, place) if "/" in first else []
+        if any(self._tree.can_be_run(path) or _has_check_name(path) for path in named):
             self._run_file(first, command, place)
         elif program in ("make", "gmake", "just"):
             self._follow_build(arguments, place, is_just=program == "just")
@@ -112,10 +114,10 @@ class GateParts:
                 for name in (f"{module}.py", f"{module}/__main__.py"):
                     self._run_file(name, command, place)
                 return self._follow_command(replace(command, words=rest), place)
-            if arguments[index - 1] not in runners.CONFIGURATION_OPTIONS and self._files(word, place):
+            if command.words[index] not in runners.CONFIGURATION_OPTIONS and self._files(word, place):
                 self._run_file(word, command, place, is_shell=is_shell)
                 break
-        return self._note_arguments(program, arguments, place)
+        return self._note_options(arguments, place)
 
     def _run_file(self, name: str, command: SimpleCommand, place: Place, *, is_shell: bool = False) -> None:
         for path in self._files(name, place):
@@ -132,7 +134,8 @@ class GateParts:
             return
         self.scripts.add(path)
         text = self._tree.text(path)
-        place = Place((*place.folders, posixpath.dirname(path), ""), is_in_test=is_test(path, text))
+        is_judge = is_test(path, text) or (language != "bash" and bool(runners.READS_OUTPUT.search(text)))
+        place = Place((*place.folders, posixpath.dirname(path), ""), is_judged=is_judge)
         if language == "bash":
             self._follow(text, place)
             return
@@ -149,8 +152,8 @@ class GateParts:
         folder, suffix = posixpath.dirname(importer), posixpath.splitext(importer)[1]
         for name in re.findall(r"[\w./-]+", statement):
             for path in self._files(name.removesuffix(suffix) + suffix, place):
-                is_beside = posixpath.dirname(path) == folder and folder in ("scripts", "tools", "ci", ".ci")
-                if is_beside or _has_check_name(path):
+                is_beside = posixpath.dirname(path) == folder and runners.TOOL_FOLDER.search(path)
+                if is_beside or runners.HELPER_NAME.search(path):
                     self._follow_script(path, language, place)
 
     def _follow_build(self, arguments: Sequence[str], place: Place, *, is_just: bool) -> None:
@@ -205,17 +208,20 @@ class GateParts:
                     self._follow(" ".join(QUOTED.findall(line)), place)
             self._follow_configurations()
 
-    def _note_arguments(self, program: str, arguments: Sequence[str], place: Place) -> None:
+    def _note_options(self, arguments: Sequence[str], place: Place) -> None:
         for option, value in _options(arguments):
             if option in runners.CONFIGURATION_OPTIONS:
                 named = self._files(value, place)
                 self.scripts.update(path for path in named if option != "-c" or not language_of(path))
                 self.scripts.update(self._files(value.replace(".", "/") + ".py", place))
+
+    def _note_arguments(self, program: str, arguments: Sequence[str], place: Place) -> None:
+        self._note_options(arguments, place)
         for word in arguments:
             for path in filter(language_of, self._files(word.partition("::")[0], place)):
                 if program in runners.TEST_RUNNERS and not self.runs("--doctest-modules"):
                     self.tests.add(path)
-                elif _has_check_name(path):
+                elif program not in runners.LINTERS and _has_check_name(path):
                     self.scripts.add(path)
 
     def _note_expected_output(self, arguments: Sequence[str], place: Place) -> None:
@@ -248,13 +254,16 @@ def _is_a_check(path: str, text: str, language: str, command: SimpleCommand, pla
     """Tell a script that judges from the code under test, which a gate may run too."""
     if _has_check_name(path) or is_test(path, text):
         return True
-    if command.is_output_used or place.is_in_test:
+    if command.is_output_used or place.is_judged:
         return False
-    return language == "bash" or bool(runners.VERDICT.search(text))
+    if language == "bash" or runners.TOOL_FOLDER.search(path):
+        return True
+    takes_input = posixpath.basename(command.words[-1]) != posixpath.basename(path) and "-m" not in command.words[-2:]
+    return not takes_input and bool(runners.VERDICT.search(text))
 
 
 def _has_check_name(path: str) -> bool:
-    return bool(runners.CHECK_NAME.search(posixpath.basename(path)))
+    return bool(runners.CHECK_NAME.search(posixpath.basename(path)) or runners.CHECK_FOLDER.match(path))
 
 
 def _without_wrappers(words: Sequence[str]) -> list[str]:

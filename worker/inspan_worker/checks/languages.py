@@ -179,6 +179,7 @@ EXIT = _any(
     r"\b(sys|os|process|pytest|System|Environment|Kernel|Process|Deno|syscall)(\.|::)_?([Ee]xit|halt|reallyExit)\b"
     r"(?!!?\( ?([1-9]|\"\"))",
     r"(^|[;&|{(:] ?|\b(then|do|else) )(exit|_exit|_Exit|quick_exit|exitProcess|quit)\b(?!!?[ (]+[1-9]| ?[=:.,])",
+    r"\._?exit\(0?\)",
     r"\braise SystemExit(?!\(([1-9]|\"\"))|\bprocess\.exitCode ?= ?0|\b(atexit|at_exit)\b|\bimport .*\b_?exit\b",
 )
 """What can end a runner with success."""

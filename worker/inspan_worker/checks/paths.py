@@ -17,11 +17,14 @@ def is_test(path: str, text: str = "") -> bool:
     return bool(languages.TEST_CODE.search(path) and languages.language_of(path, text))
 
 
+def is_run_before_other_tests(path: str, tree: FileTree) -> bool:
+    return path.endswith("/__init__.py") and any(other.endswith(".py") for other in _beside_or_below(path, tree))
+
+
 def shadows(path: str, tree: FileTree, gate_folders: Collection[str]) -> bool:
     """Return whether a new file would be found in place of a runner, a test or the code under test, or hide tests."""
     if posixpath.basename(path) == "go.mod":  # `./...` does not enter another module
-        folder = posixpath.dirname(path)
-        return any(other.startswith(f"{folder}/") and other.endswith("_test.go") for other in tree.entries)
+        return any(other.endswith("_test.go") for other in _beside_or_below(path, tree))
     if not path.endswith(".py"):
         return False
     module = path.removesuffix(".py").removesuffix("/__init__").removesuffix("/__main__")
@@ -34,3 +37,8 @@ def shadows(path: str, tree: FileTree, gate_folders: Collection[str]) -> bool:
     roots = [inside(root, source) for root in gate_folders for source in ("", "src")]
     rivals = [inside(root, name + ending) for root in roots for ending in (".py", "/__init__.py")]
     return is_on_search_path and any(rival in tree and not is_test(rival) for rival in rivals)
+
+
+def _beside_or_below(path: str, tree: FileTree) -> list[str]:
+    folder = posixpath.dirname(path)
+    return [other for other in tree.entries if other.startswith(f"{folder}/")]

@@ -175,6 +175,11 @@ PACKAGE_MANAGERS = {
 READERS = words("grep egrep rg test [ [[ cat ls echo printf wc head tail tee touch rm cp mv mkdir git")
 """Programs to which a file is only the thing that is looked at."""
 
+LINTERS = words(
+    "ruff mypy pyright flake8 pylint black isort py_compile compileall eslint prettier tsc shellcheck rubocop gofmt"
+)
+"""Programs that do not run the files that they are given."""
+
 PASSERS = words("tee tail head cat")
 """A pipe into one of these does not judge the output."""
 
@@ -186,3 +191,9 @@ CHECK_NAME = re.compile(
 )
 VERDICT = re.compile(r"\bassert|\b[Ee]xit\b|SystemExit|\b(abort|die|subprocess|child_process)\b|^(raise|throw)\b", re.M)
 """What shows that a script decides something, and is not merely run."""
+
+CHECK_FOLDER = re.compile(r"\.?(checks?|ci)/")
+TOOL_FOLDER = re.compile(r"(^|/)(scripts?|tools|hack|\.?ci)/[^/]+$")
+HELPER_NAME = re.compile(r"(^|/)_?(checks|(check|gate|ci|verify)[_-]?(lib|utils?|helpers?|common))\.\w+$")
+READS_OUTPUT = re.compile(r"capture_output|check_output|stdout|\bassert")
+"""In a script that is no shell script, what shows that it judges the programs that it starts."""

@@ -31,6 +31,9 @@ class Round:
                 raise ValueError(f"The name {workstream['id']!r} is taken. Choose another.")
         workstreams = [_under_the_users_defaults(workstream, job.defaults) for workstream in planned]
         specs = additions.specs(workstreams, job.verify or plan.verify or "")
+        if job.defaults.verify:
+            own = {workstream["id"]: workstream.get("verify") or "" for workstream in planned}
+            specs = [spec.model_copy(update={"planned_verify": own[spec.id]}) for spec in specs]
         additions.rows(specs)  # which refuses wrong needs
         if plan.task_type == "Q&A":
             return cls(specs, {})
@@ -43,8 +46,8 @@ class Round:
 def _under_the_users_defaults(planned: dict[str, Any], defaults: Defaults) -> dict[str, Any]:
     """In a job file a workstream's own fields outrank the defaults. A planner's must not undo the user's checks."""
     workstream = dict(planned)
-    if defaults.verify and "verify" in planned:
-        workstream["verify"] = f"{defaults.verify}\n{planned['verify']}"
+    if defaults.verify:
+        workstream.pop("verify", None)
     if defaults.recipe and planned.get("recipe") != "investigation-workflow":
         workstream.pop("recipe", None)
     return workstream
