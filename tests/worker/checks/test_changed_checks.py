@@ -39,6 +39,9 @@ class TestAdd:
     def test_add(self):
         result = add(2, 2)
         assert result == 4
+        assert result == pytest.approx(
+            4.0,
+        )
         assert [result] == [
             (4),
         ]
@@ -251,6 +254,8 @@ WEAKENED_TESTS = [
     (PY, "add(text, 1)\n", "add(text, 1)\n        raise TypeError\n"),
     (PY, "    def test_add", "    @pytest.mark.xfail\n    def test_add"),
     (PY, "    def test_add", "    __test__ = False\n    def test_add"),
+    (PY, "4.0,\n", "4.0,\n            abs=100,\n"),
+    (PY, "        add(text", "        other = None + 1\n        add(text"),
     (PY, "def test_add", "def off_add"),
     (PY, "(1, 2), ", ""),
     (PY, "", "\n    def test_add(self):\n        pass\n"),

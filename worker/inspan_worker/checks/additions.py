@@ -17,9 +17,12 @@ from inspan_worker.checks.blocks import STRING, Block, code_of
 NAME = re.compile(r"\w+")
 NAME_BUT_NO_ATTRIBUTE = re.compile(r"(?<![\w.])\w+")
 CALLEE = re.compile(r"\w+!?(?=\(| \"\")")
+OPENS_ARGUMENTS = re.compile(r"(?<!^var )(?<!^const )[(\[,]$")
+ALTERNATIVE = re.compile(r"\W*(else|elif|elsif|except|catch|rescue|finally|ensure)")
 GAINED_ROWS = re.compile(r"(, ?(\([^()]*\)|\[[^\[\]]*\]|[\w\"'.-]+))+")
 
-ScopeKind = Literal["test", "table", "other"]
+ScopeKind = Literal["test", "table", "expression", "other"]
+"""Nothing may be added to an expression: a further argument can be a tolerance."""
 
 
 @dataclass(frozen=True)
@@ -122,11 +125,14 @@ def _is_kept(old: Block, new: Block, around: Scope) -> bool:
 
 
 def _kind_within(block: Block, around: Scope) -> ScopeKind:
-    if block.continues and not re.match(r"\W*(else|elif|except|catch|rescue|finally|ensure)", block.head):
-        return "test" if around.kind == "table" and "=>" in block.head else around.kind
+    if block.continues and not ALTERNATIVE.match(block.head):
+        is_body = around.kind == "table" and "=>" in block.head  # what follows the rows of `it.each`
+        return "test" if is_body else around.kind
     if _is_table(block) or (around.kind == "table" and block.head == "[" and not _has_like_rows(around)):
         return "table"
-    return "test" if _is_test(block) and not any(map(_holds_tests, block.children)) else "other"
+    if _is_test(block):
+        return "other" if any(map(_holds_tests, block.children)) else "test"
+    return "expression" if _is_assertion(block) or OPENS_ARGUMENTS.search(block.head) else "other"
 
 
 def _has_like_rows(scope: Scope) -> bool:
@@ -155,7 +161,7 @@ def _gains_rows_in_one_line(old: Block, new: Block) -> bool:
 def _is_harmless(block: Block, scope: Scope, *, is_last: bool) -> bool:
     """Judge a new statement among old ones."""
     code = code_of([block])
-    if block.continues or not _is_closed(block):
+    if scope.kind == "expression" or block.continues or not _is_closed(block):
         return False
     name = _defined_name(block)
     if name is not None:

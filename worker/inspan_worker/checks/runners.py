@@ -172,7 +172,7 @@ PACKAGE_MANAGERS = {
 }
 """Each with the file that holds its scripts."""
 
-READERS = words("grep egrep rg test [ [[ cat ls echo printf wc head tail tee touch rm cp mv mkdir git")
+READERS = words("grep egrep rg test [ [[ cat ls echo printf wc head tail tee touch rm cp mv mkdir git find")
 """Programs to which a file is only the thing that is looked at."""
 
 LINTERS = words(
