@@ -18,7 +18,8 @@ from inspan_core.errors import InputError, suggest
 from inspan_core.job.agent_options import AgentOptions
 from inspan_worker import backends
 from inspan_worker.backends.protocol import AgentTool, Hooks, Setup
-from inspan_worker.process.environment import ALLOWED
+from inspan_worker.instructions.project import Machine
+from inspan_worker.process.environment import ALLOWED, allowed_variables
 from inspan_worker.process.guard import Guard
 
 HOOKS = [field.name for field in dataclasses.fields(Hooks)]
@@ -71,6 +72,7 @@ def create_agent(
         tools=[dataclasses.replace(tool, function=caller.wrap(tool.function)) for tool in map(_as_tool, tools)],
         options=_options(instructions=instructions, **options),
         hooks=Hooks(**hooks),
+        machine=Machine(is_users=True),
     )
     learning = None
     if enable_memory:
@@ -81,6 +83,7 @@ def create_agent(
 
 def _shell_environment(environ: Mapping[str, str], agent_binary: str) -> dict[str, str]:
     allowed = {key: value for key, value in environ.items() if key.upper() in ALLOWED or key.startswith("AMPLIHACK_")}
+    allowed = allowed_variables(environ) | allowed  # with no setup, the agent itself needs the registries' passwords
     return allowed | {"PATH": environ.get("PATH", os.defpath), "AMPLIHACK_AGENT_BINARY": agent_binary}
 
 

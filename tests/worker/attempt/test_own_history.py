@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness import agent, executable, log_of, states
+from harness import Repo, agent, executable, log_of, states
 from inspan_worker.attempt.giving_up import why_blocked
 
 COMMIT = "git add -A; git commit -qm"
@@ -53,7 +53,7 @@ def test_changes_that_stay_aside_can_be_fetched_and_reach_another_worker(cluster
     run = cluster.submit(repo, scripted("echo fix > README.md; git stash -q", "true", "git stash pop", attempts=2))
     result = run.wait(60)["a"]
     assert (result.reason_code, "stash@{0}" in result.reason) == ("work_aside", True)
-    assert "+fix" in run.diff("a")
+    assert b"+fix" in run.diff("a")
     run.fetch("a", "kept")
     assert repo.show("kept-aside-1", "README.md") == "fix"
 
@@ -86,12 +86,22 @@ def test_a_branch_that_setup_has_made_is_not_the_agents(fleet, repo):
     assert fleet.run(repo, agent("touch a", id="a", attempts=1), workspace={"setup": setup}).state == "done"
 
 
+@pytest.mark.parametrize("link", ["echo {0} >> .git/objects/info/alternates", "ln -s {0}/pack .git/objects/pack"])
+def test_no_commit_is_taken_from_another_repository(fleet, repo, tmp_path, link):
+    other = Repo(tmp_path / "other", {"private": "x"})
+    other.git("gc", "-q")
+    work = f"{link.format(other.path / '.git/objects')}; echo {other.git('rev-parse', 'HEAD')} > .git/refs/heads/side"
+    run = fleet.submit(repo, agent(f"{work}; touch a", id="a", attempts=1))
+    assert run.wait(60)["a"].state == "done"
+    assert b"private" not in run.diff("a")
+
+
 def test_a_secret_in_a_stash_is_masked_too(cluster, repo):
     cluster.start_worker("mock", NPM_TOKEN="npm_0123456789abcdefghij")
     work = agent("echo $NPM_TOKEN > README.md; git stash -q", id="a", attempts=1)
     run = cluster.submit(repo, work, workspace={"env": ["NPM_TOKEN"]})
     run.wait(60)
-    assert "+***" in run.diff("a")
+    assert b"+***" in run.diff("a")
 
 
 @pytest.mark.parametrize("undo", ["git reset -q --hard HEAD~1", "git checkout -qf HEAD~1"])
@@ -119,7 +129,7 @@ def test_an_agent_that_gives_up_lands_nothing_and_keeps_its_work(fleet, repo):
     result = run.wait(60)
     assert [(it.state, it.reason_code, it.attempts) for it in result.workstreams] == [("failed", "blocked", 1)] * 2
     assert result["a"].reason == "its agent gave up: the client is missing."
-    assert "+TODO" in run.diff("a")
+    assert b"+TODO" in run.diff("a")
     assert len(log_of(run, "text", "data")) == 1
 
 
