@@ -150,7 +150,7 @@ PYTHON_RUNNER_MODULES = words(
 
 WRAPPERS = words(
     "if then else elif while until do ! { time exec env command nice nohup timeout xvfb-run xargs cross-env dotenv",
-    "uv uvx poetry pipenv pdm hatch rye pixi run npx bunx bundle c8 nyc",
+    "uv uvx poetry pipenv pdm hatch rye pixi run npx bunx bundle c8 nyc shell",
 )
 """Words that stand before a command's real program."""
 
