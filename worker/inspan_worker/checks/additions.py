@@ -21,16 +21,16 @@ OPENS_ARGUMENTS = re.compile(r"(?<!^var )(?<!^const )[(\[,]$")
 ALTERNATIVE = re.compile(r"\W*(else|elif|elsif|except|catch|rescue|finally|ensure)")
 GAINED_ROWS = re.compile(r"(, ?(\([^()]*\)|\[[^\[\]]*\]|[\w\"'.-]+))+")
 
-ScopeKind = Literal["test", "table", "expression", "other"]
+BlockKind = Literal["test", "table", "expression", "other"]
 """Nothing may be added to an expression: a further argument can be a tolerance."""
 
 
 @dataclass(frozen=True)
-class Scope:
+class Neighbours:
     """The statements that stood side by side before the change."""
 
     blocks: Sequence[Block]
-    kind: ScopeKind
+    kind: BlockKind
     is_file: bool = False
 
     @cached_property
@@ -48,8 +48,8 @@ def only_adds_tests(old: Sequence[Block], new: Sequence[Block], language: str) -
     is_script = any(map(_is_assertion, old)) and not any(map(_holds_tests, old))
     if language == "bash" and _hides_last_status(old, new):
         return False
-    kind: ScopeKind = "test" if is_script and language != "bash" else "other"
-    return _only_grows(Scope(old, kind, is_file=True), new)
+    kind: BlockKind = "test" if is_script and language != "bash" else "other"
+    return _only_grows(Neighbours(old, kind, is_file=True), new)
 
 
 def reaches_other_tests(old: Sequence[Block], new: Sequence[Block], *, shares_process: bool) -> bool:
@@ -90,7 +90,7 @@ def _hides_last_status(old: Sequence[Block], new: Sequence[Block]) -> bool:
     return not (_is_test(old[-1]) or "||" in old[-1].head or _defined_name(old[-1]))
 
 
-def _only_grows(scope: Scope, new: Sequence[Block]) -> bool:
+def _only_grows(scope: Neighbours, new: Sequence[Block]) -> bool:
     old_imports, old_statements = _apart(scope.blocks)
     new_imports, new_statements = _apart(new)
     if old_imports != new_imports and not imports.only_grow(old_imports, new_imports, scope.names):
@@ -113,7 +113,7 @@ def _apart(blocks: Sequence[Block]) -> tuple[list[Block], list[Block]]:
     return found, others
 
 
-def _is_kept(old: Block, new: Block, around: Scope) -> bool:
+def _is_kept(old: Block, new: Block, around: Neighbours) -> bool:
     if old == new:
         return True
     if old.outline != new.outline and not _gains_rows_in_one_line(old, new):
@@ -121,10 +121,10 @@ def _is_kept(old: Block, new: Block, around: Scope) -> bool:
     marks = [mark for mark in new.marks if mark in old.marks or not _is_row_mark(mark)]
     if len(marks) != len(old.marks) or not all(map(_is_kept, old.marks, marks, [around] * len(marks))):
         return False
-    return _only_grows(Scope(old.children, _kind_within(old, around)), new.children)
+    return _only_grows(Neighbours(old.children, _kind_within(old, around)), new.children)
 
 
-def _kind_within(block: Block, around: Scope) -> ScopeKind:
+def _kind_within(block: Block, around: Neighbours) -> BlockKind:
     if block.continues and not ALTERNATIVE.match(block.head):
         is_body = around.kind == "table" and "=>" in block.head  # what follows the rows of `it.each`
         return "test" if is_body else around.kind
@@ -135,7 +135,7 @@ def _kind_within(block: Block, around: Scope) -> ScopeKind:
     return "expression" if _is_assertion(block) or OPENS_ARGUMENTS.search(block.head) else "other"
 
 
-def _has_like_rows(scope: Scope) -> bool:
+def _has_like_rows(scope: Neighbours) -> bool:
     """Tell a row that is a list from the list of rows, which follows the names of the columns."""
     return scope.blocks[0].head.startswith("[")
 
@@ -158,7 +158,7 @@ def _gains_rows_in_one_line(old: Block, new: Block) -> bool:
     return bool(GAINED_ROWS.fullmatch(longer[len(rows) : -len(bracket + rest)]))
 
 
-def _is_harmless(block: Block, scope: Scope, *, is_last: bool) -> bool:
+def _is_harmless(block: Block, scope: Neighbours, *, is_last: bool) -> bool:
     """Judge a new statement among old ones."""
     code = code_of([block])
     if scope.kind == "expression" or block.continues or not _is_closed(block):
@@ -180,7 +180,7 @@ def _is_harmless(block: Block, scope: Scope, *, is_last: bool) -> bool:
     return _is_plain_statement(block, scope)
 
 
-def _is_plain_statement(block: Block, scope: Scope) -> bool:
+def _is_plain_statement(block: Block, scope: Neighbours) -> bool:
     if block.marks or languages.HOOK.search(block.head) or languages.SKIP.search(block.head):
         return False
     if languages.CONTROL.search(block.head) and not _is_assertion(block):
