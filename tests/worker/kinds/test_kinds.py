@@ -72,7 +72,7 @@ def test_a_goal_in_a_job_file_hands_all_of_its_defaults_to_what_is_planned(fleet
     run = fleet.fleet.submit(Job.load(tmp_path / "job.json"))
     result = run.wait()
     assert states(result) == dict.fromkeys(["plan", "a", "review-1"], "done"), result
-    assert [result[name].gates for name in ("plan", "a", "review-1")] == [[], ["grep mauve a\ntest -e a"], []]
+    assert [result[name].gates for name in ("plan", "a", "review-1")] == [[], ["grep mauve a", "test -e a"], []]
     assert repo.files(result["a"].commit) - repo.files("main") == {"a", "by-recipe"}
     spec = Spec.from_stored(fleet.redis.client.hget(run.record.key("ws", "a"), "spec"))
     assert (spec.kind, spec.priority, spec.idle_timeout) == ("recipe", 7, 500)

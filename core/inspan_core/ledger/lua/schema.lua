@@ -41,6 +41,7 @@
 --     conversation, conversation_backend its blob, and the B that can resume it
 --     finished                           JSON: the answer and output of an agent that is done but for the gate
 --     work, start, parents, message      its commit that has not landed, what that is compared with, and how it is made
+--     work_notes                         what goes with that from one attempt to the next, as in run/work.py
 --     fetched                            the `work` that `inspan fetch` has put on a branch
 --     answer, output, tips               its last words; the same as JSON; the commits that dependants build on
 --     commit, verified                   its commit on the branch; the commit that its gates passed on
