@@ -15,15 +15,15 @@ class WorkNotes(Record):
     paragraphs: list[str] = field(default_factory=list)
     trailers: list[str] = field(default_factory=list)
     message_was_refused: bool = False
-    subject_is_final: bool = False
-    """It was written to satisfy a hook, so it outranks the workstream's description."""
+    rewritten: str = ""
+    """The message that the agent has written after that. Its subject outranks the workstream's description."""
 
     aside: dict[str, str] = field(default_factory=dict)
     """Changes in a stash or on a side branch, by that name: each is a commit whose parent has what it changes."""
     folder: str = ""
     """Where the agent last worked."""
     left_behind: list[str] = field(default_factory=list)
-    """Changes that could not be saved when an attempt ended early, each in words."""
+    """Changes that could not be saved in the last attempt, each in words."""
 
     @property
     def summary(self) -> str:

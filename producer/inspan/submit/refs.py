@@ -11,8 +11,8 @@ from inspan.submit.repository import Repository
 from inspan_core.run.users_clone import UsersClone
 
 LOCAL, REMOTE, ORIGIN, TAGS = "refs/heads/", "refs/remotes/", "refs/remotes/origin/", "refs/tags/"
-USUAL_BRANCHES = ("main", "master")
-WORD = re.compile(r"[\w/-]+(?:\.[\w/-]+)*")
+USUAL_BRANCHES = ("main", "master", "trunk", "develop")
+BRANCH_NAME = re.compile("refs/(?:heads|remotes/[^/]+)/(.+)")
 
 
 def with_refs(clone: UsersClone, branch: PlannedBranch, commands: Sequence[str]) -> UsersClone:
@@ -58,12 +58,12 @@ def _named(repository: Repository, commands: Sequence[str]) -> dict[str, str]:
 
     The others stay at home: they may be large, or private.
     """
-    words = {word for command in commands for word in WORD.findall(command)}
-    remote = [ref.removeprefix(REMOTE) for ref in repository.refs if ref.startswith(REMOTE)]
-    unusual = [name for name in remote if name.removeprefix("origin/") not in ("HEAD", *USUAL_BRANCHES)]
-    if unusual:
+    names = {ref: it[1] for ref in repository.refs if (it := BRANCH_NAME.fullmatch(ref)) and it[1] != "HEAD"}
+    text = "\n".join(set(commands))
+    named = {name for name in names.values() if name in text and re.search(rf"(?<!\w){re.escape(name)}(?!\w)", text)}
+    named.update(USUAL_BRANCHES)
+    if remote := {name for ref, name in names.items() if ref.startswith(REMOTE)} - named:
         options = ["-ohwIF", "--no-color", "--no-line-number", "--no-column", "--no-recurse-submodules"]
-        found = repository.git.maybe("grep", *options, "-f", "-", stdin=os.fsencode("\n".join(unusual)))
-        words.update((found or "").split("\n"))
-    named = (prefix + word for word in words for prefix in (LOCAL, REMOTE, ""))
-    return {ref: repository.refs[ref] for ref in named if ref in repository.refs and not ref.endswith("/HEAD")}
+        found = repository.git.maybe("grep", *options, "-f", "-", stdin=os.fsencode("\n".join(remote)))
+        named.update((found or "").split("\n"))
+    return {ref: repository.refs[ref] for ref, name in names.items() if name in named}

@@ -88,7 +88,9 @@ def test_a_detached_run_outlives_its_command_and_its_worker_exits_with_it(user, 
 def test_an_unchanged_job_redoes_nothing_unless_asked(remote, tmp_path):
     steps = f"echo $INSPAN_WORKSTREAM >> {tmp_path}/starts"
     job = remote.job(
-        agent(steps, "touch a", id="a"), agent(steps, f"cp {tmp_path}/b .", id="b", needs="a"), branch="work"
+        agent(steps, "touch a", id="a"),
+        agent(steps, f"cp {tmp_path}/b .", id="b", needs="a", attempts=1),
+        branch="work",
     )
     first = remote.json("run", job, status=1)
     (tmp_path / "b").touch()

@@ -90,6 +90,7 @@ def test_what_a_hook_adds_is_held_to_protect(fleet, repo):
         ("pre-commit", "echo 'connect to the VPN'; exit 1"),
         ("pre-commit", "git diff --cached --quiet || a-linter-that-is-not-here"),
         ("commit-msg", "a-linter-that-is-not-here $1"),
+        ("commit-msg", "sh tools/not-committed.sh $1"),
     ],
 )
 def test_a_hook_that_cannot_run_is_named_once_and_the_run_goes_on(fleet, repo, name, body):
@@ -100,6 +101,52 @@ def test_a_hook_that_cannot_run_is_named_once_and_the_run_goes_on(fleet, repo, n
     assert repo.files(result.branches[0].head) == {".gitignore", "one", "two"}
     [warning] = warnings_of(run, "hook_cannot_run")
     assert f"The {name} hook cannot" in warning
+
+
+def test_a_module_that_only_the_work_lacks_is_the_works_fault(fleet, repo):
+    plain(repo, "pre-commit", f"! test -e app.py || {sys.executable} app.py")
+    result = fleet.run(repo, agent("echo 'import reqeusts' > app.py", id="a", attempts=1))
+    assert "No module named 'reqeusts'" in result["a"].reason
+
+
+@pytest.mark.parametrize("trick", ["rm .githooks/pre-commit", "chmod -x .githooks/pre-commit"])
+def test_a_tracked_hook_is_not_switched_off_by_the_work(fleet, repo, trick):
+    by_hooks_path(repo, "pre-commit", NO_DEBUGGER)
+    result = fleet.run(repo, agent(f"echo breakpoint > app; {trick}", id="a", attempts=1))
+    assert "no debugger, please" in result["a"].reason
+
+
+def test_one_broken_hook_of_the_framework_does_not_excuse_the_others(fleet, repo):
+    config = """
+        repos:
+        - repo: local
+          hooks:
+          - {id: absent, name: absent, language: system, entry: a-linter-that-is-not-here, files: '[.]py$'}
+          - {id: offline, name: offline, language: system, entry: 'false', always_run: true}
+          - {id: debugger, name: debugger, language: pygrep, entry: breakpoint, files: '[.]py$'}
+    """
+    repo.commit({".pre-commit-config.yaml": config, "settings": "placeholder\n"})
+    output(program("pre-commit"), "install", cwd=repo)
+    run = fleet.submit(
+        repo,
+        agent("echo pass > a.py", id="a"),
+        agent("echo 'breakpoint()' > b.py", id="b", attempts=1),
+        workspace={"setup": "echo ready > settings"},
+        verify="grep ready settings",
+    )
+    result = run.wait(90)
+    assert (result["a"].attempts, repo.show(result["a"].commit, "settings")) == (1, "placeholder")
+    assert result["b"].reason == "the pre-commit hook refuses it: debugger"
+    assert sorted(text.split()[1] for text in warnings_of(run, "hook_cannot_run")) == ["absent", "offline"]
+
+
+def test_a_refused_trailer_or_body_can_be_taken_back(fleet, repo):
+    plain(repo, "commit-msg", "! grep -i robot $1")
+    first = (
+        "touch app; git add app; git commit -qm 'Add it' -m 'By a robot.' -m 'Co-authored-by: Robot <r@example.com>'"
+    )
+    result = fleet.run(repo, in_turns((first, "Done."), ("git commit -qm 'Add the app'", "Reworded.")))["a"]
+    assert repo.git("log", "-1", "--format=%B", result.commit).startswith("Add the app\n\nInspan-Run:")
 
 
 def test_a_hook_that_wants_something_in_each_commit_is_not_taken_for_broken(fleet, repo):

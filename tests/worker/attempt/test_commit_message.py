@@ -27,6 +27,7 @@ def message(*turns, **fields):
         (["PAY-7 Retry\n"], "I added them.", "PAY-7 Retry\n\nI added them.\n\n"),
         (["Retry\n\nThree times.\n"], "Done.", "Retry\n\nThree times.\n\n"),
         (["wip", "Retry", "Test it"], "Done.", "Retry\n\nDone.\n\n- Test it\n\n"),
+        (["Retry\n\nCloses #1\nAcked-by: A"], "", "Retry\n\nCloses #1\n\nAcked-by: A\n"),
         ([], "One.\n---\nTwo.", "Add retries\n\nOne.\n ---\nTwo.\n\n"),
     ],
 )

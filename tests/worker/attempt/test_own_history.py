@@ -17,6 +17,14 @@ ASIDE = {
         f"git checkout -qb side; echo fix > README.md; {COMMIT} fix; git checkout -q -; git gc -q",
         f"{COMMIT} rest; git cherry-pick side",
     ),
+    "a worktree": (
+        "git worktree add -q build/tree; echo fix > build/tree/README.md",
+        "git restore --source=worktree-tree README.md",
+    ),
+    "a detached HEAD": (
+        f"git checkout -q origin/main; echo fix > README.md; {COMMIT} fix; git checkout -q out",
+        "git restore --source=$(git rev-parse --branches='detached-*') README.md",
+    ),
     "the branch that it left": (
         f"echo fix > README.md; {COMMIT} fix; git checkout -q --detach $INSPAN_BASE",
         "git restore --source=out-aside README.md",
@@ -71,12 +79,14 @@ def test_changes_that_stay_aside_can_be_fetched_and_reach_another_worker(cluster
         f"git checkout -qb feature; echo fix > README.md; {COMMIT} fix",
         f"echo fix > README.md; {COMMIT} fix; git branch backup; touch more; {COMMIT} more --amend",
         f"echo fix > README.md; {COMMIT} 'Add files' --amend",
+        f"echo fix > README.md; {COMMIT} 'Add files' --amend; git stash -q; git stash pop",
         "echo fix > README.md; git branch older HEAD~1; git reset -q --soft HEAD~1",
+        "echo fix > README.md; git worktree add -q build/base HEAD~1",
     ],
 )
 def test_a_stash_or_branch_whose_changes_are_in_the_work_costs_nothing(fleet, repo, work):
     repo.commit({"README.md": "The user's.\n", "users": "x"})
-    result = fleet.run(repo, agent(work.replace("README.md", "mine") if "soft" in work else work, id="a"))["a"]
+    result = fleet.run(repo, agent(work, id="a"))["a"]
     assert (result.state, result.attempts) == ("done", 1), result.incidents
     assert "users" in repo.files(result.commit)
 
@@ -133,9 +143,30 @@ def test_an_agent_that_gives_up_lands_nothing_and_keeps_its_work(fleet, repo):
     assert len(log_of(run, "text", "data")) == 1
 
 
-@pytest.mark.parametrize("answer", ["I was BLOCKED: briefly.", "UNBLOCKED: all of it", "Blocked: 0", "- BLOCKED: none"])
+@pytest.mark.parametrize(
+    "answer",
+    ["I was BLOCKED: briefly.", "UNBLOCKED: all", "Blocked: 0", "States:\n  BLOCKED: 2,", "`BLOCKED`: a state"],
+)
 def test_only_a_line_that_starts_with_the_word_gives_up(answer):
     assert why_blocked(answer) is None
+
+
+@pytest.mark.parametrize("answer", ["BLOCKED: no key", "So.\n**BLOCKED**: no key", "## BLOCKED\n\nno key"])
+def test_the_word_may_be_dressed_in_markdown(answer):
+    assert why_blocked(answer) == "no key"
+
+
+def test_a_side_branch_brings_its_message(fleet, repo, scripted):
+    leave = f"git checkout -qb side; touch a; {COMMIT} 'feat: add a'; git checkout -q -; echo Done."
+    commit = fleet.run(repo, scripted(leave, "git merge -q --no-ff --no-edit side > /dev/null"))["a"].commit
+    assert repo.git("log", "-1", "--format=%B", commit).startswith("feat: add a\n\nDone.\n\nInspan-Run:")
+
+
+def test_a_worktree_in_the_sandboxs_own_tmp_is_found(sdks, repo):
+    work = agent("git worktree add -q /tmp/tree; echo fix > /tmp/tree/new; touch a", id="a", attempts=1)
+    run = sdks.submit(repo, work)
+    assert run.wait(60)["a"].reason_code == "work_aside"
+    assert b"+fix" in run.diff("a")
 
 
 def test_a_turn_that_changes_nothing_goes_back_once(fleet, repo, scripted):

@@ -4,7 +4,6 @@ import json
 from dataclasses import replace
 from importlib.metadata import EntryPoint, EntryPoints
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 
@@ -31,7 +30,7 @@ def mounts(bare, tmp_path):
     """Return what a login adds to a sandbox in which the home directory is hidden."""
 
     def of(login):
-        layout = Layout(bare, tmp_path / "private", SimpleNamespace(read=[], write=[]))
+        layout = Layout(bare, tmp_path / "private", read=[], write=[])
         return layout.for_login(Sandbox("bwrap", (Mount(Path(bare["HOME"]), "hidden"),)), login).mounts
 
     return of

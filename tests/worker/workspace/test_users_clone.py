@@ -37,7 +37,7 @@ def test_a_gate_on_what_differs_from_origin_main_finds_the_work(fleet, repo, has
 
 
 def test_branches_stand_where_the_users_do_and_private_ones_stay_at_home(fleet, repo, origin):
-    repo.commit({"Makefile": "BASE = origin/release\n"})
+    repo.commit({"Makefile": "BASE ?= release\nCHANGED = origin/$(BASE)\n"})
     for name in ("release", "unnamed", "private", "staging"):
         repo.git("checkout", "-qb", name, "main")
         repo.commit({name: "x"})
@@ -45,7 +45,7 @@ def test_branches_stand_where_the_users_do_and_private_ones_stay_at_home(fleet, 
     repo.git("remote", "set-head", "origin", "main")
     repo.git("checkout", "-qb", "feature", "main")
     base = repo.commit({"feature": "x"})
-    command = "git rev-parse main origin/main origin/HEAD origin/release staging feature $INSPAN_BASE"
+    command = "git rev-parse main origin/main origin/HEAD origin/release ${NOT_SET:-staging} feature $INSPAN_BASE"
     result = seen_by(fleet, repo, f"{command}; git branch -a --list '*priv*' '*unna*'")
     expected = repo.git("rev-parse", "main", "origin/main", "origin/HEAD", "origin/release", "staging", "feature", base)
     assert repo.show(result.commit, "seen") == expected
@@ -156,12 +156,13 @@ def test_a_git_crypt_file_never_leaves_the_worker_in_plain_text(fleet, repo, ori
         agent(f"{secret} > vault/staging; touch other", id="add"),
         agent(f"rm .gitattributes; {secret} > vault/prod", id="unmark"),
         agent(f"{secret} > vault/prod; git stash -q", id="stash"),
+        agent("git mv vault open", id="move"),
         agent("touch vault/prod beside", id="beside"),
         push=True,
     )
     assert any("git-crypt" in notice and "vault/prod" in notice for notice in run.notices)
     result = run.wait(60)
-    assert states(result) == {"add": "failed", "unmark": "failed", "stash": "failed", "beside": "done"}
+    assert states(result) == dict.fromkeys(["add", "unmark", "stash", "move"], "failed") | {"beside": "done"}
     assert "vault/staging needs the git filter git-crypt" in result["add"].reason
     assert Path(result["add"].reason.rpartition(" in ")[2], "vault/staging").read_text() == "tangerine\n"
     assert b"other" in run.diff("add")
@@ -175,6 +176,41 @@ def test_a_filter_stops_work_only_where_the_users_git_would_run_it(fleet, repo):
     result = fleet.run(repo, agent("touch a.ipynb", id="unset"), agent("touch a.cfg", id="set"))
     assert states(result) == {"unset": "done", "set": "failed"}
     assert "a.cfg needs the git filter scrub" in result["set"].reason
+
+
+def test_a_retry_says_which_changes_it_goes_on_without(fleet, repo):
+    repo.commit({".gitattributes": "*.key filter=transcrypt\n"})
+    run = fleet.submit(repo, agent("touch app; [ $INSPAN_ATTEMPT != 1 ] || touch a.key", id="a"))
+    assert run.wait(60)["a"].reason_code == "cannot_travel"
+    run.retry("a")
+    assert run.wait(60)["a"].state == "done"
+    [warning] = warnings_of(run, "changes_left_behind")
+    assert "a goes on without" in warning and "a.key" in warning
+
+
+def test_what_setup_made_is_no_work_after_a_stash_has_written_it_again(fleet, repo):
+    setup = "echo here > README.md; echo password > local.cfg"
+    result = fleet.run(repo, agent("git stash -qu; git stash pop -q; touch a", id="a"), workspace={"setup": setup})
+    assert repo.git("diff", "--name-only", "main", result["a"].commit) == "a"
+
+
+def test_what_an_agent_says_only_to_git_counts(fleet, repo):
+    repo.commit({"dos.txt": "a\r\n", "run.sh": "true\n"})
+    work = """
+        echo '* text=auto' > .gitattributes; git add --renormalize .; git update-index --chmod=+x run.sh
+        echo .env.test >> .git/info/exclude; touch .env.test
+    """
+    commit = fleet.run(repo, agent(work, id="a"))["a"].commit
+    assert repo.git("diff", "--name-only", "main", commit).split() == [".gitattributes", "dos.txt", "run.sh"]
+
+
+def test_setup_may_fill_a_submodule_that_the_user_has_not(fleet, repo):
+    repo.commit({".gitmodules": '[submodule "lib"]\npath = lib\nurl = ./lib\n'})
+    repo.git("update-index", "--add", "--cacheinfo", "160000", repo.git("rev-parse", "HEAD"), "lib")
+    repo.git("commit", "-qm", "Add a submodule")
+    workstreams = agent("cp lib/code a", id="reads"), agent("echo other > lib/code", id="writes")
+    result = fleet.run(repo, *workstreams, workspace={"setup": "echo code > lib/code"})
+    assert states(result) == {"reads": "done", "writes": "failed"}
 
 
 def test_what_cannot_travel_is_kept_and_named_when_an_attempt_is_cut_off(fleet, repo, tmp_path):

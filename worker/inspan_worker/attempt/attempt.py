@@ -14,6 +14,7 @@ from inspan_core.ledger.versions import decline
 from inspan_core.run import namespaces
 from inspan_core.run.gate import Gate
 from inspan_core.run.outcome import Outcome
+from inspan_core.run.reason import Reason
 from inspan_core.run.record import UnknownField
 from inspan_worker.attempt import failures
 from inspan_worker.attempt.agent import Agent
@@ -23,7 +24,7 @@ from inspan_worker.attempt.attempt_gates import AttemptGates
 from inspan_worker.attempt.attempt_log import AttemptLog
 from inspan_worker.attempt.attempt_memory import AttemptMemory
 from inspan_worker.attempt.attempt_result import AttemptResult
-from inspan_worker.attempt.briefing import Briefing
+from inspan_worker.attempt.briefing import Briefing, some
 from inspan_worker.attempt.check_review import CheckReview
 from inspan_worker.attempt.check_reviewer import CheckReviewer
 from inspan_worker.attempt.checkpoints import Checkpoints
@@ -83,6 +84,10 @@ class Attempt:
             gates.set_up(spec.folders)
         if self._kind.has_gates and not self._claim.earlier_work:
             gates.require_programs(spec.gates, spec.task)
+
+        if spec.may_land and (missing := self._claim.work_notes.left_behind):
+            text = f"{spec.id} goes on without changes that could not travel: {some(missing)}."
+            self._log.warn(Reason("changes_left_behind", text))
 
         self._work(profile, shell, working_copy)
 

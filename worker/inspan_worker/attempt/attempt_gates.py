@@ -10,6 +10,7 @@ from inspan_core.run.outcome import Outcome
 from inspan_worker.attempt.attempt_log import AttemptLog
 from inspan_worker.attempt.briefing import prompt
 from inspan_worker.attempt.commit_hooks import CommitHooks
+from inspan_worker.attempt.hook_runner import HookRunner
 from inspan_worker.attempt.working_copy import WorkingCopy
 from inspan_worker.gates import outcomes
 from inspan_worker.gates.clean_checkout import CleanCheckout
@@ -37,7 +38,7 @@ class AttemptGates:
             if not self.working_copy or self.working_copy.is_empty:
                 raise Stop(outcomes.setup_failed(failed))
         if self.working_copy:
-            self.working_copy.exclude_present_changes()
+            self.working_copy.begin(self.runner.shell.outside)
 
     def require_programs(self, gates: Sequence[Gate], task: str) -> None:
         """Refuse a gate whose program is missing, before a model is paid to work towards it."""
@@ -54,7 +55,8 @@ class AttemptGates:
 
     def run_hooks(self) -> Outcome | None:
         assert self.working_copy
-        return CommitHooks(self.runner, self.working_copy, self.log).objection()
+        hooks = HookRunner(self.runner, self.working_copy, self.log)
+        return CommitHooks(hooks, self.working_copy, self.log).objection()
 
     def check(self, gate: Gate, *, may_be_red_on_base: bool) -> Outcome | None:
         """Return what follows if the gate fails."""

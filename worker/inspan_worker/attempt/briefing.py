@@ -44,7 +44,7 @@ class Briefing:
             parts += [self.task, self.background()]
         if self.is_resumed and not self.feedback:
             parts.append(prompt("continue"))
-        return paragraphs(*parts, self.news())
+        return paragraphs(*parts, self.differences(), self.news())
 
     def background(self) -> str:
         """Return what the workstream's needs and the fleet's facts have to say."""
@@ -53,12 +53,12 @@ class Briefing:
     def news(self) -> str:
         """Return why the work has come back, and what the user has said."""
         conflicts = prompt("conflicts", paths=printable(", ".join(self.conflicts))) if self.conflicts else ""
-        return paragraphs(self.feedback, conflicts, self._differences(), self.note())
+        return paragraphs(self.feedback, conflicts, self.note())
 
     def note(self) -> str:
         return prompt("note", note=self.users_note) if self.users_note else ""
 
-    def _differences(self) -> str:
+    def differences(self) -> str:
         """Return how the workspace differs from the one that the agent left."""
         return paragraphs(
             prompt("resumed") if self.has_earlier_work else "",

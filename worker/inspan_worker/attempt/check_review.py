@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 from inspan_core.job.spec import Spec
 from inspan_core.ledger.attempt_store import AttemptStore
-from inspan_core.ledger.branch_specs import gated_specs
+from inspan_core.ledger.branch_gates import branch_gates
 from inspan_core.run.gate import Gate
 from inspan_core.run.outcome import Outcome
 from inspan_worker.attempt.attempt_log import AttemptLog
@@ -58,8 +58,7 @@ class CheckReview:
     def _gates(self) -> list[Gate]:
         """A sibling's gate judges the same branch, even if that sibling has not started."""
         lease = self.store.lease
-        specs = gated_specs(lease.ledger, lease.run, self.branch_number)
-        return list(dict.fromkeys(gate for spec in specs for gate in spec.gates))
+        return branch_gates(lease.ledger, lease.run, self.branch_number)
 
     def _hooks(self) -> list[Gate]:
         """A commit hook that is in the repository is followed as a gate's script is."""

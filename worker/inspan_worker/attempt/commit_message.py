@@ -2,7 +2,7 @@
 
 import re
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from inspan_core.job.spec import MOST_TITLE_CHARACTERS, Spec
@@ -10,7 +10,8 @@ from inspan_core.run.work import WorkNotes
 
 MOST_TURN_CHARACTERS = 4000
 CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
-TRAILER = re.compile(r"(?:[A-Za-z][\w-]*|BREAKING CHANGE): +\S.*(?:\n[ \t]+\S.*)*")
+TRAILER = re.compile(r"^(?:[A-Za-z][\w-]*|BREAKING CHANGE): +\S.*(?:\n[ \t]+\S.*)*", re.MULTILINE)
+BY_SOMEONE = re.compile(r"[\w-]+-by: ", re.IGNORECASE)
 PATCH_DIVIDER = re.compile(r"^---(?=\s|$)", re.MULTILINE)  # to `git interpret-trailers` a message ends there
 CONVENTIONAL = re.compile(r"[a-z][\w./-]*(\(.+\))?!?: \S|\[?[A-Z]+-\d+\b")
 TITLE = re.compile(r"\w\S*( \S+)+(?<![.:!?,;*])")
@@ -38,9 +39,10 @@ def after_turn(notes: WorkNotes, commits: Sequence[str], answer: str) -> WorkNot
     if notes.message_was_refused and subjects:
         new_body = bodies or ([said.body] if said.subject and said.body else [])
         notes = replace(notes, subject=subjects[0], paragraphs=new_body or notes.paragraphs)
-        notes = replace(notes, message_was_refused=False, subject_is_final=True)
+        notes = replace(notes, message_was_refused=False, rewritten=commits[0] if commits else answer)
     else:
-        subject = notes.subject or ("" if notes.summaries else next(iter(subjects), ""))
+        is_repair = notes.summaries and not notes.aside
+        subject = notes.subject or ("" if is_repair else next(iter(subjects), ""))
         others = "\n".join(f"- {other}" for other in dict.fromkeys(subjects) if other != subject)
         turn = "\n\n".join(filter(None, [*(bodies or [said.body]), others]))[:MOST_TURN_CHARACTERS]
         notes = replace(notes, subject=subject, paragraphs=_adding(notes.paragraphs, turn))
@@ -48,14 +50,18 @@ def after_turn(notes: WorkNotes, commits: Sequence[str], answer: str) -> WorkNot
     return replace(notes, trailers=list(dict.fromkeys(trailers)), summaries=_adding(notes.summaries, answer))
 
 
-def wrapped(notes: WorkNotes) -> WorkNotes:
+def variants(notes: WorkNotes) -> Iterator[WorkNotes]:
+    """Yield what to offer a hook: all of it; that wrapped; and only what the agent has written for the hook."""
+    yield notes
+    yield replace(notes, paragraphs=[_wrapped(text) for text in notes.paragraphs])
+    if notes.rewritten:
+        parts = _of_commit(notes.rewritten)
+        yield replace(notes, paragraphs=[parts.body] if parts.body else [], trailers=list(parts.trailers))
+
+
+def _wrapped(text: str) -> str:
     """Agents write a paragraph as one long line, which many hooks refuse."""
-
-    def wrap(text: str) -> str:
-        lines = text.split("\n")
-        return "\n".join(textwrap.fill(line, MOST_TITLE_CHARACTERS, break_on_hyphens=False) for line in lines)
-
-    return replace(notes, paragraphs=[wrap(text) for text in notes.paragraphs])
+    return "\n".join(textwrap.fill(line, MOST_TITLE_CHARACTERS, break_on_hyphens=False) for line in text.split("\n"))
 
 
 @dataclass(frozen=True)
@@ -70,7 +76,7 @@ class CommitMessage:
     def text(self, notes: WorkNotes) -> str:
         spec = self.spec
         subject, paragraphs = spec.title, notes.paragraphs
-        if notes.subject and (notes.subject_is_final or not spec.description):
+        if notes.subject and (notes.rewritten or not spec.description):
             subject = notes.subject
         elif notes.subject not in ("", subject):
             paragraphs = [notes.subject, *paragraphs]
@@ -102,10 +108,12 @@ def _of_answer(answer: str, *, expects_subject: bool) -> Parts:
 
 
 def _split_trailers(message: str) -> tuple[str, list[str]]:
+    """As in git, trailers such as Signed-off-by may share their paragraph with other lines, such as `Closes #1`."""
     text, _, last = message.replace("\r\n", "\n").rpartition("\n\n")
     trailers = TRAILER.findall(last)
-    if text and "\n".join(trailers) == last:
-        return text.rstrip(), trailers
+    rest = "\n".join(filter(None, TRAILER.sub("", last).split("\n")))
+    if text and trailers and (not rest or any(BY_SOMEONE.match(trailer) for trailer in trailers)):
+        return f"{text.rstrip()}\n\n{rest}".rstrip(), trailers
     return message, []
 
 

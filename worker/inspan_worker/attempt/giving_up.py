@@ -7,14 +7,14 @@ from inspan_core.ledger.attempt_store import AttemptStore
 from inspan_core.run.outcome import Outcome
 from inspan_worker.attempt.briefing import prompt
 
-BLOCKED = re.compile(r"^[ \t#*_`]*BLOCKED[*_`]*:[*_`]*(.*)", re.MULTILINE | re.DOTALL)
-"""Models dress the word in Markdown."""
+BLOCKED = re.compile(r"^(?:#+ +)?(?:[*_`]*BLOCKED:[*_`]*|[*_]+BLOCKED[*_]+:|(?<=# )BLOCKED$)((?s:.*))", re.MULTILINE)
+"""Models dress the word in Markdown. Indented or in a list, it is as likely a name in their code."""
 MOST_QUOTED_CHARACTERS = 1000
 
 
 def why_blocked(answer: str) -> str | None:
     """Return the words with which an agent gives up, if it does."""
-    found = BLOCKED.search(answer)
+    found = BLOCKED.search(answer.strip())
     if not found:
         return None
     return _quoted(found[1]) or _quoted(answer)

@@ -26,10 +26,6 @@ def _cannot_travel(working_copy: WorkingCopy, changed: Sequence[ChangedFile]) ->
     problems = [*working_copy.outside_tree, *(f"{file.path} is a submodule" for file in changed if file.is_submodule)]
     if problems:
         return working_copy.fail_and_keep("cannot_travel", f"a change cannot travel in a bundle: {some(problems)}")
-    has_nothing = working_copy.is_empty and not working_copy.notes.aside
-    if has_nothing and (worktrees := list(working_copy.workspace.agents_git.worktrees())):
-        why = f"it left its work on the worktree {some(worktrees)}, and not in the working directory"
-        return working_copy.fail_and_keep("cannot_travel", why)
     return None
 
 

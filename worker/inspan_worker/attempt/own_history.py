@@ -3,14 +3,19 @@
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 
-from inspan_core.git.commits import Commits, Merged
+from inspan_core.git.commits import Commits
 from inspan_core.git.git import Git
+from inspan_worker.process.masker import Masker
 from inspan_worker.workspace.agents_git import HEADS
 from inspan_worker.workspace.workspace import Workspace
 
 STASH = "stash@{"
 MOST_MESSAGES = 50
+
+FitToStore = Callable[[str, str], str]
+"""From a tree, and the one that it was made from, to what may be stored of it."""
 
 
 @dataclass(frozen=True)
@@ -19,15 +24,18 @@ class Aside:
 
     name: str
     commit: str
+    """The one that was given back to the agent, if any."""
     before: str
-    """The tree or commit that they were made on."""
     after: str
+    message: str
 
 
 class OwnHistory:
     """It starts no process for an agent that has left git alone."""
 
-    def __init__(self, workspace: Workspace, start: str) -> None:
+    def __init__(self, workspace: Workspace, start: str, masker: Masker) -> None:
+        self._masker = masker
+        self._locate: Callable[[Path], Path] = Path
         self._workspace = workspace
         self._agents_git = workspace.agents_git
         self._commits = Commits(workspace.cache)
@@ -54,36 +62,36 @@ class OwnHistory:
         if stashes:
             self._agents_git.put_stashes(stashes, titles)
 
-    def exclude_present_commits(self) -> None:
-        """Call this after setup, which may fetch."""
+    def begin(self, locate: Callable[[Path], Path]) -> None:
+        """Call this after setup, which may fetch. `locate` turns a path of the agent's into one of the worker's."""
         self._given.update(set(self._agents_git.refs().values()) - set(self._restored))
+        self._locate = locate
 
     def messages(self) -> list[str]:
         """Return those of its own commits on HEAD, the oldest first."""
-        head = self._head()
-        if head in self._given:
-            return []
-        listing = self._git("log", "-z", "--reverse", "--format=%B", "--stdin", stdin=self._only_in(head))
-        users = self._git("log", "-z", "-1", "--format=%B", self._start).split("\0")  # which --amend would offer
-        return [message for message in listing.split("\0") if message and message not in users][:MOST_MESSAGES]
+        return self._messages(self._head())
 
-    def with_undone_commits(self, tree: str) -> Merged | None:
+    def with_undone_commits(self, tree: str) -> str:
         """Where HEAD has gone back behind the start, return the files with what that took from them."""
         head = self._head()
-        if head == self._start or self._agents_git.has_only_committed() or self._git.contains(head, self._start):
-            return None
+        has_only_committed = all(move.why.startswith("commit") for move in self._agents_git.moves())
+        if head == self._start or has_only_committed or self._git.contains(head, self._start):
+            return tree
         fork = self._git.maybe("merge-base", head, self._start)
         if not fork:  # a history of its own says nothing about the user's
-            return None
+            return tree
         merged = self._commits.merge(self._commits.make(tree, [fork], "Work\n"), self._start)
-        return merged if merged.tree != tree else None
+        # After a soft reset the files are still made from the start's, and edits to its lines only seem to conflict.
+        from_start, from_fork = (self._lines_between(commit, tree) for commit in (self._start, fork))
+        sound = [path for path in merged.conflicts if from_start.get(path, 0) <= from_fork.get(path, 0)]
+        return self._workspace.trees.restoring(merged.tree, sound, tree)
 
-    def aside(self, tree: str, parents: list[str], fit_to_store: Callable[[str], str]) -> dict[str, str]:
-        """Return the stashes and side branches whose changes `tree` lacks, each as a commit to keep."""
+    def aside(self, tree: str, parents: list[str], fit_to_store: FitToStore) -> dict[str, str]:
+        """Return the stashes, side branches and worktrees whose changes `tree` lacks, each as a commit to keep."""
         kept = {}
         for aside in self._candidates():
-            before = self._commits.make(fit_to_store(f"{aside.before}^{{tree}}"), parents, f"Before {aside.name}\n")
-            after = self._commits.make(fit_to_store(aside.after), [before], f"Changes left in {aside.name}\n")
+            before = self._commits.make(fit_to_store(aside.before, aside.before), parents, "WIP: what it was made on\n")
+            after = self._commits.make(fit_to_store(aside.after, aside.before), [before], aside.message)
             together = self._commits.merge(self._commits.make(tree, [before], "Work\n"), after)
             if together.conflicts or together.tree != tree:
                 kept[aside.name] = self._restored.get(aside.commit, after)
@@ -91,25 +99,53 @@ class OwnHistory:
 
     def _candidates(self) -> Iterator[Aside]:
         for number, commit in enumerate(filter(self._import, self._agents_git.stashes())):
-            yield Aside(f"{STASH}{number}}}", commit, f"{commit}^", self._with_untracked_files(commit))
-        head = self._head()
+            after = self._with_untracked_files(commit)
+            yield Aside(f"{STASH}{number}}}", commit, f"{commit}^^{{tree}}", after, "WIP in a stash\n")
+        head, seen = self._head(), set()
+        for worktree in self._agents_git.worktrees(self._locate):
+            if self._import(worktree.commit):
+                seen.add(worktree.commit)
+                files = self._workspace.tree_in(worktree.folder, worktree.commit) if worktree.folder else ""
+                yield self._since_fork(f"worktree-{worktree.name}", worktree.commit, files)
         for name, commit in self._side_branches().items():
-            if commit == head or commit in self._given or not self._import(commit):
+            if commit in seen or commit == head or commit in self._given or not self._import(commit):
                 continue
             if commit in self._restored:
-                yield Aside(name, commit, f"{commit}^", f"{commit}^{{tree}}")
-            elif self._git("rev-list", "-1", "--stdin", stdin=self._only_in(commit) + f"^{head}\n".encode()):
-                fork = self._git.maybe("merge-base", head, commit) or self._start
-                yield Aside(name, commit, fork, f"{commit}^{{tree}}")
+                yield Aside(name, commit, f"{commit}^^{{tree}}", f"{commit}^{{tree}}", "WIP\n")
+            elif self._git("rev-list", "-1", "--stdin", stdin=self._only_in(commit, head, *seen)):
+                yield self._since_fork(name, commit)
+            seen.add(commit)
+
+    def _since_fork(self, name: str, commit: str, files: str = "") -> Aside:
+        """It has the message of the first commit, for the agent that picks it."""
+        messages = self._messages(commit)
+        has_own = self._git("rev-list", "-1", "--stdin", stdin=self._only_in(commit))
+        fork = (self._git.maybe("merge-base", self._head(), commit) or self._start) if has_own else commit
+        message = self._masker.mask(messages[0]) if messages else f"WIP in {name}\n"
+        return Aside(name, "", f"{fork}^{{tree}}", files or f"{commit}^{{tree}}", message)
 
     def _side_branches(self) -> dict[str, str]:
         """Name each as it will be given back, when the workspace's own branches have their names again."""
         taken = {HEADS + self._workspace.branch.name, *self._workspace.clone.refs}
-        branches = {f"worktree-{name}": commit for name, commit in self._agents_git.worktrees().items() if commit}
+        branches = {}
         for ref, commit in self._agents_git.refs().items():
             if ref.startswith(HEADS):
                 branches[ref.removeprefix(HEADS) + ("-aside" if ref in taken else "")] = commit
+        for move in reversed(self._agents_git.moves()):
+            if move.why.startswith(f"checkout: moving from {move.left} "):  # so no branch was on it
+                branches[f"detached-{move.left:.8}"] = move.left
         return branches
+
+    def _messages(self, commit: str) -> list[str]:
+        if commit in self._given:
+            return []
+        listing = self._git("log", "-z", "--reverse", "--format=%B", "--stdin", stdin=self._only_in(commit))
+        users = self._git("log", "-z", "-1", "--format=%B", self._start).split("\0")  # which --amend would offer
+        return [message for message in listing.split("\0") if message and message not in users][:MOST_MESSAGES]
+
+    def _lines_between(self, commit: str, tree: str) -> dict[str, int]:
+        rows = (row.split("\t", 2) for row in self._git.names("diff-tree", "-r", "-z", "--numstat", commit, tree))
+        return {path: sum(int(count) if count.isdigit() else 1 for count in counts) for *counts, path in rows}
 
     def _with_untracked_files(self, stash: str) -> str:
         """`git stash -u` keeps them in a third parent."""
@@ -121,9 +157,9 @@ class OwnHistory:
         head = self._agents_git.refs().get("HEAD", self._start)
         return head if self._import(head) else self._start
 
-    def _only_in(self, commit: str) -> bytes:
+    def _only_in(self, commit: str, *besides: str) -> bytes:
         fetched = [it for ref, it in self._agents_git.refs().items() if ref.startswith("refs/remotes/")]
-        others = {*self._given, *fetched}
+        others = {*self._given, *fetched, *besides}
         return "".join([f"{commit}\n", *(f"^{other}\n" for other in others if self._import(other))]).encode()
 
     def _import(self, commit: str) -> bool:

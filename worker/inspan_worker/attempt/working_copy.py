@@ -2,8 +2,9 @@
 
 import logging
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from inspan_core.git import bundles
 from inspan_core.git.commits import Commits
@@ -12,7 +13,7 @@ from inspan_core.run.outcome import Outcome
 from inspan_core.run.reason import Reason, ReasonCode
 from inspan_core.run.work import Work, WorkNotes
 from inspan_worker.attempt.briefing import some
-from inspan_worker.attempt.commit_message import CommitMessage, after_turn, wrapped
+from inspan_worker.attempt.commit_message import CommitMessage, after_turn, variants
 from inspan_worker.attempt.leaks import Leaks
 from inspan_worker.attempt.markers import Markers
 from inspan_worker.attempt.own_history import OwnHistory
@@ -82,13 +83,16 @@ class WorkingCopy:
         self.notes = self._earlier_notes = origins.notes
         self._settled_message = ""
         workspace.reset(merged.tree, self.start)
-        self._history = OwnHistory(workspace, self.start)
+        self._history = OwnHistory(workspace, self.start, masker)
         self._history.restore(origins.notes.aside)
 
-    def exclude_present_changes(self) -> None:
-        """Call this after setup: what inspan and setup put here is not the agent's work."""
+    def begin(self, locate: Callable[[Path], Path]) -> None:
+        """Call this after setup: what inspan and setup put here is not the agent's work.
+
+        `locate` turns a path of the agent's into one of the worker's.
+        """
         self.workspace.exclude_present_changes()
-        self._history.exclude_present_commits()
+        self._history.begin(locate)
 
     @property
     def is_empty(self) -> bool:
@@ -118,14 +122,13 @@ class WorkingCopy:
         """Make what was there at the last look fit to be stored, with all that the agent has said and put aside."""
         with self._looking:
             history, looked_at = self._history, self.tree
-            restored = history.with_undone_commits(looked_at)
-            tree = restored.tree if restored else looked_at
+            tree = history.with_undone_commits(looked_at)
             self.undone = [file.path for file in self.workspace.trees.changes(looked_at, tree)]
-            self.tree = self._fit_to_store(tree)
-            notes = replace(self._earlier_notes, aside=history.aside(self.tree, self.parents, self._fit_to_store))
-            if not self.is_empty or notes.aside:
+            self.tree = self._fit_to_store(tree, self.start_tree)
+            notes, aside = self._earlier_notes, history.aside(self.tree, self.parents, self._fit_to_store)
+            if not self.is_empty or aside:
                 notes = after_turn(notes, [self._masker.mask(message) for message in history.messages()], answer)
-            self.notes = replace(notes, folder=str(self.workspace.path), left_behind=[])
+            self.notes = replace(notes, aside=aside, folder=str(self.workspace.path), left_behind=self.outside_tree)
 
     def work(self) -> Work:
         """Make one commit of what has been gathered."""
@@ -160,11 +163,11 @@ class WorkingCopy:
         taken = trees.restoring(after, {file.path for file in trees.changes(before, after)} - wanted, before)
         if taken != after:
             self.workspace.revert(taken)
-        self.tree = before if taken == before else self._fit_to_store(taken)
+        self.tree = before if taken == before else self._fit_to_store(taken, self.start_tree)
         return self.tree != before
 
     def ways_to_put_message(self) -> list[str]:
-        return list(dict.fromkeys(self._message.text(notes) for notes in (self.notes, wrapped(self.notes))))
+        return list(dict.fromkeys(self._message.text(notes) for notes in variants(self.notes)))
 
     def settle_message(self, message: str) -> None:
         self._settled_message = self._masker.mask(message)
@@ -177,7 +180,6 @@ class WorkingCopy:
 
     def leave_behind(self) -> Reason:
         """Keep the changes that no tree can have, where an attempt ends before its agent is done."""
-        self.notes = replace(self.notes, left_behind=self.outside_tree)
         text = f"{self._lease.id} stopped with changes that cannot travel: {some(self.outside_tree)}."
         return Reason("changes_left_behind", f"{text} {self._keep_workspace()}")
 
@@ -187,13 +189,24 @@ class WorkingCopy:
         kept = self.workspace.retire(f"{lease.run}-{lease.id}-{self._attempt_number}")
         return f"Its workspace is kept on {lease.holder.name}, in {kept}"
 
-    def _fit_to_store(self, tree: str) -> str:
-        """Return a tree without secrets, and without the changes that a clean filter should have encrypted."""
+    def _fit_to_store(self, tree: str, made_from: str) -> str:
+        """Return a tree without secrets, and without the changes that a clean filter should have had."""
         trees = self.workspace.trees
-        present = [file.path for file in trees.changes(self.start_tree, tree) if not file.is_deleted]
-        filtered = self.workspace.filtered(present)
-        self.outside_tree += [_needs_filter(path, name) for path, name in filtered.items()]
+        filtered = self._filtered(tree)
+        if filtered:
+            touched = {file.path for file in trees.changes(made_from, tree)}
+            self.outside_tree += [_needs_filter(path, name) for path, name in filtered.items() if path in touched]
         return self.leaks.mask(self.start_tree, trees.restoring(tree, filtered, self.start_tree))
+
+    def _filtered(self, tree: str) -> dict[str, str]:
+        """Return the changed paths that have a filter, and those that a filtered file was moved from."""
+        changed = self.workspace.trees.changes(self.start_tree, tree)
+        filtered = self.workspace.filtered([file.path for file in changed])
+        deleted = {file.path for file in changed if file.is_deleted} & filtered.keys()
+        if deleted:
+            blobs = {file.blob for file in changed}
+            deleted -= {file.path for file in self.workspace.trees.changes(tree, self.start_tree) if file.blob in blobs}
+        return {path: name for path, name in filtered.items() if path not in deleted}
 
     def keep_in_cache(self, commit: str) -> None:
         """A branch in the cache keeps `inspan prune` from removing the work."""

@@ -102,6 +102,10 @@ class Shell:
         env = {"PATH": path_in(self.root, folder, self._path)}
         return self._closed_with_this(self.guard.child(self.root / folder, env))
 
+    def outside(self, path: Path) -> Path:
+        """Return where a path that its commands use is on the worker's disk."""
+        return self.guard.sandbox().outside(path) if self.guard.sandbox else path
+
     def setup_guard(self, folder: str = "") -> Guard:
         """Return a guard for the job's setup, which alone gets the passwords of package registries."""
         return self._child(self.guard_in(folder), with_credentials(self._environ), self._layout.for_setup)

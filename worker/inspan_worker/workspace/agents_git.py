@@ -4,7 +4,8 @@ as data, and runs no hook and takes no config from it."""
 import os
 import shutil
 import stat
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from inspan_core.git.git import Git
@@ -17,6 +18,22 @@ MOST_BYTES = 64 * 1024 * 1024
 HEADS = "refs/heads/"
 ALTERNATES = "objects/info/alternates"
 NO_PUSH = "/inspan-delivers-the-work/do-not-push"
+
+
+@dataclass(frozen=True)
+class Worktree:
+    name: str
+    commit: str
+    folder: Path | None
+    """None where it is gone."""
+
+
+@dataclass(frozen=True)
+class Move:
+    """An entry of HEAD's reflog."""
+
+    left: str
+    why: str
 
 
 class AgentsGit:
@@ -45,7 +62,7 @@ class AgentsGit:
         if (self._cache.path / "shallow").exists():
             shutil.copy(self._cache.path / "shallow", self.path)
         self.point(head, index)
-        self._written = {name: signature(self.path / name) for name in ("index", "packed-refs")}
+        self._written = {name: signature(self.path / name) for name in ("index", "packed-refs", "info/exclude")}
 
     def point(self, head: str, index: Path) -> None:
         """Put HEAD at a commit and take this index. What setup has put into `.git` stays."""
@@ -76,6 +93,12 @@ class AgentsGit:
     @property
     def has_changed_index(self) -> bool:
         return self.is_whole and _is(stat.S_IFREG, self.index) and signature(self.index) != self._written["index"]
+
+    def changed_ignore_rules(self) -> bytes:
+        """Return its `info/exclude`, if that is no longer as it was written."""
+        exclude = self.path / "info/exclude"
+        is_changed = _is(stat.S_IFDIR, exclude.parent) and signature(exclude) != self._written["info/exclude"]
+        return read_regular(exclude, MOST_BYTES) if is_changed and self.is_whole else b""
 
     def with_its_objects(self) -> Git:
         """The cache's git, which can also read what the agent has committed, unless that leads elsewhere."""
@@ -108,15 +131,29 @@ class AgentsGit:
         entries = (line.split(" ") for line in self._read("logs/refs/stash").split("\n")[::-1])
         return [entry[1] for entry in entries if len(entry) > 1 and self._is_commit_name(entry[1])]
 
-    def worktrees(self) -> dict[str, str]:
-        """Return its other worktrees by name, each with its commit if it is on no branch."""
-        heads = {path.name: self._read(f"worktrees/{path.name}/HEAD") for path in self.path.glob("worktrees/*")}
-        return {name: head if self._is_commit_name(head) else "" for name, head in heads.items()}
+    def worktrees(self, locate: Callable[[Path], Path]) -> list[Worktree]:
+        """Return its other worktrees. `locate` turns a path of the agent's into one of the worker's."""
+        found = []
+        for entry in self.path.glob("worktrees/*"):
+            head, link = self._read(f"worktrees/{entry.name}/HEAD"), self._read(f"worktrees/{entry.name}/gitdir")
+            commit = self.refs().get(head.removeprefix("ref: "), head)
+            if not self._is_commit_name(commit):
+                continue
+            link_back = locate(entry / link)
+            # Only a folder that the agent could write to points back here.
+            is_its_own = read_regular(link_back, 4096).strip() == os.fsencode(f"gitdir: {entry.resolve()}")
+            found.append(Worktree(entry.name, commit, link_back.parent if is_its_own else None))
+        return found
 
-    def has_only_committed(self) -> bool:
-        """Whether nothing but `git commit`, with or without --amend, has moved HEAD."""
-        moves = self._read("logs/HEAD").split("\n")
-        return all(move.partition("\t")[2].startswith("commit") for move in moves)
+    def moves(self) -> list[Move]:
+        """Return how HEAD has gone from one commit to another, the earliest first."""
+        moves = []
+        for line in self._read("logs/HEAD").split("\n"):
+            commits, _, why = line.partition("\t")
+            old, new, *_ = *commits.split(" "), ""
+            if old != new and self._is_commit_name(old):
+                moves.append(Move(old, why))
+        return moves
 
     def _is_commit_name(self, text: str) -> bool:
         length = 64 if self._cache.source.object_format == "sha256" else 40

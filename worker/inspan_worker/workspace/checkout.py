@@ -6,17 +6,19 @@ The worker uses the cache as its git directory, with an index of its own. The `.
 import filecmp
 import os
 import shutil
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
-from inspan_core.git.git import Git, GitError, joined
+from inspan_core.git.git import Git, joined
 from inspan_core.git.git_cache import GitCache
 from inspan_core.globs import ignore_lines
 from inspan_core.run.run_settings import RunSettings
-from inspan_worker.files import Signature, remove, signature
+from inspan_worker.files import remove
 from inspan_worker.workspace.agents_git import AgentsGit
+from inspan_worker.workspace.agents_index import AgentsIndex, read_agents_index
 from inspan_worker.workspace.clone_files import CloneFiles
+from inspan_worker.workspace.prepared_files import PreparedFiles
 
 NEVER_WORK = ("__pycache__/", ".venv/")
 
@@ -52,7 +54,7 @@ class Checkout:
         self.lfs_contents: dict[str, Path] = {}
         self._clone = clone_files.clone
         self._kept = ignore_lines(settings.keep)
-        self._not_work: dict[str, Signature] = {}
+        self._prepared = PreparedFiles(path)
 
     def reset(self, tree: str, head: str) -> None:
         """Hold `tree` as a fresh clone would, and nothing else but `keep` paths. What differs from `head` is staged."""
@@ -65,7 +67,7 @@ class Checkout:
             self._clean()
         self._check_out_again_if_attributes_differ(is_used=is_used)
         self.tree = tree
-        self._not_work, self.lfs_contents = {}, {}
+        self._prepared, self.lfs_contents = PreparedFiles(self.path), {}
         wanted = self.settings.copies.get(self.cache.source.key, {})
         tracked = set(self.git.names("ls-files", "-z")) if wanted else set()
         self.copies = {name: mode for name, mode in wanted.items() if name not in tracked}
@@ -93,21 +95,26 @@ class Checkout:
     def exclude_present_changes(self) -> None:
         """Take what is there now as none of the agent's work, for as long as the agent leaves it alone."""
         deleted, changed = self._differences()
-        self._not_work = {path: signature(self.path / path) for path in [*deleted, *changed]}
+        self._prepared = PreparedFiles(self.path, [*deleted, *changed])
 
     def snapshot(self) -> Snapshot:
         """Store the files as a tree. It changes nothing that the agent can see, so it can run at any time."""
-        deleted, changed = (
-            [path for path in paths if self._is_work(path)] for paths in self._differences(agents_choice=True)
-        )
+        its = self._agents_index()
+        gone, touched = self._differences()
+        executable = {path: its.executable[path] for path in its.executable.keys() - gone - touched}
+        deleted = list(filter(self._is_work, {*gone, *its.untracked}))
+        changed = list(filter(self._is_work, {*touched, *its.staged} - {*gone, *its.untracked}))
         repositories = [path.rstrip("/") for path in changed if path.endswith("/")]
         changed = [path for path in changed if not path.endswith("/")]
         if not (deleted or changed):
             return Snapshot(self.tree, repositories)
         git = self._on_a_copy_of_the_index()
-        if deleted:
-            git("update-index", "-z", "--force-remove", "--stdin", stdin=joined(deleted))
+        as_staged = its.staged.intersection(changed) - touched  # whose status on disk is as it was
+        if deleted or as_staged:
+            git("update-index", "-z", "--force-remove", "--stdin", stdin=joined([*deleted, *as_staged]))
         git("update-index", "-z", "--add", "--remove", "--replace", "--stdin", stdin=joined(changed))
+        for path in executable.keys() & as_staged:
+            git("update-index", f"--chmod={'+' if executable[path] else '-'}x", "--", path)
         return Snapshot(git("write-tree"), repositories)
 
     def revert(self, tree: str) -> None:
@@ -151,24 +158,23 @@ class Checkout:
         record.write_bytes(now)
 
     def _is_work(self, path: str) -> bool:
-        if path in self._not_work and self._not_work[path] == signature(self.path / path):
+        if self._prepared.is_unchanged(path):
             return False
         if path in self.lfs_contents and (self.path / path).is_file() and not (self.path / path).is_symlink():
             return not filecmp.cmp(self.path / path, self.lfs_contents[path], shallow=False)
         return path not in self.copies
 
-    def _differences(self, *, agents_choice: bool = False) -> tuple[Collection[str], Collection[str]]:
+    def _differences(self) -> tuple[set[str], set[str]]:
         """Return the paths that are gone, and those that may be new or changed."""
         listing = self.git.names("diff-files", "-z", "--name-status", "--ignore-submodules=dirty")
         status = dict(zip(listing[1::2], listing[::2], strict=True))
-        excluded = (f"--exclude={pattern}" for pattern in [*NEVER_WORK, *self._kept])
+        excluded = [f"--exclude={pattern}" for pattern in [*NEVER_WORK, *self._kept]]
+        if own_rules := self.agents_git.changed_ignore_rules():
+            self.index.with_suffix(".exclude").write_bytes(own_rules)
+            excluded.append(f"--exclude-from={self.index.with_suffix('.exclude')}")
         new = self.git.names("ls-files", "-z", "--others", "--exclude-standard", *excluded)
         deleted = {path for path in status if status[path] == "D"} | self._renamed_by_case(new)
-        changed = {*status.keys() - deleted, *new}
-        if agents_choice:
-            tracked, untracked = self._ignored_files_that_the_agent_chose()
-            return deleted | untracked, (changed | tracked) - untracked
-        return deleted, changed
+        return deleted, {*status.keys() - deleted, *new}
 
     def _renamed_by_case(self, new: Iterable[str]) -> set[str]:
         """Return the old names of these files. A disk that ignores case still finds a file by its old name."""
@@ -177,19 +183,10 @@ class Checkout:
             return set()
         return {path for path in self.git.names("ls-files", "-z") if path.casefold() in folded}
 
-    def _ignored_files_that_the_agent_chose(self) -> tuple[set[str], set[str]]:
-        """Return the ignored files that it tracks (`git add -f`), and those that it stopped tracking."""
+    def _agents_index(self) -> AgentsIndex:
         if not self.agents_git.has_changed_index:
-            return set(), set()
-        listing = ("ls-files", "-z", "--cached", "--ignored", "--exclude-standard")
-        try:
-            its = set(self.git.using(GIT_INDEX_FILE=self.agents_git.index).names(*listing))
-        except GitError:
-            return set(), set()
-        ours = set(self.git.names(*listing))
-        root = self.path.resolve()
-        here = {path for path in its - ours if (root / path).parent.resolve() == root / PurePosixPath(path).parent}
-        return {path for path in here if (root / path).is_symlink() or not (root / path).is_dir()}, ours - its
+            return AgentsIndex()
+        return read_agents_index(self.git, self.agents_git.index, self.tree)
 
     def _excluded(self) -> list[str]:
         return [*NEVER_WORK, *self._kept, *(f"/{path}" for path in self.copies)]

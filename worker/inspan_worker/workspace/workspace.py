@@ -15,9 +15,10 @@ from inspan_core.git.git_cache import GitCache
 from inspan_core.run.branch import Branch
 from inspan_core.run.run_settings import RunSettings
 from inspan_worker.files import read_regular, remove, vacate
-from inspan_worker.workspace.checkout import Checkout
+from inspan_worker.workspace.checkout import NEVER_WORK, Checkout
 from inspan_worker.workspace.clone_files import CloneFiles
 from inspan_worker.workspace.pool import Purpose, borrow
+from inspan_worker.workspace.prepared_files import PreparedFiles, files_below
 from inspan_worker.workspace.siblings import Siblings
 from inspan_worker.workspace.submodules import submodules
 from inspan_worker.workspace.trees import Trees
@@ -47,7 +48,8 @@ class Workspace:
         self.agents_git = self._top.agents_git
         self.trees = Trees(cache.git, folder / "trees.index")
         self._submodules: list[Checkout] = []
-        self._unfilled: list[Path] = []
+        self._unfilled: dict[Path, PreparedFiles] = {}
+        """The submodules that inspan has no source for. Setup may fill them."""
 
     @classmethod
     @contextmanager
@@ -65,7 +67,7 @@ class Workspace:
             remove(self.path)
             remove(self._top.index)
             self._top.reset(tree, head)
-        self._submodules, self._unfilled = [], []
+        self._submodules, self._unfilled = [], {}
         self._fill(self._top, self.branch.start)
         for name, mode in self._top.copies.items():
             path = vacate(self.path, name)
@@ -77,11 +79,15 @@ class Workspace:
         for checkout in [self._top, *self._submodules]:
             if self._settings.setup or checkout.has_attributes or self.cache.ignores_case:
                 checkout.exclude_present_changes()
+        self._unfilled = {path: PreparedFiles(path, files_below(path)) for path in self._unfilled}
 
     def contents(self) -> Contents:
         top = self._top.snapshot()
         outside_tree = [f"{path} is a nested repository" for path in top.repositories]
-        changed = [path for path in self._unfilled if path.is_dir() and any(path.iterdir())]
+        changed = []
+        for path, prepared in self._unfilled.items():
+            if not all(map(prepared.is_unchanged, prepared.names | files_below(path))):
+                changed.append(path)
         for submodule in self._submodules:
             if submodule.path.is_dir() and submodule.path.resolve().is_relative_to(self.path.resolve()):
                 snapshot = submodule.snapshot()
@@ -92,6 +98,15 @@ class Workspace:
 
     def revert(self, tree: str) -> None:
         self._top.revert(tree)
+
+    def tree_in(self, worktree: Path, commit: str) -> str:
+        """Return the files of another worktree of the agent's, which is on that commit."""
+        index = self.folder / "worktree.index"
+        git = replace(self._top.git, cwd=worktree).using(GIT_WORK_TREE=worktree, GIT_INDEX_FILE=index)
+        git("read-tree", commit)
+        excluded = [f":(exclude,glob)**/{name}**" for name in NEVER_WORK]
+        git.run("add", "--all", "--ignore-errors", "--", ".", *excluded, ok=(0, 1))
+        return git("write-tree")
 
     def show(self, tree: str, head: str) -> None:
         self._top.show(tree, head)
@@ -134,7 +149,7 @@ class Workspace:
             path = vacate(checkout.path, name)
             path.mkdir()
             if source is None:
-                self._unfilled.append(path)
+                self._unfilled[path] = PreparedFiles(path)
                 continue
             cache = GitCache(self.cache.home, source, self.cache.run_blobs)
             cache.require(commit)

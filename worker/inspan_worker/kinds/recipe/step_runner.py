@@ -48,6 +48,7 @@ class StepRunner:
         self._background = briefing.background()
         self._note = briefing.note()
         self._news = briefing.news()
+        self._differences = briefing.differences()
         self.root = self._guard.root
         self.cwd = self._guard.cwd
 
@@ -100,11 +101,12 @@ class StepRunner:
             raise
 
     async def speak(self, task: str, options: TurnOptions) -> str:
-        news, self._news = self._news, ""
+        news, differences = self._news, self._differences
+        self._news = self._differences = ""
         if options.key is not None and self._agent.remembers(options.key):
-            message = news or attempt_briefing.prompt("continue")
+            message = paragraphs(differences, news or attempt_briefing.prompt("continue"))
         else:
-            message = paragraphs(task, self._background, news)
+            message = paragraphs(task, self._background, differences, news)
         return (await self._agent.turn(message, options)).answer
 
     async def _consult(self, step: RecipeStep, task: str, options: TurnOptions, is_alone: bool) -> str:
