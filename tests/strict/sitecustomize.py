@@ -45,5 +45,8 @@ warnings.filterwarnings("error", "coroutine .* was never awaited")
 # The Copilot SDK leaves the unbuffered pipes of its runtime to the collector, and Tornado a socket that it cannot bind.
 warnings.filterwarnings("ignore", r"unclosed file <_io\.FileIO name=\d+", ResourceWarning)
 warnings.filterwarnings("ignore", r"unclosed <socket\.socket .* laddr=\('0\.0\.0\.0', 0\)", ResourceWarning)
+# HTTP clients that litellm caches keep their connections to the scripted model. Redis has a port below 30000.
+warnings.filterwarnings("ignore", "unclosed transport <_SelectorSocketTransport", ResourceWarning)
+warnings.filterwarnings("ignore", r"unclosed <socket\.socket .* raddr=\('127\.0\.0\.1', [3-6]\d{4}\)", ResourceWarning)
 sys.unraisablehook = on_unraisable
 threading.excepthook = on_thread_error

@@ -1,11 +1,13 @@
 """What an agent has said through git's index, and a look at its files would miss."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
 from inspan_core.git.git import Git, GitError
 
 PLAIN, EXECUTABLE = "100644", "100755"
+IGNORED = ("ls-files", "-z", "--cached", "--ignored")
 
 
 @dataclass(frozen=True)
@@ -18,20 +20,22 @@ class AgentsIndex:
     """After `git update-index --chmod`."""
 
 
-def read_agents_index(git: Git, index: Path, tree: str) -> AgentsIndex:
-    """`git` is the worker's, in a checkout that was set to `tree`."""
-    agents, ignored = git.using(GIT_INDEX_FILE=index), ("ls-files", "-z", "--cached", "--ignored", "--exclude-standard")
+def read_agents_index(git: Git, index: Path, tree: str, never_work: Sequence[str]) -> AgentsIndex:
+    """`git` is the worker's, in a checkout that was set to `tree`. `never_work` are lines of an ignore file."""
+    agents = git.using(GIT_INDEX_FILE=index)
     try:
         listing = agents.names("diff-index", "-z", "--cached", tree)
     except GitError:
         return AgentsIndex()
     rows = {path: header.lstrip(":").split() for header, path in zip(listing[::2], listing[1::2], strict=True)}
     removed = {path for path, (*_, status) in rows.items() if status == "D"}
-    staged = {path for path in rows.keys() - removed if _is_file_in(git.cwd.resolve(), path)}
+    added = {path for path, (*_, status) in rows.items() if status == "A"}
+    forced = added.intersection(agents.names(*IGNORED, *(f"--exclude={line}" for line in never_work))) if added else ()
+    staged = {path for path in rows.keys() - {*removed, *forced} if _is_file_in(git.cwd.resolve(), path)}
     modes = {path: rows[path][:2] for path in staged}
     return AgentsIndex(
         staged=staged,
-        untracked=removed.intersection(git.names(*ignored)) if removed else set(),
+        untracked=removed.intersection(git.names(*IGNORED, "--exclude-standard")) if removed else set(),
         executable={path: new == EXECUTABLE for path, (old, new) in modes.items() if {old, new} == {PLAIN, EXECUTABLE}},
     )
 

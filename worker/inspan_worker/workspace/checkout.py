@@ -186,7 +186,7 @@ class Checkout:
     def _agents_index(self) -> AgentsIndex:
         if not self.agents_git.has_changed_index:
             return AgentsIndex()
-        return read_agents_index(self.git, self.agents_git.index, self.tree)
+        return read_agents_index(self.git, self.agents_git.index, self.tree, [*NEVER_WORK, *self._kept])
 
     def _excluded(self) -> list[str]:
         return [*NEVER_WORK, *self._kept, *(f"/{path}" for path in self.copies)]
