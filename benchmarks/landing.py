@@ -56,9 +56,9 @@ def batches(folder):
 
 def workspaces(folder):
     repo = large_repo(folder / "repo")
-    warm_workspace(folder / "plain", repo, "")
+    warm_workspace(folder, repo, "")
     add_tags(repo, 5000)
-    warm_workspace(folder / "tagged", repo, " and 5,000 tags")
+    warm_workspace(folder, repo, " and 5,000 tags")
 
 
 def add_tags(repo, count):
