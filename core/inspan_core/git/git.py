@@ -4,7 +4,7 @@ import errno
 import os
 import re
 import subprocess
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -12,6 +12,8 @@ from typing import IO, Self
 
 from inspan_core.errors import InspanError, UnfitError
 
+GITLINK = "160000"
+"""The mode of a submodule."""
 OLDEST_GIT = (2, 38)  # `merge-tree --write-tree`
 # A hook or an alias that starts inspan sets these, and they would point every command at its repository.
 LOCATORS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY", "GIT_PREFIX")
@@ -73,6 +75,13 @@ class Git:
     def names(self, *args: str, stdin: bytes = b"") -> list[str]:
         """Return the output of a command that was given -z, split at its NULs."""
         return os.fsdecode(self.run(*args, stdin=stdin, ok=(0, 1)).stdout).split("\0")[:-1]
+
+    def entries(self, tree: str) -> Iterator[tuple[str, str, str]]:
+        """Yield the path, mode and object of each file and submodule in a tree."""
+        for line in self.names("ls-tree", "-r", "-z", "--full-tree", tree):
+            header, _, path = line.partition("\t")
+            mode, _, name = header.split()
+            yield path, mode, name
 
     def has(self, commit: str) -> bool:
         return self.maybe("cat-file", "-e", commit) is not None

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from inspan_core.errors import InputError, UnfitError, suggest
 from inspan_core.git import bundles
-from inspan_core.git.git import Git, GitError
+from inspan_core.git.git import GITLINK, Git, GitError
 from inspan_core.git.git_cache import source_key
 from inspan_core.run.source import Source
 from inspan_core.urls import without_password
@@ -57,9 +57,8 @@ class Repository:
         if self.source.is_url or not self.git.has(f"{commit}:.gitmodules"):
             return {}
         found: dict[str, tuple[str, Repository | None]] = {}
-        for entry in self.git.names("ls-tree", "-rz", commit):
-            if entry.startswith("160000 "):
-                name, pinned = entry.partition("\t")[2], entry.split()[2]
+        for name, mode, pinned in self.git.entries(commit):
+            if mode == GITLINK:
                 path = Path(self.source.location, name)
                 inner = open_local(path) if (path / ".git").exists() else None
                 found[name] = pinned, inner if inner and inner.git.has(pinned) else None

@@ -12,6 +12,7 @@ from inspan_worker.workspace.agents_git import HEADS
 from inspan_worker.workspace.workspace import Workspace
 
 STASH = "stash@{"
+STASH_TITLE = "WIP in a stash"
 MOST_MESSAGES = 50
 
 FitToStore = Callable[[str, str], str]
@@ -49,18 +50,17 @@ class OwnHistory:
 
     def restore(self, aside: Mapping[str, str]) -> None:
         """Give back the stashes and side branches of an earlier attempt."""
-        stashes, titles = [], []
+        stashes = []
         for name, kept in aside.items():
             if name.startswith(STASH):
-                titles.append(self._git("log", "-1", "--format=%s", kept))
                 index = self._commits.make(f"{kept}^^{{tree}}", [f"{kept}^"], "index\n")
-                stashes.append(self._commits.make(f"{kept}^{{tree}}", [f"{kept}^", index], titles[-1]))
+                stashes.append(self._commits.make(f"{kept}^{{tree}}", [f"{kept}^", index], STASH_TITLE))
                 self._restored[stashes[-1]] = kept
             else:
                 self._agents_git.put_branch(name, kept)
                 self._restored[kept] = kept
         if stashes:
-            self._agents_git.put_stashes(stashes, titles)
+            self._agents_git.put_stashes(stashes, STASH_TITLE)
 
     def begin(self, locate: Callable[[Path], Path]) -> None:
         """Call this after setup, which may fetch. `locate` turns a path of the agent's into one of the worker's."""
@@ -100,7 +100,7 @@ class OwnHistory:
     def _candidates(self) -> Iterator[Aside]:
         for number, commit in enumerate(filter(self._import, self._agents_git.stashes())):
             after = self._with_untracked_files(commit)
-            yield Aside(f"{STASH}{number}}}", commit, f"{commit}^^{{tree}}", after, "WIP in a stash\n")
+            yield Aside(f"{STASH}{number}}}", commit, f"{commit}^^{{tree}}", after, f"{STASH_TITLE}\n")
         head, seen = self._head(), set()
         for worktree in self._agents_git.worktrees(self._locate):
             if self._import(worktree.commit):

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from inspan_core.git.git import Git
+from inspan_core.git.git import GITLINK, Git
 from inspan_worker.checks.changed import differing_paths
 from inspan_worker.checks.file_tree import FileTree, TreeEntry
 from inspan_worker.checks.languages import language_of
@@ -25,13 +25,7 @@ def read_trees(git: Git, old: str, new: str) -> tuple[FileTree, FileTree]:
 
 
 def _entries(git: Git, tree: str) -> dict[str, TreeEntry]:
-    entries = {}
-    for line in git.names("ls-tree", "-r", "-z", "--full-tree", tree):
-        header, _, path = line.partition("\t")
-        mode, kind, blob = header.split()
-        if kind == "blob":
-            entries[path] = TreeEntry(mode, blob)
-    return entries
+    return {path: TreeEntry(mode, blob) for path, mode, blob in git.entries(tree) if mode != GITLINK}
 
 
 def _read_blobs(git: Git, blobs: Collection[str]) -> dict[str, bytes]:

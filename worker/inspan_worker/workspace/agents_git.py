@@ -77,10 +77,10 @@ class AgentsGit:
     def put_branch(self, name: str, commit: str) -> None:
         self._put({HEADS + name: commit})
 
-    def put_stashes(self, stashes: Sequence[str], titles: Sequence[str]) -> None:
+    def put_stashes(self, stashes: Sequence[str], title: str) -> None:
         """The newest is first, as in `git stash list`."""
         source, lines, before = self._cache.source, [], "0" * len(stashes[0])
-        for commit, title in zip(stashes[::-1], titles[::-1], strict=True):
+        for commit in reversed(stashes):
             lines.append(f"{before} {commit} {source.author} 1 +0000\t{title}")
             before = commit
         self._put({"refs/stash": stashes[0], "logs/refs/stash": "\n".join(lines)})

@@ -78,12 +78,10 @@ class Checkout:
         git = self._on_a_copy_of_the_index()
         git("read-tree", "--reset", tree)
         git.run("update-index", "-q", "--refresh", ok=(0, 1))
-        if self.agents_git.is_whole:
-            self.agents_git.point(head, self._index_copy)
-        else:
+        if not self.agents_git.is_whole:
             remove(self.agents_git.path)
             self.agents_git.write(head, self.index, self._excluded())
-            self.agents_git.point(head, self._index_copy)
+        self.agents_git.point(head, self._index_copy)
         self.hide_lfs_contents()
 
     def hide_lfs_contents(self) -> None:
@@ -101,7 +99,6 @@ class Checkout:
         """Store the files as a tree. It changes nothing that the agent can see, so it can run at any time."""
         its = self._agents_index()
         gone, touched = self._differences()
-        executable = {path: its.executable[path] for path in its.executable.keys() - gone - touched}
         deleted = list(filter(self._is_work, {*gone, *its.untracked}))
         changed = list(filter(self._is_work, {*touched, *its.staged} - {*gone, *its.untracked}))
         repositories = [path.rstrip("/") for path in changed if path.endswith("/")]
@@ -113,8 +110,8 @@ class Checkout:
         if deleted or as_staged:
             git("update-index", "-z", "--force-remove", "--stdin", stdin=joined([*deleted, *as_staged]))
         git("update-index", "-z", "--add", "--remove", "--replace", "--stdin", stdin=joined(changed))
-        for path in executable.keys() & as_staged:
-            git("update-index", f"--chmod={'+' if executable[path] else '-'}x", "--", path)
+        for path in its.executable.keys() & as_staged:
+            git("update-index", f"--chmod={'+' if its.executable[path] else '-'}x", "--", path)
         return Snapshot(git("write-tree"), repositories)
 
     def revert(self, tree: str) -> None:

@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from inspan_core.git.git import Git, joined
+from inspan_core.git.git import GITLINK, Git, joined
 
-GITLINK, NO_FILE = "160000", "000000"
+NO_FILE = "000000"
 
 
 @dataclass(frozen=True)
@@ -40,8 +40,7 @@ class Trees:
         return self._changes[before, after]
 
     def entries(self, tree: str) -> list[ChangedFile]:
-        rows = (entry.split("\t", 1) for entry in self._git.names("ls-tree", "-rz", tree))
-        return [ChangedFile(path, header.split()[0], header.split()[2]) for header, path in rows]
+        return [ChangedFile(path, mode, blob) for path, mode, blob in self._git.entries(tree)]
 
     def with_files(self, tree: str, files: Iterable[ChangedFile]) -> str:
         entries = [f"{file.mode} {file.blob}\t{file.path}" for file in files]
