@@ -7,8 +7,9 @@ from pydantic import BeforeValidator, Field, PrivateAttr
 
 from inspan_core.errors import InputError
 from inspan_core.job.job_file import JobFile
+from inspan_core.job.merge_rules import MergeRules
 from inspan_core.job.section import Place, Section, dotted
-from inspan_core.job.values import Count, Dollars, Folder, Names, Paths, Text, Word, Words, lowered
+from inspan_core.job.values import Count, Dollars, Folder, Names, Paths, Seconds, Text, Word, Words, lowered
 from inspan_core.job.workstream import NO_REPO, Defaults, Workstream
 
 MAX_WORKSTREAMS = 50_000
@@ -16,6 +17,7 @@ MAX_WORKSTREAMS = 50_000
 
 class WorkspaceSettings(Section):
     setup: Word = ""
+    setup_inputs: Paths = ()
     keep: Paths = ()
     copy_: Paths = Field(default=(), alias="copy")
     env: Words = ()
@@ -48,6 +50,10 @@ class Job(Section):
     branch: Word = ""
     dir: Folder = ""
     verify: Word = ""
+    gate_slots: Count | None = None
+    gate_timeout: Seconds | None = None
+    red_base: Annotated[Literal["hold", "fix"], BeforeValidator(lowered)] = "hold"
+    merge: MergeRules = Field(default_factory=dict)
     budget: Dollars | None = None
     push: bool = False
     pr: Annotated[bool | Literal["draft"], BeforeValidator(lowered)] = False

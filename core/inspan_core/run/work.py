@@ -24,6 +24,8 @@ class WorkNotes(Record):
     """Where the agent last worked."""
     left_behind: list[str] = field(default_factory=list)
     """Changes that could not be saved in the last attempt, each in words."""
+    merged_by_rule: list[str] = field(default_factory=list)
+    """The files that a rule merged when an attempt began on a newer head."""
 
     @property
     def summary(self) -> str:

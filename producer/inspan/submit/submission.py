@@ -39,6 +39,7 @@ from inspan_worker.process.bash import require_bash_for
 
 LETTERS, DIGITS = "abcdefghjkmnpqrstuvwxyz", "23456789"
 DERIVED_FIELDS = {"kind", "skips_setup"}
+LANDING_FIELDS = {"gate_slots", "gate_timeout", "red_base", "merge"}
 
 
 class Submission:
@@ -155,14 +156,15 @@ class Submission:
         return rows(self.specs, self.graph, branch_of)
 
     def _fingerprint(self) -> str:
-        """Budget and publishing are left out: changing them continues the same work."""
+        """Budget, publishing and how work lands are left out: changing them continues the same work."""
         specs = [spec.model_dump_json(exclude_defaults=True, exclude=DERIVED_FIELDS) for spec in self.specs]
         bases = [(branch.repository.source.key, branch.base) for branch in self.branches]
-        described = [specs, bases, self.job.workspace.model_dump(), self.library.to_stored()]
+        workspace = self.job.workspace.model_dump(exclude={"setup_inputs"})
+        described = [specs, bases, workspace, self.library.to_stored()]
         if commit_options := self.job.model_dump(include={"hooks", "signoff"}, exclude_defaults=True):
             described.append(commit_options)
         if not self.job.workstreams:  # what its agents will add depends on all the rest
-            described.append(self.job.model_dump_json(exclude={"budget", "push", "pr"}))
+            described.append(self.job.model_dump_json(exclude={"budget", "push", "pr", *LANDING_FIELDS}))
         return hashlib.sha256(json.dumps(described).encode()).hexdigest()
 
     def _check_options(self) -> None:
@@ -206,7 +208,8 @@ class Submission:
         for source_key, paths in self._copies.items():
             modes[source_key] = {name: path.stat().st_mode & 0o777 for name, path in paths.items()}
         workspace = self.job.workspace.model_dump(mode="json", exclude={"copy_"})
-        return RunSettings(**workspace, copies=modes, nesting=nesting)
+        landing = self.job.model_dump(mode="json", include=LANDING_FIELDS)
+        return RunSettings(**workspace, **landing, copies=modes, nesting=nesting)
 
 
 def _surroundings(environ: Mapping[str, str], library: Library) -> Surroundings:

@@ -39,6 +39,7 @@ from inspan_worker.backends.protocol import Usage
 from inspan_worker.gates.clean_checkout import CleanCheckout
 from inspan_worker.gates.gate_runner import GateRunner
 from inspan_worker.held_lease import HeldLease
+from inspan_worker.merging.merger import Merger
 from inspan_worker.process.host import Host
 from inspan_worker.process.masker import Masker, secrets_in
 from inspan_worker.process.shell import Shell
@@ -145,12 +146,14 @@ class Attempt:
         if not (claim.branch and self._kind.has_checkout):
             return None
         cache = GitCache(self._host.settings.home, claim.branch.source, self._run.blobs)
-        origins = Origins(claim.head, claim.tips_elsewhere, claim.earlier_work, claim.work_notes)
+        is_gated = bool(self._spec.gates)
+        origins = Origins(claim.head, claim.tips_elsewhere, claim.earlier_work, claim.work_notes, is_gated)
         with self._host.git_burst():
             workspace = cleanup.enter_context(Workspace.borrowed(cache, "agent", claim.branch, claim.settings))
             signed_off_by = cache.source.author if workspace.clone.signs_off else ""
             message = CommitMessage(self._spec, self._run.id, claim.backend, signed_off_by)
-            working_copy = WorkingCopy(workspace, origins, message, self._store, self._masker, claim.number)
+            merger = Merger(self._host, self._held, cache, claim.branch, claim.settings, lambda _: self._log.flush())
+            working_copy = WorkingCopy(workspace, origins, merger, message, self._store, self._masker, claim.number)
         self._masker.add(secrets_in(workspace.copied_settings()))
         return working_copy
 
@@ -215,7 +218,7 @@ class Attempt:
             needs=claim.needs,
             recall=lambda: memory.recall(spec.task, spec.memory_tokens, claim.needs),
             feedback=claim.feedback,
-            conflicts=working_copy.conflicts if working_copy else [],
+            merge_news=working_copy.merge_news() if working_copy else "",
             users_note=claim.note,
             has_conversation=conversation is not None,
             has_earlier_work=claim.earlier_work is not None,

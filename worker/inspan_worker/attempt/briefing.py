@@ -25,7 +25,8 @@ class Briefing:
     recall: Callable[[], str]
     """Returns the facts that bear on the task. It blocks."""
     feedback: str
-    conflicts: Sequence[str]
+    merge_news: str
+    """What has landed since its last attempt, and where that conflicts with its work."""
     users_note: str
     has_conversation: bool
     has_earlier_work: bool
@@ -52,8 +53,7 @@ class Briefing:
 
     def news(self) -> str:
         """Return why the work has come back, and what the user has said."""
-        conflicts = prompt("conflicts", paths=printable(", ".join(self.conflicts))) if self.conflicts else ""
-        return paragraphs(self.feedback, conflicts, self.note())
+        return paragraphs(self.feedback, self.merge_news, self.note())
 
     def note(self) -> str:
         return prompt("note", note=self.users_note) if self.users_note else ""

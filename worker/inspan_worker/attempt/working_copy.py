@@ -12,11 +12,12 @@ from inspan_core.ledger.attempt_store import AttemptStore
 from inspan_core.run.outcome import Outcome
 from inspan_core.run.reason import Reason, ReasonCode
 from inspan_core.run.work import Work, WorkNotes
-from inspan_worker.attempt.briefing import some
+from inspan_worker.attempt.briefing import printable, prompt, some
 from inspan_worker.attempt.commit_message import CommitMessage, after_turn, variants
 from inspan_worker.attempt.leaks import Leaks
 from inspan_worker.attempt.markers import Markers
 from inspan_worker.attempt.own_history import OwnHistory
+from inspan_worker.merging.merger import Merger
 from inspan_worker.process.masker import Masker
 from inspan_worker.workspace.trees import ChangedFile
 from inspan_worker.workspace.workspace import Workspace
@@ -35,6 +36,7 @@ class Origins:
     """The work of its needs on other branches."""
     earlier_work: Work | None
     notes: WorkNotes
+    is_gated: bool
 
 
 class WorkingCopy:
@@ -42,6 +44,7 @@ class WorkingCopy:
         self,
         workspace: Workspace,
         origins: Origins,
+        merger: Merger,
         message: CommitMessage,
         store: AttemptStore,
         masker: Masker,
@@ -97,6 +100,9 @@ class WorkingCopy:
     @property
     def is_empty(self) -> bool:
         return self.tree == self.start_tree
+
+    def merge_news(self) -> str:
+        return prompt("conflicts", paths=printable(", ".join(self.conflicts))) if self.conflicts else ""
 
     def look(self) -> str:
         """Read the files, and return their tree."""

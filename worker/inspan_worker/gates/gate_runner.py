@@ -53,6 +53,8 @@ class GateRunner:
     timeout_s: float | None
     watch: Callable[[str], None]
     """Called a few times a second, with the command that is running."""
+    listen: Callable[[str], None] | None = None
+    """Given what setup and gates print, while they run."""
 
     def set_up(self, tree: str, folders: Sequence[str]) -> GateRun | None:
         """Run setup in each folder. If that fails, return a run that has no command."""

@@ -1,0 +1,1 @@
+"""Merging by rule, before any agent is asked."""
