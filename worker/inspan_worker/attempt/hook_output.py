@@ -2,6 +2,8 @@
 
 import re
 
+from inspan_worker.process.excerpt import LEFT_OUT
+
 WHOLE_HOOK = ""
 FAILED_PART = re.compile(r"^.*Failed\n- hook id: (.+)$", re.MULTILINE)
 MISSING = re.compile(
@@ -18,7 +20,8 @@ NOT_INSTALLED = re.compile(r"^Executable `[^`/]+` not found$", re.MULTILINE)
 def failed_parts(output: str) -> dict[str, str]:
     """Return the output of each hook that the pre-commit framework ran in vain, by its id. Others are one part."""
     _, *pieces = FAILED_PART.split(output)
-    return dict(zip(pieces[::2], pieces[1::2], strict=True)) or {WHOLE_HOOK: output}
+    texts = (LEFT_OUT.split(text)[0] for text in pieces[1::2])  # what follows a gap may be another hook's
+    return dict(zip(pieces[::2], texts, strict=True)) or {WHOLE_HOOK: output}
 
 
 def misses_the_same(output: str, other: str) -> bool:

@@ -13,22 +13,28 @@ from inspan_worker.process.folders import folder_problem, is_unwritten
 from inspan_worker.process.guard import Guard
 from inspan_worker.process.masker import Masker
 from inspan_worker.process.shell import Shell
+from inspan_worker.process.transcript import Transcript
 
 LINES = Path(__file__).with_name("lines.bash")
-KEPT_CHARACTERS = 8000
 NOT_FOUND = 127
 STATUSES: dict[int | None, GateStatus] = {0: "green", None: "timed_out", 126: "cannot_run", NOT_FOUND: "cannot_run"}
 """By exit status. Any other is red."""
 
 
 async def run_gate(
-    guard: Guard, command: str, timeout_s: float | None = None, *, env: Mapping[str, str] | None = None
+    guard: Guard,
+    command: str,
+    timeout_s: float | None = None,
+    *,
+    env: Mapping[str, str] | None = None,
+    transcript: Transcript | None = None,
 ) -> GateRun:
     """A failure anywhere, in a pipeline or on an earlier line, makes the command red."""
+    transcript = transcript or Transcript(Masker([]))
     began = time.monotonic()
-    finished = await guard.run(_argv(command), env=env, timeout_s=timeout_s)
+    finished = await guard.run(_argv(command), env=env, timeout_s=timeout_s, on_output=transcript.add)
     seconds = round(time.monotonic() - began, 3)
-    return GateRun("", command, "", STATUSES.get(finished.status, "red"), finished.output, seconds, finished.status)
+    return GateRun("", command, "", STATUSES.get(finished.status, "red"), transcript.finish(), seconds, finished.status)
 
 
 def _argv(command: str) -> list[str]:
@@ -44,7 +50,7 @@ def _argv(command: str) -> list[str]:
 
 @dataclass(frozen=True)
 class GateRunner:
-    """Runs them in one shell, under a lease. What it returns is masked."""
+    """Runs them in one shell, under a lease. What it returns is plain and masked."""
 
     held: HeldLease
     shell: Shell
@@ -54,7 +60,7 @@ class GateRunner:
     watch: Callable[[str], None]
     """Called a few times a second, with the command that is running."""
     listen: Callable[[str], None] | None = None
-    """Given what setup and gates print, while they run."""
+    """Given what setup or a gate has newly printed, if anything: when `watch` is called, and when the command ends."""
 
     def set_up(self, tree: str, folders: Sequence[str]) -> GateRun | None:
         """Run setup in each folder. If that fails, return a run that has no command."""
@@ -77,7 +83,22 @@ class GateRunner:
     def _run(self, guard: Guard, command: str, tree: str) -> GateRun:
         while True:
             sleeps = self.held.sleeps
-            run = self.held.wait(run_gate(guard, command, self.timeout_s), lambda: self.watch(command))
+            run = self._run_once(guard, command)
             # While the worker slept, the guard may have ended the command, or the network have gone.
             if run.is_green or self.held.sleeps == sleeps:
-                return replace(run, tree=tree, setup=self.setup, output=self.masker.mask(run.output)[-KEPT_CHARACTERS:])
+                return replace(run, tree=tree, setup=self.setup)
+
+    def _run_once(self, guard: Guard, command: str) -> GateRun:
+        transcript = Transcript(self.masker)
+
+        def watch() -> None:
+            self._tell(transcript.take_news())
+            self.watch(command)
+
+        run = self.held.wait(run_gate(guard, command, self.timeout_s, transcript=transcript), watch)
+        self._tell(transcript.take_news())
+        return run
+
+    def _tell(self, text: str) -> None:
+        if text and self.listen:
+            self.listen(text)

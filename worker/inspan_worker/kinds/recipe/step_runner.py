@@ -27,6 +27,7 @@ from inspan_worker.files import vacate
 from inspan_worker.held_lease import Stop
 from inspan_worker.kinds.recipe import templates
 from inspan_worker.process.bash import find_bash
+from inspan_worker.process.plain_text import plain
 from inspan_worker.prompts import paragraphs
 
 prompt = partial(prompts.fill, Path(__file__).parent / "prompts")
@@ -70,10 +71,10 @@ class StepRunner:
         finished = await self._guard.run(
             argv, timeout_s=step.timeout if step else None, split_stderr=True, on_output=self._log.stir
         )
-        self._log.write("output", finished.output + finished.stderr)
+        self._log.write("output", plain(finished.output + finished.stderr))
         if finished.status != 0:
             first_line = command.strip().partition("\n")[0][:80]
-            problem = summarise(first_line, finished.status, finished.stderr or finished.output)
+            problem = summarise(first_line, finished.status, plain(finished.stderr or finished.output))
             raise StepFailed(problem, finished.output.strip())
         if finished.dropped_bytes and step and step.output:
             raise StepFailed("its output is longer than 256 KB. Write that much to a file")
