@@ -17,6 +17,7 @@ from inspan.submit.folders import check_folders
 from inspan.submit.nesting import nesting_limits
 from inspan.submit.planned_branch import plan_branches
 from inspan.submit.repository import Repository
+from inspan.submit.setup_inputs import check_setup_inputs
 from inspan.submit.upload import send_base, send_refs
 from inspan.submit.users_clone import filter_notice, look_at_clone
 from inspan_core.errors import InputError, UnfitError
@@ -60,6 +61,7 @@ class Submission:
         self._clones = [look_at_clone(job, branch) for branch in self.branches]
         self.notices = [*(job.file.notices if job.file else ()), *self.library.notices, *self._check_repositories()]
         self.notices += check_folders(job, self.branches)
+        self.notices += check_setup_inputs(job.workspace, self.branches)
         self.fingerprint = self._fingerprint()
 
     @property

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from inspan_core.run.gate import Gate
 from inspan_core.run.gate_run import GateRun, GateStatus
+from inspan_worker.gates.setup_reuse import SetupReuse
 from inspan_worker.held_lease import HeldLease
 from inspan_worker.process.bash import find_bash
 from inspan_worker.process.folders import folder_problem, is_unwritten
@@ -63,14 +64,14 @@ class GateRunner:
     """Given what setup or a gate has newly printed, if anything: when `watch` is called, and when the command ends."""
 
     def set_up(self, tree: str, folders: Sequence[str]) -> GateRun | None:
-        """Run setup in each folder. If that fails, return a run that has no command."""
-        for folder in dict.fromkeys(folders):
-            if not self.setup or is_unwritten(self.shell.root, folder):
-                continue
-            run = self._run(self.shell.setup_guard(folder), self.setup, tree)
-            if not run.is_green:
-                return replace(run, command="", dir=folder, status="setup_failed")
-        return None
+        """Run setup in each folder, unless `setup_inputs` spares that. If it fails, return a run with no command."""
+        if not (self.setup and folders):
+            return None
+        distinct, workspace = list(dict.fromkeys(folders)), self.shell.workspace
+        if not (workspace and workspace.may_skip_setup):
+            return self._set_up(tree, distinct)
+        reuse = SetupReuse(self.shell, workspace, self.setup, distinct, self._tell)
+        return reuse.skip_or(lambda: self._set_up(tree, distinct))
 
     def run(self, tree: str, gate: Gate) -> GateRun:
         if problem := folder_problem(self.shell.root, gate.dir):
@@ -79,6 +80,15 @@ class GateRunner:
 
     def not_started(self, tree: str, gate: Gate, problem: str) -> GateRun:
         return GateRun(tree, gate.command, self.setup, "cannot_run", problem, 0, NOT_FOUND, gate.dir)
+
+    def _set_up(self, tree: str, folders: Sequence[str]) -> GateRun | None:
+        for folder in folders:
+            if is_unwritten(self.shell.root, folder):
+                continue
+            run = self._run(self.shell.setup_guard(folder), self.setup, tree)
+            if not run.is_green:
+                return replace(run, command="", dir=folder, status="setup_failed")
+        return None
 
     def _run(self, guard: Guard, command: str, tree: str) -> GateRun:
         while True:

@@ -23,6 +23,7 @@ from inspan_worker.sandbox.sandbox import Sandbox, with_loader_variables_inside
 # Imported, the keeper starts from its bytecode. As a script it would be compiled for every command.
 START = "import sys; sys.path.append(sys.argv.pop(1)); import keeper; keeper.main()"
 KEEPER = [sys.executable, "-I", "-S", "-c", START, str(Path(__file__).parent)]
+SETTLE_S = 1
 
 
 @dataclass(frozen=True)
@@ -154,6 +155,13 @@ class Guard:
         """Return where this process finds what the guard's commands know as `path`."""
         return self.sandbox().outside(path) if self.sandbox else path
 
+    async def is_busy(self) -> bool:
+        """Whether a command has left a process running. A keeper takes a moment to follow the last one."""
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(SETTLE_S):
+                await self._keepers_gone()
+        return bool(self._keepers)
+
     async def close(self) -> None:
         """End every process, and return when they are gone."""
         self._closed = True
@@ -162,8 +170,7 @@ class Guard:
         for line in self._keepers:
             with contextlib.suppress(OSError):
                 line.write_eof()
-        for gone in list(self._keepers.values()):
-            await gone.wait()
+        await self._keepers_gone()
         for output in self._outputs:
             output.close()
         self._cleanup.close()
@@ -173,6 +180,10 @@ class Guard:
 
     async def __aexit__(self, *_: object) -> None:
         await self.close()
+
+    async def _keepers_gone(self) -> None:
+        for gone in list(self._keepers.values()):
+            await gone.wait()
 
     async def _register(self, argv: Sequence[str], env: Mapping[str, str] | None, abrupt: bool) -> list[str]:
         if not self._listening:

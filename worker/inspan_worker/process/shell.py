@@ -44,8 +44,9 @@ class Shell:
     ) -> None:
         self._host = host
         self._settings = settings
-        self._workspace = workspace
+        self.workspace = workspace
         self._cleanup = cleanup
+        self._setup_guards: list[Guard] = []
         private = host.settings.home / "scratch" / secrets.token_hex(8)
         cleanup.callback(remove, private)
         self.scratch = private / "shared"
@@ -108,7 +109,18 @@ class Shell:
 
     def setup_guard(self, folder: str = "") -> Guard:
         """Return a guard for the job's setup, which alone gets the passwords of package registries."""
-        return self._child(self.guard_in(folder), with_credentials(self._environ), self._layout.for_setup)
+        guard = self._child(self.guard_in(folder), with_credentials(self._environ), self._layout.for_setup)
+        self._setup_guards.append(guard)
+        return guard
+
+    def has_setup_running(self) -> bool:
+        """Whether setup has left a process, such as a database server."""
+        return any(self._host.complete(guard.is_busy()) for guard in self._setup_guards)
+
+    def private_folders(self) -> dict[Path, Path]:
+        """Return the folders that the sandbox gives each shell anew, and where they are on the worker's disk."""
+        places = {folder: self.outside(folder) for folder in (self._layout.home, Path("/tmp"))}
+        return {folder: place for folder, place in places.items() if place.is_relative_to(self._layout.private)}
 
     def agent_guard(self, login: Login | None, nested: NestedAgents, *, read_only: bool = False) -> Guard:
         """Return a guard for an agent: with its backend's login, and with shims for the agents that it may start."""
@@ -134,7 +146,7 @@ class Shell:
         return self._child(self.guard, env, widen)
 
     def _sandbox(self) -> Sandbox:
-        home, workspace = self._host.settings.home, self._workspace
+        home, workspace = self._host.settings.home, self.workspace
         # Gates have caches of their own, so that no agent can prepare what they install.
         caches = home / "caches" / (workspace.purpose if workspace else "agent")
         sandbox = self._layout.base([home, *self._checkouts], caches, self.root, places_named(self._layout.env))

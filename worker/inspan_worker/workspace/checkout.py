@@ -18,6 +18,7 @@ from inspan_worker.files import remove
 from inspan_worker.workspace.agents_git import AgentsGit
 from inspan_worker.workspace.agents_index import AgentsIndex, read_agents_index
 from inspan_worker.workspace.clone_files import CloneFiles
+from inspan_worker.workspace.given_files import GivenFiles
 from inspan_worker.workspace.prepared_files import PreparedFiles
 
 NEVER_WORK = ("__pycache__/", ".venv/")
@@ -128,6 +129,21 @@ class Checkout:
             return []
         agents = self.git.using(GIT_INDEX_FILE=self.agents_git.index)
         return agents.names("diff-index", "-z", "--cached", "--name-only", tree)
+
+    def given_files(self) -> GivenFiles:
+        tracked, submodules = set(), {}
+        for entry in self.git.names("ls-files", "-z", "--stage"):
+            details, _, name = entry.partition("\t")
+            if details.startswith("160000 "):
+                submodules[name] = details.split()[1]
+            else:
+                tracked.add(name)
+        return GivenFiles(self.path, tracked, self.copies.keys(), submodules)
+
+    def matching(self, globs: Iterable[str]) -> list[str]:
+        """Return the tracked files that match."""
+        patterns = (f"--exclude={pattern}" for pattern in ignore_lines(globs))
+        return self.git.names("ls-files", "-z", "--cached", "--ignored", *patterns)
 
     @property
     def _index_copy(self) -> Path:

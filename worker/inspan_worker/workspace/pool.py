@@ -2,7 +2,7 @@
 
 import itertools
 import secrets
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Literal
@@ -15,11 +15,11 @@ Purpose = Literal["agent", "landing"]
 
 
 @contextmanager
-def borrow(pool: Path, purpose: Purpose) -> Iterator[Path]:
-    """Lend the first free folder. A lock file guards it against every worker on this host."""
+def borrow(pool: Path, purpose: Purpose, prefer: Callable[[Path], bool] | None = None) -> Iterator[Path]:
+    """Lend the first free folder, preferred ones first. A lock file guards it against every worker on this host."""
     pool.mkdir(parents=True, exist_ok=True)
-    for number in itertools.count(1):
-        folder = pool / f"{purpose}-{number}"
+    preferred = filter(prefer, sorted(pool.glob(f"{purpose}-*[0-9]"))) if prefer else ()
+    for folder in itertools.chain(preferred, (pool / f"{purpose}-{number}" for number in itertools.count(1))):
         lock = FileLock(folder.with_suffix(".lock"), blocking=False)
         try:
             lock.acquire()

@@ -13,18 +13,23 @@ class PreparedFiles:
     def __init__(self, root: Path, names: Iterable[str] = ()) -> None:
         """A name may be that of a file which setup has removed."""
         self._root = root
-        self._files = {name: (signature(root / name), _content(root / name)) for name in names}
+        self._files = {name: (signature(root / name), content_of(root / name)) for name in names}
 
     @property
     def names(self) -> set[str]:
         return set(self._files)
+
+    def written_again(self) -> dict[str, str]:
+        """Return the content that each file had, of those that have been written since."""
+        files = self._files.items()
+        return {name: content for name, (status, content) in files if status != signature(self._root / name)}
 
     def is_unchanged(self, name: str) -> bool:
         """`git stash` and pre-commit write a file again, so a new time on it says nothing."""
         if name not in self._files:
             return False
         status, content = self._files[name]
-        return status == signature(self._root / name) or (bool(content) and content == _content(self._root / name))
+        return status == signature(self._root / name) or (bool(content) and content == content_of(self._root / name))
 
 
 def files_below(folder: Path) -> set[str]:
@@ -36,7 +41,7 @@ def files_below(folder: Path) -> set[str]:
     return found
 
 
-def _content(path: Path) -> str:
+def content_of(path: Path) -> str:
     """Return what git would store of a file or a link, in short; and nothing for anything else."""
     status = signature(path)
     if status and stat.S_ISLNK(status[0]):

@@ -12,13 +12,16 @@ from typing import Self
 from inspan_core.git.filters import filtered
 from inspan_core.git.git import GitError
 from inspan_core.git.git_cache import GitCache
+from inspan_core.globs import Globs
 from inspan_core.run.branch import Branch
 from inspan_core.run.run_settings import RunSettings
 from inspan_worker.files import read_regular, remove, vacate
 from inspan_worker.workspace.checkout import NEVER_WORK, Checkout
 from inspan_worker.workspace.clone_files import CloneFiles
+from inspan_worker.workspace.given_files import GivenFiles
 from inspan_worker.workspace.pool import Purpose, borrow
 from inspan_worker.workspace.prepared_files import PreparedFiles, files_below
+from inspan_worker.workspace.saved_setups import SavedSetups, place_for
 from inspan_worker.workspace.siblings import Siblings
 from inspan_worker.workspace.submodules import submodules
 from inspan_worker.workspace.trees import Trees
@@ -47,6 +50,8 @@ class Workspace:
         self.clone = self._clone_files.clone
         self.agents_git = self._top.agents_git
         self.trees = Trees(cache.git, folder / "trees.index")
+        lent = cache.folder / folder.relative_to(cache.folder).parts[0]  # siblings may put `folder` deeper
+        self.setups = SavedSetups(lent, self.path, settings)
         self._submodules: list[Checkout] = []
         self._unfilled: dict[Path, PreparedFiles] = {}
         """The submodules that inspan has no source for. Setup may fill them."""
@@ -55,12 +60,17 @@ class Workspace:
     @contextmanager
     def borrowed(cls, cache: GitCache, purpose: Purpose, branch: Branch, settings: RunSettings) -> Iterator[Self]:
         siblings = Siblings.of(settings, cache.source)
-        with borrow(cache.folder, purpose) as folder:
+
+        def has_been_set_up(folder: Path) -> bool:
+            return place_for(folder, settings).exists()
+
+        with borrow(cache.folder, purpose, has_been_set_up if settings.setup_inputs else None) as folder:
             workspace = cls(cache, siblings.room_in(folder), purpose, branch, settings)
             with siblings.linked(workspace.path, folder):
                 yield workspace
 
     def reset(self, tree: str, head: str) -> None:
+        self.setups.set_aside()
         try:
             self._top.reset(tree, head)
         except (GitError, OSError):  # the last user left something that git cannot undo
@@ -73,6 +83,19 @@ class Workspace:
             path = vacate(self.path, name)
             path.touch(mode)
             path.write_bytes(self.cache.run_blobs.file(self.cache.source.key, name))
+
+    @property
+    def may_skip_setup(self) -> bool:
+        return bool(self._settings.setup_inputs) and not self.setups.is_one_in_place
+
+    def setup_inputs(self) -> list[str]:
+        """Return the tracked and copied files that `workspace.setup_inputs` finds."""
+        globs = self._settings.setup_inputs
+        copies = list(filter(Globs(globs).matches, self._top.copies)) if self._top.copies else []
+        return [*self._top.matching(globs), *copies]
+
+    def given_files(self) -> GivenFiles:
+        return self._top.given_files()
 
     def exclude_present_changes(self) -> None:
         """Call this after setup: what inspan and setup put here is not the agent's work."""
@@ -140,6 +163,7 @@ class Workspace:
         kept = self.cache.folder / "kept" / name
         kept.parent.mkdir(exist_ok=True)
         remove(self._top.index)
+        self.setups.forget()
         return self.path.rename(kept)
 
     def _fill(self, checkout: Checkout, base: str) -> None:
