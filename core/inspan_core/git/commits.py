@@ -1,20 +1,42 @@
 """Making and merging commits in the cache, with no working directory."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import islice, takewhile
 from pathlib import Path
 
 from inspan_core.git.git import Git, GitError
 from inspan_core.git.git_cache import GitCache
 
+NO_PATH = "(a renamed directory)"
+"""Stands for a conflict that git reports without a file."""
+CONTENT_CONFLICTS = ("CONFLICT (contents)", "CONFLICT (binary)")
+
+
+@dataclass(frozen=True)
+class Version:
+    """A file, as one side of a merge has it."""
+
+    mode: str
+    blob: str
+
+
+Stages = dict[int, Version]
+"""The versions of a file in conflict, by git's numbers: BASE, OURS and THEIRS. Any may be missing."""
+BASE, OURS, THEIRS = 1, 2, 3
+
 
 @dataclass(frozen=True)
 class Merged:
     tree: str
-    conflicts: list[str]
+    conflicts: dict[str, Stages]
     """The paths in conflict. The tree has markers in them."""
+    changed_by_both: list[str]
+    """The files whose contents had to be merged, with a conflict or without."""
+    misplaced: set[str]
+    """The paths with a conflict that is not about contents, such as that one side has deleted or moved them."""
 
 
 class Commits:
@@ -40,20 +62,37 @@ class Commits:
         kept = self.git("merge-base", "--independent", *commits).split() if len(commits) > 1 else commits
         return [commit for commit in commits if commit in kept]
 
-    def merge(self, first: str, *others: str) -> Merged:
-        if not others:
-            return Merged(self.tree_of(first), [])
-        options = ["--write-tree", "-z", "--name-only", "--no-messages", "--allow-unrelated-histories"]
-        finished = self.git.run("merge-tree", *options, first, others[0], ok=(0, 1))
+    def merge(self, ours: str, theirs: str, config: Mapping[str, str] | None = None) -> Merged:
+        """Merge as git does by itself, in one process. It reads no attributes from the commits."""
+        git = self.git.configured(config or {}).using(GIT_ATTR_NOSYSTEM="1")
+        options = ["--write-tree", "-z", "--messages", "--allow-unrelated-histories"]
+        finished = git.run("merge-tree", *options, ours, theirs, ok=(0, 1))
         if not finished.stdout:  # status 1 stands for a conflict, and for some errors too
             raise GitError(f"git merge-tree failed: {finished.stderr.decode(errors='replace').strip()}")
-        tree, *conflicts = os.fsdecode(finished.stdout).split("\0")[:-1]
-        if finished.returncode and not conflicts:
-            conflicts = ["(a renamed directory)"]  # git reports some conflicts without a path
-        if len(others) == 1:
-            return Merged(tree, conflicts)
-        rest = self.merge(self.make(tree, [first, others[0]], "Merge"), *others[1:])
-        return Merged(rest.tree, list(dict.fromkeys(conflicts + rest.conflicts)))
+        return _read_merge(os.fsdecode(finished.stdout), is_clean=not finished.returncode)
+
+
+def _read_merge(output: str, *, is_clean: bool) -> Merged:
+    fields = iter(output.split("\0"))
+    tree = next(fields)
+    conflicts: dict[str, Stages] = {}
+    for entry in takewhile(bool, fields):
+        header, _, path = entry.partition("\t")
+        mode, blob, stage = header.split()
+        conflicts.setdefault(path, {})[int(stage)] = Version(mode, blob)
+
+    changed_by_both, misplaced = [], set()
+    for count in takewhile(str.isdigit, fields):  # advice on submodules may follow the messages
+        *paths, kind, _ = islice(fields, int(count) + 2)
+        if kind == "Auto-merging":
+            changed_by_both.append(paths[0])
+        elif kind.startswith("CONFLICT") and kind not in CONTENT_CONFLICTS:
+            misplaced.update(paths)
+            if not is_clean and conflicts.keys().isdisjoint(paths):
+                conflicts[NO_PATH] = {}
+    if not (is_clean or conflicts):
+        conflicts[NO_PATH] = {}
+    return Merged(tree, conflicts, changed_by_both, misplaced)
 
 
 @lru_cache(1024)

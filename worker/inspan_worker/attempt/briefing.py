@@ -73,7 +73,7 @@ class Briefing:
         parts = []
         for need in self.needs:
             facts = "\n".join(f"- {fact}" for fact in need.facts)
-            parts += [f"## {need.id}", _cut(need.answer, share), _cut(facts, share)]
+            parts += [f"## {need.id}", cut(need.answer, share), cut(facts, share)]
         return prompt("needs", reports=paragraphs(*parts))
 
 
@@ -115,5 +115,5 @@ def some(names: Sequence[str]) -> str:
     return named
 
 
-def _cut(text: str, most: int) -> str:
+def cut(text: str, most: int) -> str:
     return text if len(text) <= most else f"{text[:most]} [cut short]"

@@ -4,12 +4,12 @@ import json
 import re
 from collections.abc import Sequence
 
-from inspan_core.git.commits import Merged
 from inspan_core.ledger.attempt_store import AttemptStore
 from inspan_worker.files import read_regular
+from inspan_worker.merging.merger import Merge
 from inspan_worker.workspace.workspace import Workspace
 
-MARKERS = "^(<<<<<<<|>>>>>>>) "
+MARKERS = "^(<<<<<<<|[|]{7}|>>>>>>>) "
 MARKED = re.compile(MARKERS.encode(), re.MULTILINE)
 RULE = "^=======\r?$"  # which also underlines headings
 SIDE_NAME = re.compile("~[0-9a-f]{40}")
@@ -18,7 +18,7 @@ MOST_TEXT_BYTES = 64 * 1024 * 1024
 
 
 class Markers:
-    def __init__(self, workspace: Workspace, merged: Merged, store: AttemptStore, *, has_earlier_work: bool) -> None:
+    def __init__(self, workspace: Workspace, merged: Merge, store: AttemptStore, *, has_earlier_work: bool) -> None:
         self._workspace = workspace
         self._own_rules: dict[str, int] = json.loads(store.load("rules") or "{}") if has_earlier_work else {}
         """For each file that has been in conflict, how many of its `=======` lines are its own."""

@@ -2,8 +2,8 @@
 
 import logging
 import threading
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 from inspan_core.git import bundles
@@ -11,12 +11,15 @@ from inspan_core.git.commits import Commits
 from inspan_core.ledger.attempt_store import AttemptStore
 from inspan_core.run.outcome import Outcome
 from inspan_core.run.reason import Reason, ReasonCode
-from inspan_core.run.work import Work, WorkNotes
-from inspan_worker.attempt.briefing import printable, prompt, some
+from inspan_core.run.work import Work
+from inspan_worker.attempt.briefing import some
 from inspan_worker.attempt.commit_message import CommitMessage, after_turn, variants
 from inspan_worker.attempt.leaks import Leaks
 from inspan_worker.attempt.markers import Markers
+from inspan_worker.attempt.merge_news import merge_news
 from inspan_worker.attempt.own_history import OwnHistory
+from inspan_worker.attempt.start import Origins as Origins
+from inspan_worker.attempt.start import Start
 from inspan_worker.merging.merger import Merger
 from inspan_worker.process.masker import Masker
 from inspan_worker.workspace.trees import ChangedFile
@@ -25,18 +28,6 @@ from inspan_worker.workspace.workspace import Workspace
 MOST_PATCH_BYTES = 100_000
 
 log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class Origins:
-    """What an attempt starts from, all merged."""
-
-    head: str
-    tips: Sequence[str]
-    """The work of its needs on other branches."""
-    earlier_work: Work | None
-    notes: WorkNotes
-    is_gated: bool
 
 
 class WorkingCopy:
@@ -60,18 +51,10 @@ class WorkingCopy:
         self._commits = Commits(workspace.cache)
         self._looking = threading.RLock()
 
-        earlier = origins.earlier_work
-        workspace.cache.require(origins.head, *origins.tips)
-        self.parents = self._commits.independent([origins.head, *origins.tips])
-        merged = self._commits.merge(*self.parents)
-        self.start_tree = merged.tree
-        self.start = self.parents[0]
-        if len(self.parents) > 1:
-            self.start = self._commits.make(merged.tree, self.parents, "Merge the work that this builds on\n")
-        if earlier and earlier.commit:
-            workspace.cache.require(earlier.commit)
-            merged = self._commits.merge(earlier.commit, *(set(self.parents) - set(earlier.parents)))
-
+        earlier = self._earlier_work = origins.earlier_work
+        start = self._start = Start.of(origins, merger)
+        merged = start.merge
+        self.parents, self.start, self.start_tree = start.parents, start.commit, start.tree
         self.conflicts = merged.conflicts
         self.tree = merged.tree
         """The files, as they were at the last look."""
@@ -83,9 +66,11 @@ class WorkingCopy:
         """The paths in which it had undone commits that are not its own."""
         self.commit: str | None = None
         """The last that was made of the work."""
-        self.notes = self._earlier_notes = origins.notes
+        by_rule = sorted({*origins.notes.merged_by_rule, *merged.by_rule})
+        self.notes = self._earlier_notes = replace(origins.notes, merged_by_rule=by_rule)
         self._settled_message = ""
         workspace.reset(merged.tree, self.start)
+        workspace.agents_git.show_unmerged(merged.stages)
         self._history = OwnHistory(workspace, self.start, masker)
         self._history.restore(origins.notes.aside)
 
@@ -102,7 +87,7 @@ class WorkingCopy:
         return self.tree == self.start_tree
 
     def merge_news(self) -> str:
-        return prompt("conflicts", paths=printable(", ".join(self.conflicts))) if self.conflicts else ""
+        return merge_news(self._git, self._start, self._earlier_work)
 
     def look(self) -> str:
         """Read the files, and return their tree."""

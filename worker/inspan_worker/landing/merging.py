@@ -27,7 +27,7 @@ def stack_up(commits: Commits, head: str, queued: Sequence[QueuedWork]) -> Stack
             merged = commits.merge(top, work.commit)
             if merged.conflicts:
                 if not stacked.stack:
-                    stacked.conflicts.append((work, merged.conflicts))
+                    stacked.conflicts.append((work, list(merged.conflicts)))
                 continue
             parents = commits.independent([top, *work.parents]) if work.spec.needs else [top]
             top = commits.make(merged.tree, parents, work.message)

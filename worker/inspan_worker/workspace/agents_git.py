@@ -8,7 +8,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from inspan_core.git.git import Git
+from inspan_core.git.commits import Stages
+from inspan_core.git.git import Git, joined
 from inspan_core.git.git_cache import GitCache
 from inspan_core.urls import without_password
 from inspan_worker.files import Signature, read_regular, remove, signature, vacate
@@ -73,6 +74,18 @@ class AgentsGit:
         for unfinished in ("index.lock", "MERGE_HEAD", "CHERRY_PICK_HEAD"):
             remove(self.path / unfinished)
         shutil.copy2(index, vacate(self.path, "index"))  # with its time, by which git knows whose status to doubt
+
+    def show_unmerged(self, conflicts: Mapping[str, Stages]) -> None:
+        """Put the versions of files in conflict into its index, as `git merge` would. No merge is in progress."""
+        entries = []
+        for path, stages in conflicts.items():
+            no_object = "0" * len(next(iter(stages.values())).blob)
+            entries.append(f"0 {no_object}\t{path}")
+            entries += [f"{version.mode} {version.blob} {stage}\t{path}" for stage, version in stages.items()]
+        if entries:
+            git = self._cache.git.using(GIT_INDEX_FILE=self.index)
+            git("update-index", "-z", "--index-info", stdin=joined(entries))
+            self._written["index"] = signature(self.index)
 
     def put_branch(self, name: str, commit: str) -> None:
         self._put({HEADS + name: commit})

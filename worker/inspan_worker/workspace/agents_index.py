@@ -28,6 +28,7 @@ def read_agents_index(git: Git, index: Path, tree: str, never_work: Sequence[str
     except GitError:
         return AgentsIndex()
     rows = {path: header.lstrip(":").split() for header, path in zip(listing[::2], listing[1::2], strict=True)}
+    rows = {path: row for path, row in rows.items() if row[-1] != "U"}  # of an unmerged file it has said nothing
     removed = {path for path, (*_, status) in rows.items() if status == "D"}
     added = {path for path, (*_, status) in rows.items() if status == "A"}
     forced = added.intersection(agents.names(*IGNORED, *(f"--exclude={line}" for line in never_work))) if added else ()

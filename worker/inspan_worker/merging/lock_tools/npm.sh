@@ -1,0 +1,1 @@
+npm install --package-lock-only --ignore-scripts --no-audit --no-fund
