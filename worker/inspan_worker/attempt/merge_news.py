@@ -38,7 +38,7 @@ def _landed(git: Git, start: Start, earlier: Work) -> str:
     if set(start.parents) <= set(earlier.parents):
         return ""
     revisions = [*start.parents, *(f"^{parent}" for parent in earlier.parents)]
-    own = git.names("diff-tree", "-r", "-z", "--name-only", earlier.start, str(earlier.commit))
+    own = set(git.names("diff-tree", "-r", "-z", "--name-only", earlier.start, str(earlier.commit)))
     files = _by_weight(git, earlier.start, start, own)
     shared = [path for path in files if path in start.merge.conflicts or path in own]
     commits = _commits(git, revisions, shared[:MOST_FILES])

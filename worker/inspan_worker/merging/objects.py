@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from inspan_core.git.git import Git, joined
 
 SCRATCH_REF = b"refs/inspan/merging"
+# The pack that git writes on the way is unpacked at once, so only its objects need to reach the disk.
+IMPORTING = {"core.ignoreCase": "false", "core.fsync": "-pack,loose-object", "fastimport.unpackLimit": "1000000"}
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,7 @@ def with_files(git: Git, tree: str, files: Mapping[str, NewFile]) -> str:
         commands.append(b"M %s inline %s" % (file.mode.encode(), _quoted(path)))
         commands.append(b"data %d\n%s" % (len(file.content), file.content))
     commands += [b'ls ""', b"", b"reset %s" % SCRATCH_REF, b""]  # a ref that is reset to nothing is never written
-    exact = git.configured({"core.ignoreCase": "false"})
+    exact = git.configured(IMPORTING)
     return exact("fast-import", "--quiet", stdin=b"\n".join(commands)).split()[2]
 
 

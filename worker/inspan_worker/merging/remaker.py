@@ -24,8 +24,8 @@ TIMEOUT_S = 600
 KEPT_CHARACTERS = 1500
 MOST_REMEMBERED = 32
 
-_made: dict[tuple[str, ...], bytes] = {}
-"""Work is stacked again and again. A tool is slow, and need not give the same answer twice."""
+_results: dict[tuple[str, ...], bytes | str] = {}
+"""Each file, or why it was not made. Work is stacked again and again, and a tool is slow and may change its mind."""
 
 
 class NotRemade(Exception):
@@ -44,16 +44,20 @@ class Remaker:
     def remake(self, path: str, rule: Rule, whole: Hunk, tree: str, head: str) -> bytes:
         """Run the rule's command on `tree`, in the file's folder, and return the file. `whole` has its versions."""
         key = (self.held.lease.run, tree, path, rule.command)
-        content = _made.get(key)
-        if content is None:
+        result = _results.get(key)
+        if result is None:
             try:
-                content = self._in_workspace(path, rule, whole, tree, head)
+                result = self._in_workspace(path, rule, whole, tree, head)
             except UnfitError as error:
-                raise NotRemade(f"`{rule.label}` could not be started: {error}") from None
-            if len(_made) >= MOST_REMEMBERED:
-                _made.clear()
-            _made[key] = content
-        return content
+                result = f"`{rule.label}` could not be started: {error}"
+            except NotRemade as why:
+                result = str(why)
+            if len(_results) >= MOST_REMEMBERED:
+                _results.clear()
+            _results[key] = result
+        if isinstance(result, str):
+            raise NotRemade(result)
+        return result
 
     def _in_workspace(self, path: str, rule: Rule, whole: Hunk, tree: str, head: str) -> bytes:
         with Workspace.borrowed(self.cache, "landing", self.branch, self.settings) as workspace:

@@ -5,4 +5,5 @@ if grep -q '^__metadata:' yarn.lock; then
 else
     test "$(yarn --version | cut -d. -f1)" -eq 1
     yarn install --force --ignore-scripts --ignore-engines --non-interactive --modules-folder .inspan-modules
+    rm -rf .inspan-modules
 fi
