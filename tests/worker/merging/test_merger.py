@@ -5,10 +5,12 @@ from dataclasses import replace
 
 import pytest
 
+from harness import Repo
 from inspan import InputError, Job
 from inspan_core.git.commits import NO_PATH
 from inspan_core.run.users_clone import UsersClone
 from inspan_worker.merging.attributes import merge_attributes
+from inspan_worker.workspace.workspace import Workspace
 
 TEN = "".join(f"line {number}\n" for number in range(10))
 TOP, BOTTOM = "top\n" + TEN, TEN + "bottom\n"
@@ -159,3 +161,19 @@ def test_rules_are_stored_in_their_order():
     job = Job(goal="x", merge={"./z": " Union", "uv.lock": {"run": "uv lock"}, "db/": "agent"})
     stored = Job.from_stored(job.to_stored()).model_dump(mode="json")["merge"]
     assert list(stored.items()) == [("z", "union"), ("uv.lock", {"run": "uv lock"}), ("db", "agent")]
+
+
+def test_git_shows_a_conflict_of_a_submodule_or_with_a_folder_as_unmerged(sides):
+    def pinning(digit):
+        return f"mkdir -p sub; git update-index --add --cacheinfo 160000,{digit * 40},sub"
+
+    landed, work = sides.make(pinning("1"), f"{pinning('2')}; mkdir x; echo a > x/a", f"{pinning('3')}; echo b > x")
+    merger = sides.merger()
+    merge = merger.merge(landed, work, is_gated=True)
+    assert merge.conflicts == ["sub", f"x~{work}"]
+    with Workspace.borrowed(sides.cache, "agent", merger.branch, merger.settings) as workspace:
+        workspace.reset(merge.tree, landed)
+        workspace.agents_git.show_unmerged(merge.stages)
+        assert Repo(workspace.path).git("status", "--short").splitlines() == ["UU sub", f"UA x~{work}"]
+        Repo(workspace.path).git("add", "x")
+        assert workspace.contents().tree == merge.tree
