@@ -49,7 +49,7 @@ def require_no_warnings(folder):
 
 def keys_of_work(backends):
     """The Redis keys that exist only while there is work to do."""
-    return [key("leases"), key("branches"), *(key("ready", backend) for backend in backends)]
+    return [key("leases"), key("branches", "due"), key("gating"), *(key("ready", backend) for backend in backends)]
 
 
 def agent(*commands, say="Done.", **fields):

@@ -82,6 +82,7 @@ class Fleet:
         if record:
             notices.append(f"This job is unchanged, so its run {record.id} goes on. --again starts anew.")
             record.set_wishes(wishes)
+            record.change_settings(submission.landing_settings())
             refresh_copies(record)
             record.retry(None, None)
         else:
@@ -105,7 +106,7 @@ class Fleet:
     def backlog(self) -> dict[str, Tally]:
         """Return the ready and running work of each backend that has work, a cap or a worker."""
         counts = tallies(self.ledger)
-        shown = {backend for backend, tally in counts.items() if tally.ready or tally.running or tally.cap is not None}
+        shown = {backend for backend, tally in counts.items() if tally.demand or tally.cap is not None}
         for worker in self.workers():
             shown.update(worker.logins)
         return {backend: counts[backend] for backend in sorted(shown)}

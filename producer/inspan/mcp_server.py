@@ -99,9 +99,7 @@ class Tools:
         """Return the end of what a workstream's agent said and did, with its gate's output."""
         found = self._fleet.run(run)
         found.record.require(workstream)
-        events = (
-            event for event in found.events(follow=False) if event.workstream == workstream and event.kind != "usage"
-        )
+        events = (event for event in found.events(follow=False) if event.is_about(workstream) and event.kind != "usage")
         return "\n".join(map(line, events))[-MOST_CHARACTERS:]
 
     def diff(self, run: str, workstream: str | None = None, stat: bool = False) -> str:

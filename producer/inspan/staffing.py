@@ -76,7 +76,7 @@ class Staffing:
         present, backends = self.workers(), self._record.backends()
         served = {backend for worker in present for backend in worker.logins}
         missing = [backend for backend in backends if backend not in served]
-        if served.intersection(backends):  # the run is getting on, so only work that could start now counts
+        if present:  # any worker lands and gates, so only work that could start now counts
             missing = [backend for backend in missing if self._record.has_ready(backend)]
         if not missing:
             return None

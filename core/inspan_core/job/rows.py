@@ -8,15 +8,19 @@ from typing import Any
 from inspan_core.job.graph import Graph
 from inspan_core.job.job import MAX_WORKSTREAMS
 from inspan_core.job.spec import Spec
+from inspan_core.run.gate import Gate
+from inspan_core.run.trial import BaseGate
 
 
-def rows(specs: Sequence[Spec], graph: Graph, branch_of: Mapping[str, int | None]) -> list[dict[str, Any]]:
-    """`branch_of` gives the number of each workstream's branch."""
+def rows(
+    specs: Sequence[Spec], graph: Graph, branch_of: Mapping[str, int | None], *, is_check: bool = False
+) -> list[dict[str, Any]]:
+    """`branch_of` gives the number of each workstream's branch. `is_check` is for `check --gate`."""
     uses = Counter((branch_of.get(spec.id), gate) for spec in specs for gate in spec.gates)
-    stored = []
+    stored: list[dict[str, Any]] = []
     for position, spec in enumerate(specs):
         branch, needs = branch_of.get(spec.id), graph.needs[spec.id]
-        shared = tuple(gate.to_stored() for gate in spec.gates if gate == spec.job_gate or uses[branch, gate] > 1)
+        shared = tuple(gate.to_stored() for gate in spec.gates if _is_shared(spec, gate, uses[branch, gate]))
         fields = {
             "spec": spec.model_copy(update={"shared_gates": shared}).model_dump_json(exclude_defaults=True),
             "title": spec.title,
@@ -34,7 +38,38 @@ def rows(specs: Sequence[Spec], graph: Graph, branch_of: Mapping[str, int | None
             "max_tokens": spec.max_tokens,
         }
         stored.append({"id": spec.id, "fields": {name: value for name, value in fields.items() if value is not None}})
+    _add_base_gates(stored, specs, uses, is_check=is_check)
     return stored
+
+
+def _add_base_gates(
+    stored: Sequence[dict[str, Any]], specs: Sequence[Spec], uses: Counter[tuple[int | None, Gate]], *, is_check: bool
+) -> None:
+    """Name the gates to run on the base, each in the first row that has it.
+
+    Those are the shared ones of work that needs no other. A branch with none gets one as a sample, to try its setup.
+    """
+    timeout_s = max((spec.timeout or 0 for spec in specs), default=None)
+    named: set[tuple[int, Gate]] = set()
+    samples: dict[int, tuple[dict[str, Any], BaseGate]] = {}
+    for row, spec in zip(stored, specs, strict=True):
+        branch = row["fields"].get("branch")
+        for gate in spec.gates if branch and spec.may_land else ():
+            if (branch, gate) in named or (row["fields"]["unmet"] and gate != spec.job_gate):
+                continue
+            base_gate = BaseGate(gate.to_stored(), _is_shared(spec, gate, uses[branch, gate]), timeout_s)
+            if base_gate.is_shared or is_check:
+                named.add((branch, gate))
+                row.setdefault("base_gates", {})[f"gate:{base_gate.gate}"] = base_gate.to_json()
+            else:
+                samples.setdefault(branch, (row, base_gate))
+    for branch in samples.keys() - {branch for branch, _ in named}:
+        row, base_gate = samples[branch]
+        row["base_gates"] = {"sample": base_gate.to_json()}
+
+
+def _is_shared(spec: Spec, gate: Gate, uses: int) -> bool:
+    return gate == spec.job_gate or uses > 1
 
 
 def _score(spec: Spec, chain: int, position: int) -> int:

@@ -45,7 +45,7 @@ class AttemptStore:
     def checkpoint(
         self, checkpoint: Checkpoint, *, finished: LastWords | None = None, saved: Mapping[str, str] | None = None
     ) -> None:
-        """`finished` says that only the gate is left. `saved` is as for `save`, and is stored in the same call."""
+        """`finished` says that the agent is done. `saved` is as for `save`, and is stored in the same call."""
         last_words = json.dumps([finished.answer, finished.output]) if finished else None
         self._commit("checkpoint", checkpoint, finished=last_words, saved=saved)
 

@@ -1,22 +1,23 @@
-"""What waits in a branch's merge queue, as the ledger gives it to a worker."""
+"""A branch's merge queue, as the ledger gives it to a worker."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any, Literal, Self
 
 from inspan_core.job.spec import Spec
-from inspan_core.ledger.blob_store import Blob, BlobStore
-from inspan_core.ledger.gate_runs import subject_of
 from inspan_core.ledger.lease import Lease
 from inspan_core.ledger.versions import decline
 from inspan_core.run.branch import Branch
 from inspan_core.run.gate import Gate
-from inspan_core.run.gate_run import GateRun
-from inspan_core.run.outcome import Outcome
 from inspan_core.run.reason import Reason
 from inspan_core.run.record import UnknownField
-from inspan_core.run.results import BranchResult
 from inspan_core.run.run_settings import RunSettings
+from inspan_core.run.trial import BaseGate, TrialFailure, TrialPlan
+from inspan_core.run.work import WorkNotes
+
+Row = Mapping[str, Any]
+TrialState = Literal["waiting", "running", "green", "red"]
 
 
 @dataclass(frozen=True)
@@ -25,78 +26,150 @@ class QueuedWork:
 
     spec: Spec
     commit: str
+    start: str
     parents: list[str]
     message: str
+    merged_by_rule: list[str]
+    since_ms: int
+    """When its workstream first came to the queue."""
     reason: Reason | None
-    """Why it is held, if it is."""
+    """What it waits for, other than a trial."""
 
     def to_argument(self) -> dict[str, str]:
         return {"id": self.spec.id, "work": self.commit}
 
 
 @dataclass(frozen=True)
+class Repair:
+    """A workstream that went back for a conflict, and has not landed since."""
+
+    id: str
+    files: list[str]
+    since_ms: int
+    is_held: bool
+
+
+@dataclass(frozen=True)
+class StoredTrial:
+    number: int
+    plan: TrialPlan
+    works: tuple[str, ...]
+    """Those of its workstreams that have not landed."""
+    state: TrialState
+    age_s: float
+    failure: TrialFailure | None
+    place: int | None
+    """Of its last gate run."""
+    was_crowded: bool
+
+
+@dataclass(frozen=True, kw_only=True)
 class Batch:
     lease: Lease
-    step: Literal["waiting", "held", "publish"]
-    """What is to be done: landing work that is waiting or held, or pushing."""
+    alerts: int
     branch: Branch
     settings: RunSettings
     head: str
     queued: list[QueuedWork]
+    repairs: list[Repair]
+    trials: list[StoredTrial]
+    """The oldest first."""
+
     landed_gates: list[Gate]
+    head_gates: list[Gate]
+    """Those that passed when the head landed."""
+    base_gates: list[BaseGate]
+    red_base: list[int]
+    """The places of the gate runs that agents are told of."""
+
+    slots: int
+    trial_s: float | None
+    has_agents: bool
+    crowded_greens: int
+    crowded_reds: int
+    takes_turns: bool
+    was_red: bool
+    is_stopped: bool
+    is_to_be_pushed: bool
+    is_only_base: bool
 
     @classmethod
-    def take(cls, lease: Lease, *, is_leaving: bool = False) -> Self | None:
-        """Take the branch's lease with all that waits there. With nothing to do, or `is_leaving`, give the lease up.
+    def take(
+        cls, lease: Lease, *, is_leaving: bool = False, handled: "Batch | None" = None, again_s: float | None = None
+    ) -> Self | None:
+        """Take the branch's lease with all that waits there. With nothing new, or `is_leaving`, give the lease up.
 
-        Work that only a newer inspan can read is given back, and Declined is raised.
+        `handled` is the last batch, which may want another look in `again_s`. Work that only a newer inspan can read
+        is given back, and Declined is raised.
         """
-        reply = lease.holder.call("next_batch", lease=lease.proof, is_leaving=is_leaving)
+        reply = lease.holder.call(
+            "next_batch",
+            lease=lease.proof,
+            is_leaving=is_leaving,
+            handled=handled and handled.alerts,
+            again_ms=None if again_s is None else round(again_s * 1000),
+        )
         if not reply:
             return None
         try:
-            branch = Branch.from_json(reply["branch"], strictly=True)
-            settings = RunSettings.from_json(reply["settings"], strictly=True)
-            queued = [_queued_work(row) for row in reply["queued"]]
+            return cls._read(lease, reply)
         except UnknownField as unknown:
             decline(lease, unknown)
-        head = reply.get("head", branch.start)
-        landed_gates = [Gate.from_stored(text) for text in sorted(reply["gates"])]
-        return cls(lease, reply["step"], branch, settings, head, queued, landed_gates)
 
-    def land(
-        self, old_head: str, landed: Sequence[tuple[QueuedWork, str]], gates: Sequence[Gate], bundle: bytes | None
-    ) -> bool:
-        """Move the branch to the last of these commits. Return False if any of the work has been cancelled."""
-        queued = [work.to_argument() | {"commit": commit, "is_gated": bool(work.spec.gates)} for work, commit in landed]
-        blob = Blob.of(bundle) if bundle else None
-        has_landed: bool = BlobStore.of_lease(self.lease).commit(
-            self.lease.call,
-            "land",
-            [blob] if blob else [],
-            start=self.branch.start,
-            old_head=old_head,
-            head=landed[-1][1],
-            gates=[gate.to_stored() for gate in gates],
-            queued=queued,
-            bundle=blob and blob.name,
+    @classmethod
+    def _read(cls, lease: Lease, reply: Row) -> Self:
+        branch, run = Branch.from_json(reply["branch"], strictly=True), reply["run"]
+        return cls(
+            lease=lease,
+            alerts=int(reply["alerts"]),
+            branch=branch,
+            settings=RunSettings.from_json(run["settings"], strictly=True),
+            head=reply.get("head", branch.start),
+            queued=[_queued_work(row) for row in reply["queued"]],
+            repairs=[_repair(row) for row in reply["repairs"]],
+            trials=[_trial(row) for row in reply["trials"]],
+            landed_gates=[Gate.from_stored(text) for text in sorted(reply["gates"])],
+            head_gates=[Gate.from_stored(text) for text in json.loads(reply.get("head_gates", "[]"))],
+            base_gates=[BaseGate.from_json(text, strictly=True) for text in sorted(reply["base_gates"])],
+            red_base=[int(place) for place in reply.get("red_base", "").split()],
+            slots=reply["slots"],
+            trial_s=int(reply["trial_ms"]) / 1000 if "trial_ms" in reply else None,
+            has_agents=int(reply.get("active", 0)) > 0,
+            crowded_greens=int(run.get("crowded_greens", 0)),
+            crowded_reds=int(run.get("crowded_reds", 0)),
+            takes_turns="takes_turns" in run,
+            was_red="was_red" in reply,
+            is_stopped="stopped" in reply,
+            is_to_be_pushed="publish" in reply,
+            is_only_base="only_base" in run,
         )
-        return has_landed
-
-    def report(self, queued: Sequence[QueuedWork], doing: str | None) -> bool:
-        """Return whether all of these still wait to land."""
-        return bool(self.lease.call("report_landing", queued=[work.to_argument() for work in queued], doing=doing))
-
-    def send_back(self, work: QueuedWork, outcome: Outcome, failure: GateRun | None = None) -> None:
-        gate_run = None
-        if failure:
-            gate_run = {"subject": subject_of(failure.tree, failure.gate, failure.setup), "output": failure.output}
-        self.lease.write("send_back", entry=work.to_argument(), outcome=asdict(outcome), gate_run=gate_run)
-
-    def record_push(self, result: BranchResult) -> None:
-        self.lease.write("record_push", head=self.head, delivery=result.to_stored(self.head))
 
 
-def _queued_work(row: Mapping[str, Any]) -> QueuedWork:
-    reason = Reason(row["reason_code"], row["reason"]) if "reason" in row else None
-    return QueuedWork(Spec.from_stored(row["spec"]), row["work"], row["parents"].split(), row["message"], reason)
+def _queued_work(row: Row) -> QueuedWork:
+    return QueuedWork(
+        spec=Spec.from_stored(row["spec"]),
+        commit=row["work"],
+        start=row["start"],
+        parents=row["parents"].split(),
+        message=row["message"],
+        merged_by_rule=WorkNotes.from_json(row.get("work_notes", "{}")).merged_by_rule,
+        since_ms=int(row["queued"]),
+        reason=Reason(row["reason_code"], row["reason"]) if "reason" in row else None,
+    )
+
+
+def _repair(row: Row) -> Repair:
+    return Repair(row["id"], json.loads(row["files"]), int(row["queued"]), row.get("reason_code") == "gate_red_on_base")
+
+
+def _trial(row: Row) -> StoredTrial:
+    return StoredTrial(
+        number=int(row["number"]),
+        plan=TrialPlan.from_json(row["plan"], strictly=True),
+        works=tuple(row["works"].split()),
+        state=row["state"],
+        age_s=row["age_ms"] / 1000,
+        failure=TrialFailure.from_json(row["failure"], strictly=True) if "failure" in row else None,
+        place=int(row["place"]) if "place" in row else None,
+        was_crowded=row["was_crowded"],
+    )

@@ -1,7 +1,9 @@
 """The gates that a branch is held to."""
 
 import json
+from collections.abc import Iterator
 from functools import lru_cache
+from typing import Any
 
 from inspan_core.job.spec import Spec
 from inspan_core.ledger.ledger import Ledger, key
@@ -17,17 +19,26 @@ def branch_gates(ledger: Ledger, run: str, branch_number: int) -> list[Gate]:
     return _branch_gates(ledger, run, branch_number, ledger.redis.llen(key("run", run, "ids")))
 
 
+def branch_tasks(ledger: Ledger, run: str, branch_number: int) -> Iterator[str]:
+    count = ledger.redis.llen(key("run", run, "ids"))
+    return (fields["task"] for fields in _specs(ledger, run, branch_number, count))
+
+
 @lru_cache(8)
 def _branch_gates(ledger: Ledger, run: str, branch_number: int, count: int) -> list[Gate]:
     """A run only ever gains workstreams, so a worker reads them again only when there are more."""
     gates: dict[Gate, None] = {}
+    for fields in _specs(ledger, run, branch_number, count):
+        spec = Spec.model_construct(**{name: fields[name] for name in FIELDS_OF_GATES & fields.keys()})
+        gates |= dict.fromkeys(spec.gates if spec.may_land else [])
+    return list(gates)
+
+
+def _specs(ledger: Ledger, run: str, branch_number: int, count: int) -> Iterator[dict[str, Any]]:
     for start in range(0, count, READ_AT_ONCE):
         pipeline = ledger.redis.pipeline(transaction=False)
         for name in ledger.redis.lrange(key("run", run, "ids"), start, start + READ_AT_ONCE - 1):
             pipeline.hmget(key("run", run, "ws", name.decode()), "branch", "spec")
         for branch, stored in pipeline.execute():
             if branch and int(branch) == branch_number:
-                fields = json.loads(stored)
-                spec = Spec.model_construct(**{name: fields[name] for name in FIELDS_OF_GATES & fields.keys()})
-                gates |= dict.fromkeys(spec.gates if spec.may_land else [])
-    return list(gates)
+                yield json.loads(stored)

@@ -7,9 +7,11 @@ from typing import Any, Self
 
 from inspan_core.job.spec import Spec
 from inspan_core.ledger.attempt_store import LastWords
+from inspan_core.ledger.gate_runs import GateRuns
 from inspan_core.ledger.lease import Lease, Leaseholder, new_token
 from inspan_core.ledger.versions import decline
 from inspan_core.run.branch import Branch
+from inspan_core.run.gate_run import GateRun
 from inspan_core.run.need import Need
 from inspan_core.run.record import UnknownField
 from inspan_core.run.run_settings import RunSettings
@@ -31,12 +33,16 @@ class Claim:
     branch: Branch | None
     branch_number: int | None
     head: str
+    red_base: list[GateRun]
+    """The runs of its gates that are red on the head."""
+    is_branch_due: bool
+    """Whether its merge queue wants a look, as when the base is yet to be gated."""
 
     earlier_work: Work | None
     work_notes: WorkNotes
     has_conversation: bool
     finished: LastWords | None
-    """Those of an agent that was done when its worker went: only the gate is left."""
+    """Those of an agent that was done when its attempt was cut short."""
     feedback: str
     note: str
     rate_limits: int
@@ -72,15 +78,17 @@ class Claim:
     @classmethod
     def _read(cls, lease: Lease, backend: str, reply: Mapping[str, Any]) -> Self:
         row = reply["ws"]
-        branch, branch_number, head = None, None, ""
+        spec = Spec.from_stored(row["spec"])
+        branch, branch_number, head, red_base = None, None, "", []
         if "branch" in reply:
             branch = Branch.from_json(reply["branch"]["branch"], strictly=True)
             branch_number = int(row["branch"])
             head = reply["branch"].get("head", branch.start)
+            red_base = [GateRuns(lease).at(int(place)) for place in reply["branch"].get("red_base", "").split()]
         return cls(
             lease=lease,
             backend=backend,
-            spec=Spec.from_stored(row["spec"]),
+            spec=spec,
             settings=RunSettings.from_json(reply["settings"], strictly=True),
             number=int(row["starts"]),
             has_budget=reply["has_budget"],
@@ -89,6 +97,8 @@ class Claim:
             branch=branch,
             branch_number=branch_number,
             head=head,
+            is_branch_due=reply.get("is_branch_due", False),
+            red_base=[gate_run for gate_run in red_base if gate_run.gate in spec.gates],
             earlier_work=Work(row["work"], row["start"], row["parents"].split()) if "work" in row else None,
             work_notes=WorkNotes.from_json(row.get("work_notes", "{}"), strictly=True),
             has_conversation=row.get("conversation_backend") == backend,

@@ -2,8 +2,9 @@
 
 import hashlib
 import json
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
-from typing import Self
+from typing import Literal, Self
 
 from inspan_core.ledger.lease import Lease, new_token
 from inspan_core.ledger.ledger import Ledger, key
@@ -37,27 +38,39 @@ class GateRuns:
         entry = PastGateRun(gate_run, is_clean=False).to_json()
         self.lease.write("record_gate_run", entry=entry, token=new_token(), is_blamed=is_blamed)
 
-    def add_clean(self, gate_run: GateRun) -> None:
-        entry = PastGateRun(gate_run, is_clean=True).to_json()
-        subject = subject_of(gate_run.tree, gate_run.gate, gate_run.setup)
-        self.lease.write("record_gate_run", entry=entry, token=new_token(), subject=subject)
+    def add_from_trial(self, gate_run: GateRun) -> None:
+        self.lease.write(
+            "record_gate_run",
+            entry=PastGateRun(gate_run, is_clean=True).to_json(),
+            token=new_token(),
+            subject=_subject(gate_run.tree, gate_run.gate, gate_run.setup),
+            gate=gate_run.gate.to_stored(),
+            seconds=gate_run.seconds if gate_run.is_green else None,
+        )
 
-    def find_clean(self, tree: str, gate: Gate, setup: str) -> GateRun | None:
-        """Return the latest such run in a clean checkout."""
-        ledger, run = self.lease.ledger, self.lease.run
-        place = ledger.field(key("run", run, "gate_runs", "clean"), subject_of(tree, gate, setup))
-        return _at(ledger, run, int(place)).gate_run if place else None
+    def known(self, result: Literal["green", "red"], tree: str, gates: Sequence[Gate], setup: str) -> list[Gate]:
+        """Return the gates that have had this result on a tree, in a trial. A retry forgets the red ones."""
+        subjects = [_subject(tree, gate, setup) for gate in gates]
+        places = self.lease.ledger.redis.hmget(key("run", self.lease.run, "gate_runs", result), subjects)
+        return [gate for gate, place in zip(gates, places, strict=True) if place]
+
+    def at(self, place: int) -> GateRun:
+        return _at(self.lease.ledger, self.lease.run, place).gate_run
+
+    def ask_for_slot(self) -> bool:
+        """Return whether a workstream's attempt may run its gates now. It has the slot until it ends."""
+        return "is_granted" in self.lease.write("ask_for_gate_slot")
 
 
 def blamed_gate_runs(ledger: Ledger, run: str) -> dict[str, list[PastGateRun]]:
-    """Return, by workstream, the gate runs that it went back for."""
+    """Return, by workstream, the gate runs that it went back for, and those that flaked with its work."""
     found = {}
     for workstream, places in ledger.redis.hgetall(key("run", run, "gate_runs", "blamed")).items():
         found[workstream.decode()] = [_at(ledger, run, int(place)) for place in places.split()]
     return found
 
 
-def subject_of(tree: str, gate: Gate, setup: str) -> str:
+def _subject(tree: str, gate: Gate, setup: str) -> str:
     return hashlib.sha256(json.dumps([tree, gate.to_stored(), setup]).encode()).hexdigest()
 
 

@@ -14,7 +14,7 @@ Ending = Literal[
     "failed",
     "lost",  # its worker was
     "cancelled",
-    "held",  # its gate is red on the base too
+    "held",  # in a run of inspan 0.1: its gate was red on the base too
     "asked",
     "paused",  # by a rate limit
     "interrupted",  # by a hand-over or a note

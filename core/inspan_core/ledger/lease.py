@@ -1,4 +1,4 @@
-"""The right to run one workstream, or to land on one branch. Each write shows the lease's token."""
+"""The right to run one workstream or one trial, or to land on one branch. Each write shows the lease's token."""
 
 import secrets
 from dataclasses import dataclass, field
@@ -33,9 +33,9 @@ def new_token() -> str:
 class Lease:
     holder: Leaseholder
     run: str
-    kind: Literal["ws", "branch"]
+    kind: Literal["ws", "trial", "branch"]
     id: str
-    """The workstream's id, or the branch's number."""
+    """The workstream's id, or the number of the trial or branch."""
     token: str = field(default_factory=new_token)
 
     @property

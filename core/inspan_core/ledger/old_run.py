@@ -107,6 +107,7 @@ class OldRun:
             self._upgrade_workstream(workstream, old)
         for number in range(1, int(self._fields["lanes"]) + 1):
             self._upgrade_branch(number)
+            self._upgrade_merge_queue(number)
         for name in ("bundles", "files"):
             for field, content in self._ledger.redis.hscan_iter(self._key(name), count=10):
                 self._changes.hset(self._key(name), field, self._keep(content))
@@ -153,14 +154,26 @@ class OldRun:
         branch = json.loads(fields.pop("lane"))
         branch["name"] = branch.pop("branch")
         fields.pop("token", None)  # no worker of format 1 is left to have its lease
-        self._replace(self._key("branch", number), fields | {"branch": json.dumps(branch)})
-        for name in ("waiting", "held", "repairs", "gates"):
-            if self._ledger.redis.exists(self._key("lane", number, name)):
-                self._changes.rename(self._key("lane", number, name), self._key("branch", number, name))
+        fields.pop("repairing", None)
+        self._replace(self._key("branch", number), fields | {"branch": json.dumps(branch), "alerts": "1"})
+        if self._ledger.redis.exists(self._key("lane", number, "gates")):
+            self._changes.rename(self._key("lane", number, "gates"), self._key("branch", number, "gates"))
         self._changes.unlink(self._key("lane", number), self._key("lane", number, "verdicts"))
         self._changes.zrem(key("leases"), f"{self._run} lane {number}")
-        if self._ledger.redis.sismember(key("lanes"), f"{self._run} {number}"):
-            self._changes.smove(key("lanes"), key("branches"), f"{self._run} {number}")
+        self._changes.srem(key("lanes"), f"{self._run} {number}")
+        if self._fields["state"] == "running":
+            self._changes.zadd(key("branches", "due"), {f"{self._run} {number}": 0})
+
+    def _upgrade_merge_queue(self, number: int) -> None:
+        """Held work, and work that waited to repair, had lists of their own. The queue judges both anew."""
+        for name in ("waiting", "held", "repairs"):
+            for workstream, since in self._ledger.redis.zrange(self._key("lane", number, name), 0, -1, withscores=True):
+                fields = {"state": "landing", "accepted": 1, "queued": int(since)}
+                self._changes.hset(self._key("ws", workstream.decode()), mapping=fields)
+                self._changes.zadd(self._key("branch", number, "waiting"), {workstream: since})
+                if name == "repairs":
+                    self._changes.hincrby(self._key(), "n:waiting", -1).hincrby(self._key(), "n:landing", 1)
+            self._changes.unlink(self._key("lane", number, name))
 
     def _upgrade_events(self) -> None:
         """Write the stream of states; and keep the red gate runs, which only the events told of."""

@@ -19,7 +19,7 @@ class RunBlobs:
     run: str
 
     def bundle(self, commit: str) -> IO[bytes] | None:
-        return self._open(commit, "bundles")
+        return self._open(commit, "bundles") or self._open(commit, "trials", "bundles")
 
     def conversation(self, workstream: str) -> bytes | None:
         file = self._open("conversation", "ws", workstream)

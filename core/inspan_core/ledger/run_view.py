@@ -1,7 +1,7 @@
 """A run at one moment. Every command, view and result reads a run through this."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields
 from typing import Any, Self, cast
 
@@ -56,11 +56,11 @@ class RunView:
         """`reply` is that of the operation `read`, and `signed` maps commits to their signed twins."""
         run, rows = reply["run"], {row["id"]: row for row in reply["rows"]}
         branches = [_branch(number, row, signed) for number, row in enumerate(reply["branches"], 1)]
-        workstreams, work = [], {}
+        workstreams, work, trials = [], {}, _trials_by_workstream(reply["trials"])
         for row in rows.values():
             branch = branches[int(row["branch"]) - 1] if "branch" in row else None
             workstream = _workstream(row, branch, signed)
-            _say_what_it_waits_for(workstream, rows)
+            _say_what_it_waits_for(workstream, rows, trials.get(workstream.id))
             workstreams.append(workstream)
             if branch:
                 kept = row.get("work")
@@ -117,6 +117,7 @@ def _workstream(row: Row, branch: BranchView | None, signed: Mapping[str, str]) 
         verified="verified" in row,
         verified_commit=_twin(row.get("verified"), signed),
         changed_checks=json.loads(row.get("saved:changed_checks", "[]")),
+        merged_by_rule=json.loads(row.get("merged_by_rule", "[]")),
         answer=row.get("answer"),
         output=json.loads(row["output"]) if "output" in row else None,
         facts=list(row["facts"]),
@@ -127,14 +128,33 @@ def _workstream(row: Row, branch: BranchView | None, signed: Mapping[str, str]) 
         tokens=int(row.get("tokens", 0)),
         needs=row.get("needs", "").split(),
         kept_commit=row.get("work"),
-        doing=row.get("doing") if row["state"] in ("running", "landing") else None,
+        doing=row.get("doing") if row["state"] == "running" else None,
         worker=row.get("worker"),
         started_at=_seconds(row.get("started")),
         ended_at=_seconds(row.get("ended")),
     )
 
 
-def _say_what_it_waits_for(workstream: WorkstreamResult, rows: Mapping[str, Row]) -> None:
+def _trials_by_workstream(trials: Iterable[Row]) -> dict[str, Row]:
+    """Return, for each workstream in an open trial, the one that is likely to end first."""
+    found: dict[str, Row] = {}
+    for trial in sorted(trials, key=lambda trial: (trial["state"] == "running", -int(trial["number"]))):
+        found |= dict.fromkeys(trial["works"].split(), trial)
+    return found
+
+
+def _in_words(trial: Row) -> str:
+    others = trial["works"].count(" ")
+    name = f"trial {trial['number']}" + (f" with {others} more" if others else "")
+    if trial["state"] == "running":
+        doing = f"`{trial['command']}` runs" if "command" in trial else "it is checked out"
+        return f"it waits for its gate in {name}: {doing} on {trial['worker']}"
+    return f"it waits for its gate in {name}, which " + ("has to run alone" if "careful" in trial else "needs a slot")
+
+
+def _say_what_it_waits_for(workstream: WorkstreamResult, rows: Mapping[str, Row], trial: Row | None) -> None:
+    if trial:
+        workstream.doing = _in_words(trial)
     if workstream.reason:
         return
     if workstream.state == "waiting":

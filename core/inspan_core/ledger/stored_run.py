@@ -1,5 +1,6 @@
 """One run in the ledger, as producers create, read and steer it."""
 
+import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, Self, cast
@@ -14,6 +15,7 @@ from inspan_core.run.branch import Branch
 from inspan_core.run.event import Event, EventKind
 from inspan_core.run.reason import ReasonCode
 from inspan_core.run.results import BranchResult
+from inspan_core.run.trial import BaseFinding
 from inspan_core.run.work import WorkNotes
 
 ALL_RUNS = key("runs", "all")
@@ -170,6 +172,17 @@ class StoredRun:
     def set_wishes(self, wishes: Wishes) -> None:
         self._call("set_wishes", **wishes.to_fields())
 
+    def change_settings(self, changes: Mapping[str, Any]) -> None:
+        self._call("set_wishes", settings=json.dumps(json.loads(self.field("settings")) | dict(changes)))
+
+    def base_findings(self) -> list[BaseFinding]:
+        """Return what a run of `check --gate` has found."""
+        found: list[BaseFinding] = []
+        for number in range(1, int(self.field("branches")) + 1):
+            stored = json.loads(self.ledger.field(self.key("branch", number), "findings") or "[]")
+            found += map(BaseFinding.from_dict, stored)
+        return found
+
     def set_workstream_budget(self, workstream: str, budget: float) -> None:
         self._call("set_workstream_budget", id=workstream, budget=budget)
 
@@ -215,4 +228,6 @@ def event_of(entry_id: bytes, fields: Mapping[bytes, bytes]) -> Event:
         text=fields[b"text"].decode(),
         state=fields[b"state"].decode(),
         reason_code=cast(ReasonCode, code.decode()) if code else None,
+        trial=int(fields[b"trial"]) if b"trial" in fields else None,
+        workstreams=tuple(fields.get(b"works", b"").decode().split()),
     )

@@ -11,6 +11,9 @@ class Tally:
     counts: dict[str, float] = field(default_factory=dict)
     cap: int | None = None
     """The most attempts that may run at once in the whole fleet."""
+    trials_ready: int = 0
+    trials_running: int = 0
+    """Any worker takes trials. They count for the backend that last brought work to their branch."""
 
     @property
     def ready(self) -> int:
@@ -28,7 +31,9 @@ class Tally:
     def demand(self) -> int:
         """How many slots could be at work now."""
         wanted = self.ready + self.running
-        return wanted if self.cap is None else max(min(wanted, self.cap), self.running)
+        if self.cap is not None:
+            wanted = max(min(wanted, self.cap), self.running)
+        return wanted + self.trials_ready + self.trials_running
 
 
 def tallies(ledger: Ledger) -> defaultdict[str, Tally]:
@@ -39,6 +44,8 @@ def tallies(ledger: Ledger) -> defaultdict[str, Tally]:
         found[backend].counts[what] = float(count)
     for backend, cap in caps.items():
         found[backend.decode()].cap = int(cap)
+    for backend, trials in ledger.call("gate_backlog").items():
+        found[backend].trials_ready, found[backend].trials_running = trials["ready"], trials["running"]
     return found
 
 

@@ -19,9 +19,11 @@ class Orders:
     lost: list[str]
     """The tokens of leases that are no longer this worker's."""
     stops: dict[str, Reason]
-    """The tokens of attempts that have been cancelled or steered."""
+    """The tokens of attempts that have been cancelled or steered, and of trials that have been dropped."""
     branches: list[tuple[str, int]]
     """Branches with work to land, each by its run and its number."""
+    has_trial: bool
+    """Whether a trial waits that this worker could take."""
     is_dismissed: bool
     """Whether it is being drained, or the run whose own worker it is has ended or has another."""
     slots: int | None
@@ -35,12 +37,14 @@ def send_heartbeat(holder: Leaseholder, info: WorkerInfo, leases: Iterable[Lease
         backends=info.open_backends,
         run=info.run,
         slots=info.slots,
+        has_room=not info.shortage,
         leases=[lease.proof for lease in leases],
     )
     return Orders(
         lost=list(reply["lost"]),
         stops={token: Reason(**reason) for token, reason in dict(reply["stops"]).items()},
         branches=[(run, int(number)) for run, number in reply["branches"]],
+        has_trial=reply.get("has_trial", False),
         is_dismissed=reply["is_dismissed"],
         slots=reply.get("slots"),
     )

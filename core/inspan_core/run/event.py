@@ -29,6 +29,13 @@ class Event:
     state: str = ""
     reason_code: ReasonCode | None = None
     """Of an incident, a warning, or a move that has a reason. `text` says the same in words."""
+    trial: int | None = None
+    """The one whose gates it is about. Such an event has no single `workstream`."""
+    workstreams: tuple[str, ...] = ()
+    """Those in that trial."""
+
+    def is_about(self, workstream: str) -> bool:
+        return workstream == self.workstream or workstream in self.workstreams
 
     @property
     def at(self) -> float:

@@ -17,7 +17,7 @@ class GateRun(Record):
     setup: str
     status: GateStatus
     output: str
-    """The end of what the gate printed, or of what setup did if that failed."""
+    """What the gate printed, or setup if that failed: of a long text, the first failure and the end."""
     seconds: float
     exit_status: int | None = 0
     """None where time ran out."""

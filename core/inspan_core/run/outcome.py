@@ -8,10 +8,9 @@ from inspan_core.run.reason import Reason, ReasonCode
 Verdict = Literal[
     "done",  # there is nothing to land
     "land",  # into the merge queue
-    "hold",  # into the merge queue, to land only in a green combination
     "again",  # another attempt, which counts against `attempts`
     "release",  # another attempt, at no charge
-    "repair",  # the same on the new head, when it is this workstream's turn
+    "repair",  # the same on the new head
     "ask",  # wait for the user's answer
     "pause",  # the backend is rate-limited
     "refused",  # the worker's login is
@@ -30,7 +29,7 @@ class Outcome:
     wait_s: float | None = None
     """How long a question waits, or a pause lasts."""
     work_stands: bool = False
-    """The agent has finished, and what failed was not its work. So the next attempt starts at the gate."""
+    """The agent has finished, and what failed was not its work. So a retry or the next attempt does without it."""
 
     @classmethod
     def of(

@@ -16,6 +16,7 @@ ReasonCode = Literal[
     "rate_limited",
     "login_refused",
     "merge_queue",
+    "repair",
     "question",
     "stopping",
     # Why an attempt was ended and another follows, at no charge.
@@ -29,7 +30,6 @@ ReasonCode = Literal[
     "failover",
     "conflict",
     "gate_red_together",
-    "repair",
     # What was wrong with the work.
     "gate_red",
     "gate_timed_out",
@@ -72,7 +72,9 @@ ReasonCode = Literal[
     # Why it never finished.
     "cancelled",
     "need_not_done",
-    # Warnings.
+    # Warnings, and what work survives.
+    "flaky",
+    "gates_collide",
     "no_agent_binary",
     "late",
     "hook_cannot_run",

@@ -31,6 +31,8 @@ class WorkstreamResult:
     """The commit that the gate passed on: `commit`, or a later one of the same batch."""
     changed_checks: list[str]
     """The tests, configuration and gate scripts that it changes, with a second agent's approval."""
+    merged_by_rule: list[str]
+    """The files in which a rule, and no agent, joined it with other work."""
     answer: str | None
     output: Any
     """The answer as data, where `output_schema` was given."""

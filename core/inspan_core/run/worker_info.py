@@ -22,6 +22,8 @@ class WorkerInfo(Record):
     """The backends that it has stopped serving, each with what its provider said."""
     busy: int = 0
     """How many of its slots are in use."""
+    trials: int = 0
+    """How many it runs. They have as many slots again, so that agents cannot crowd them out."""
     shortage: str | None = None
     """The want of disk or memory for which it takes no new work."""
     version: str = ""

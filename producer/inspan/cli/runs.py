@@ -118,7 +118,7 @@ def logs(
     found.record.require(workstream)
     kept = []
     for event in found.events(follow=follow):
-        if event.kind == "usage" or workstream not in (None, event.workstream):
+        if event.kind == "usage" or (workstream and not event.is_about(workstream)):
             continue
         if json:
             kept.append(asdict(event) | {"at": event.at})

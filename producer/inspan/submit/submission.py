@@ -153,6 +153,13 @@ class Submission:
             if run.create(self.fingerprint, job, fields, branches, workstreams, files):
                 return run
 
+    def landing_settings(self) -> dict[str, Any]:
+        """Return the settings that a run can be given anew, since they change none of its work."""
+        settings = self.job.model_dump(mode="json", include=LANDING_FIELDS)
+        if self.job.goal and "red_base" not in self.job.model_fields_set:  # the goal may well be to make it green
+            settings["red_base"] = "fix"
+        return settings | {"setup_inputs": list(self.job.workspace.setup_inputs)}
+
     def rows(self) -> list[dict[str, Any]]:
         branch_of = {spec.id: number for number, branch in enumerate(self.branches, 1) for spec in branch.specs}
         return rows(self.specs, self.graph, branch_of)
@@ -209,9 +216,8 @@ class Submission:
         modes = {}
         for source_key, paths in self._copies.items():
             modes[source_key] = {name: path.stat().st_mode & 0o777 for name, path in paths.items()}
-        workspace = self.job.workspace.model_dump(mode="json", exclude={"copy_"})
-        landing = self.job.model_dump(mode="json", include=LANDING_FIELDS)
-        return RunSettings(**workspace, **landing, copies=modes, nesting=nesting)
+        workspace = self.job.workspace.model_dump(mode="json", exclude={"copy_", "setup_inputs"})
+        return RunSettings(**workspace, **self.landing_settings(), copies=modes, nesting=nesting)
 
 
 def _surroundings(environ: Mapping[str, str], library: Library) -> Surroundings:

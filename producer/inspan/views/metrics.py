@@ -31,7 +31,11 @@ class _Fleet(Collector):
     def collect(self) -> Iterator[Metric]:
         yield self._gauge("ready", "Workstreams that wait for a slot.", lambda _, tally: tally.ready)
         yield self._gauge("running", "Attempts that are running.", lambda _, tally: tally.running)
-        yield self._gauge("demand", "Ready plus running work, up to the cap.", lambda _, tally: tally.demand)
+        yield self._gauge("gate_runs_ready", "Trials that wait for a worker.", lambda _, tally: tally.trials_ready)
+        yield self._gauge("gate_runs_running", "Trials that are running.", lambda _, tally: tally.trials_running)
+        yield self._gauge(
+            "demand", "Ready plus running work, up to the cap; and trials.", lambda _, tally: tally.demand
+        )
         yield self._gauge("cap", "The most attempts that may run at once.", lambda _, tally: tally.cap)
         yield self._gauge("workers", "Workers that take work.", lambda name, _: len(self._slots(name)))
         yield self._gauge("slots", "The slots of those workers.", lambda name, _: sum(self._slots(name)))

@@ -38,7 +38,8 @@ def line(event: Event) -> str:
         reason = f" ({one_line(event.text)})" if event.text else ""
         return f"{clock} {event.workstream or 'run'}: {event.state}{reason}"
     mark = MARKS.get(event.kind, f"{event.kind}: ")
-    return "\n".join(f"{clock} {event.workstream}: {mark}{text}" for text in event.text.strip("\n").split("\n"))
+    source = f"trial {event.trial}" if event.trial else event.workstream or "run"
+    return "\n".join(f"{clock} {source}: {mark}{text}" for text in event.text.strip("\n").split("\n"))
 
 
 def _under_way(result: RunResult) -> list[Event]:

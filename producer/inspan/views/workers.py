@@ -17,24 +17,28 @@ class Backlog:
     cap: int | None
     paused_s: float | None
     slots: int
+    gate_runs_ready: int
+    gate_runs_running: int
 
 
 def backlogs(fleet: Fleet, workers: Sequence[WorkerInfo]) -> dict[str, Backlog]:
     paused, found = pauses(fleet.ledger), {}
     for backend, tally in fleet.backlog().items():
         slots = sum(worker.slots for worker in workers if backend in worker.open_backends)
-        found[backend] = Backlog(tally.ready, tally.running, tally.cap, paused.get(backend), slots)
+        found[backend] = Backlog(
+            tally.ready, tally.running, tally.cap, paused.get(backend), slots, tally.trials_ready, tally.trials_running
+        )
     return found
 
 
 def render(workers: Sequence[WorkerInfo], by_backend: Mapping[str, Backlog]) -> str:
     sections = ["No worker is running."]
     if workers:
-        headings = ("WORKER", "HOST", "BACKENDS", "IN USE", "SANDBOX", "HEALTH")
+        headings = ("WORKER", "HOST", "BACKENDS", "IN USE", "GATES", "SANDBOX", "HEALTH")
         sections = [columns([headings, *map(_worker_row, workers)])]
     if by_backend:
         rows = [_backlog_row(backend, backlog) for backend, backlog in by_backend.items()]
-        sections.append(columns([("BACKEND", "READY", "RUNNING", "SLOTS", "CAP", ""), *rows]))
+        sections.append(columns([("BACKEND", "READY", "RUNNING", "GATES", "SLOTS", "CAP", ""), *rows]))
     troubles = [f"{worker.name}: {one_line(trouble)}" for worker in workers for trouble in _troubles(worker)]
     if troubles:
         sections.append("\n".join(troubles))
@@ -46,7 +50,8 @@ def _worker_row(worker: WorkerInfo) -> tuple[str, ...]:
     if worker.run:
         backends += f" (for run {worker.run})"
     sandbox = "on" if worker.sandbox == "on" else "off"
-    return worker.name, worker.host, backends, f"{worker.busy}/{worker.slots}", sandbox, _health(worker)
+    in_use = f"{worker.busy}/{worker.slots}", f"{worker.trials}/{worker.slots}"
+    return worker.name, worker.host, backends, *in_use, sandbox, _health(worker)
 
 
 def _health(worker: WorkerInfo) -> str:
@@ -66,9 +71,10 @@ def _troubles(worker: WorkerInfo) -> list[str]:
 
 def _backlog_row(backend: str, backlog: Backlog) -> tuple[str, ...]:
     note = ""
-    if not backlog.slots:
+    if not backlog.slots and backlog.ready:
         note = "no worker takes its work"
     elif backlog.paused_s:
         note = f"rate-limited for {duration(backlog.paused_s)}"
     cap = "-" if backlog.cap is None else str(backlog.cap)
-    return backend, str(backlog.ready), str(backlog.running), str(backlog.slots), cap, note
+    gates = str(backlog.gate_runs_ready + backlog.gate_runs_running)
+    return backend, str(backlog.ready), str(backlog.running), gates, str(backlog.slots), cap, note

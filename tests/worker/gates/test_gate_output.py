@@ -118,6 +118,10 @@ def test_a_red_gate_is_logged_with_a_failure_from_megabytes_before_its_end(fleet
 
 
 def test_a_failed_step_of_a_recipe_is_told_in_plain_text(fleet, repo, tmp_path):
-    (tmp_path / "r.yaml").write_text("name: r\nsteps:\n  - id: s\n    command: printf 'a\\033[31mb'; false\n")
+    (tmp_path / "r.yaml").write_text(
+        "name: r\nsteps:\n  - id: s\n    command: echo FAIL >&2; seq 99999 >&2; printf 'a\\033[31mb' >&2; false\n"
+    )
     work = {"id": "w", "task": "x", "backend": "mock", "recipe": str(tmp_path / "r.yaml")}
-    assert fleet.run(repo, work)["w"].reason.endswith("exited with 1: ab")
+    run = fleet.submit(repo, work)
+    assert run.wait()["w"].reason.endswith("exited with 1: ab")
+    assert log_of(run, "output")[0].startswith("FAIL\n1\n")

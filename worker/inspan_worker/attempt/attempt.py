@@ -1,6 +1,6 @@
-"""The life of one attempt: workspace, setup, agent, gate, and its result into the ledger."""
+"""The life of one attempt: workspace, setup, agent, review of checks, and its result into the ledger."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, nullcontext
 from functools import partial
 
@@ -12,11 +12,10 @@ from inspan_core.ledger.ledger import Unreachable
 from inspan_core.ledger.stored_run import StoredRun
 from inspan_core.ledger.versions import decline
 from inspan_core.run import namespaces
-from inspan_core.run.gate import Gate
 from inspan_core.run.outcome import Outcome
 from inspan_core.run.reason import Reason
 from inspan_core.run.record import UnknownField
-from inspan_worker.attempt import failures
+from inspan_worker import failures
 from inspan_worker.attempt.agent import Agent
 from inspan_worker.attempt.agent_profile import NO_BINARY, AgentProfile
 from inspan_worker.attempt.attempt_facts import AttemptFacts
@@ -24,7 +23,7 @@ from inspan_worker.attempt.attempt_gates import AttemptGates
 from inspan_worker.attempt.attempt_log import AttemptLog
 from inspan_worker.attempt.attempt_memory import AttemptMemory
 from inspan_worker.attempt.attempt_result import AttemptResult
-from inspan_worker.attempt.briefing import Briefing, some
+from inspan_worker.attempt.briefing import Briefing
 from inspan_worker.attempt.check_review import CheckReview
 from inspan_worker.attempt.check_reviewer import CheckReviewer
 from inspan_worker.attempt.checkpoints import Checkpoints
@@ -33,16 +32,17 @@ from inspan_worker.attempt.giving_up import no_change
 from inspan_worker.attempt.kind import Assignment, Kind
 from inspan_worker.attempt.limits import Limits
 from inspan_worker.attempt.objections import objection
+from inspan_worker.attempt.start import Origins
 from inspan_worker.attempt.start_folder import prepare_folder
-from inspan_worker.attempt.working_copy import Origins, WorkingCopy
+from inspan_worker.attempt.working_copy import WorkingCopy
 from inspan_worker.backends.protocol import Usage
-from inspan_worker.gates.clean_checkout import CleanCheckout
 from inspan_worker.gates.gate_runner import GateRunner
 from inspan_worker.held_lease import HeldLease
 from inspan_worker.merging.merger import Merger
 from inspan_worker.process.host import Host
 from inspan_worker.process.masker import Masker, secrets_in
 from inspan_worker.process.shell import Shell
+from inspan_worker.prompts import some
 from inspan_worker.workspace.workspace import Workspace
 
 NO_ANSWER = Outcome.of("again", "no_answer", "it gave no answer, and `expect` is `answer`")
@@ -98,13 +98,10 @@ class Attempt:
             if refusal := self._refusal(gates, working_copy):
                 return refusal
             if not working_copy.is_empty:
-                outcome = self._gate(gates, spec.own_gates or spec.gates, is_landing=True) or Outcome("land")
-                if outcome.verdict == "again":
-                    return outcome
-                return self._check_review(profile, working_copy).objection() or outcome
+                return self._check_review(profile, working_copy).objection() or Outcome("land")
             if spec.expect == "changes":
                 return no_change(self._result.answer, self._store)
-        return self._gate(gates, spec.own_gates, is_landing=False) or Outcome("done")
+        return self._gate(gates) or Outcome("done")
 
     def _refusal(self, gates: AttemptGates, working_copy: WorkingCopy) -> Outcome | None:
         """Return why the work cannot be committed. What the hooks make of it is held to the same rules."""
@@ -169,21 +166,18 @@ class Attempt:
         return cleanup.enter_context(shell)
 
     def _gates(self, shell: Shell, working_copy: WorkingCopy | None) -> AttemptGates:
-        settings, timeout_s = self._claim.settings, self._spec.timeout
-
-        def watch(command: str) -> None:
-            self._log.flush()
-
+        settings, log = self._claim.settings, self._log
+        setup = "" if self._spec.skips_setup else settings.setup
         runner = GateRunner(
-            self._held, shell, self._masker, "" if self._spec.skips_setup else settings.setup, timeout_s, watch
+            self._held,
+            shell,
+            self._masker,
+            setup,
+            self._spec.timeout,
+            lambda _: log.flush(),
+            partial(log.write, "output"),
         )
-        checkout = None
-        if working_copy:
-            workspace = working_copy.workspace
-            checkout = CleanCheckout(
-                self._host, self._held, workspace.cache, workspace.branch, settings, timeout_s, watch
-            )
-        return AttemptGates(runner, checkout, working_copy, self._log)
+        return AttemptGates(runner, settings.gate_timeout, working_copy, log)
 
     def _work(self, profile: AgentProfile, shell: Shell, working_copy: WorkingCopy | None) -> None:
         """Have the agents work, and collect what they leave however that ends."""
@@ -219,6 +213,8 @@ class Attempt:
             recall=lambda: memory.recall(spec.task, spec.memory_tokens, claim.needs),
             feedback=claim.feedback,
             merge_news=working_copy.merge_news() if working_copy else "",
+            red_base=claim.red_base,
+            fixes_red_base=claim.settings.red_base == "fix",
             users_note=claim.note,
             has_conversation=conversation is not None,
             has_earlier_work=claim.earlier_work is not None,
@@ -258,11 +254,9 @@ class Attempt:
             )
             yield CheckReviewer(agent, shell.guard.cwd, log)
 
-    def _gate(self, gates: AttemptGates, to_pass: Sequence[Gate], *, is_landing: bool) -> Outcome | None:
-        if not (to_pass and self._kind.has_gates):
+    def _gate(self, gates: AttemptGates) -> Outcome | None:
+        """With nothing to land, no trial will run its gates."""
+        if not (self._spec.own_gates and self._kind.has_gates):
             return None
         self._result.save_as_finished()
-        for gate in to_pass:
-            if outcome := gates.check(gate, may_be_red_on_base=is_landing and self._spec.shares(gate)):
-                return outcome
-        return None
+        return gates.check(self._spec.own_gates)

@@ -1,7 +1,8 @@
-"""Setup and gates in an agent's own workspace. They give quick feedback; only landing makes work `verified`."""
+"""Setup in an agent's own workspace, and the gates of a workstream that has nothing to land."""
 
+import asyncio
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from inspan_core.ledger.gate_runs import GateRuns
 from inspan_core.run.gate import Gate
@@ -13,18 +14,19 @@ from inspan_worker.attempt.commit_hooks import CommitHooks
 from inspan_worker.attempt.hook_runner import HookRunner
 from inspan_worker.attempt.working_copy import WorkingCopy
 from inspan_worker.gates import outcomes
-from inspan_worker.gates.clean_checkout import CleanCheckout
 from inspan_worker.gates.gate_runner import GateRunner
 from inspan_worker.gates.programs import missing_program, setup_advice
 from inspan_worker.held_lease import Stop
 from inspan_worker.process.bash import require_bash_for
 from inspan_worker.process.folders import is_unwritten
 
+ASK_S = 0.2
+
 
 @dataclass(frozen=True)
 class AttemptGates:
     runner: GateRunner
-    clean_checkout: CleanCheckout | None
+    gate_timeout_s: float | None
     working_copy: WorkingCopy | None
     log: AttemptLog
 
@@ -33,7 +35,6 @@ class AttemptGates:
             self.log.announce(self.runner.setup)
         if failed := self.runner.set_up(self._tree, folders):
             self._keep(failed, is_blamed=False)
-            self.log.write("output", failed.output)
             # Earlier work may have broken setup, and then the agent can mend that.
             if not self.working_copy or self.working_copy.is_empty:
                 raise Stop(outcomes.setup_failed(failed))
@@ -58,28 +59,33 @@ class AttemptGates:
         hooks = HookRunner(self.runner, self.working_copy, self.log)
         return CommitHooks(hooks, self.working_copy, self.log).objection()
 
-    def check(self, gate: Gate, *, may_be_red_on_base: bool) -> Outcome | None:
-        """Return what follows if the gate fails."""
+    def check(self, gates: Sequence[Gate]) -> Outcome | None:
+        """Return what follows if a gate fails twice."""
         if self.working_copy:
             self.working_copy.show_committed()
-        self.log.announce(gate.from_root)
-        run = self.runner.run(self._tree, gate)
-        self._keep(run, is_blamed=not run.is_green)
-        self.log.write("output", run.output)
-        if run.is_green:
-            return None
-        feedback = prompt("red", gate=gate.label, output=run.output)
-        if may_be_red_on_base and self._is_red_on_base(gate):
-            return outcomes.red_on_base(run, feedback)
-        return outcomes.red(run, feedback)
+        self._wait_for_slot()
+        runner = replace(self.runner, timeout_s=self.gate_timeout_s or self.runner.timeout_s)
+        for gate in gates:
+            self.log.announce(gate.from_root)
+            first = runner.run(self._tree, gate)
+            self._keep(first, is_blamed=not first.is_green)
+            if first.is_green:
+                continue
+            if first.status != "red" or not (second := runner.run(self._tree, gate)).is_green:
+                return outcomes.red(first, prompt("red", gate=gate.label, output=first.output))
+            self._keep(second, is_blamed=False)
+            self.log.survive(outcomes.flaky(first))
+        return None
+
+    def _wait_for_slot(self) -> None:
+        while not GateRuns(self.runner.held.lease).ask_for_slot():
+            self.log.doing("its gate waits for one of the job's `gate_slots`")
+            self.log.flush()
+            self.runner.held.wait(asyncio.sleep(ASK_S))
 
     @property
     def _tree(self) -> str:
         return self.working_copy.tree if self.working_copy else ""
-
-    def _is_red_on_base(self, gate: Gate) -> bool:
-        assert self.clean_checkout and self.working_copy
-        return self.clean_checkout.is_red(self.working_copy.head, gate)
 
     def _keep(self, run: GateRun, *, is_blamed: bool) -> None:
         GateRuns(self.runner.held.lease).add_from_attempt(run, is_blamed=is_blamed)

@@ -9,6 +9,7 @@ from inspan_core.run.event import EventKind
 from inspan_core.run.reason import Reason
 from inspan_worker.backends.protocol import Done, Event, Heartbeat, Retry, Text, ToolCall, ToolResult, Usage
 from inspan_worker.process.masker import Masker
+from inspan_worker.process.transcript import Transcript
 
 MOST_ENTRY_CHARACTERS = 8000
 MOST_LOG_CHARACTERS = 4_000_000
@@ -43,6 +44,9 @@ class AttemptLog:
         """The agent's own calls of unknown cost, which its SDK may yet price. It cannot price the memory's."""
         self._lock = threading.RLock()
         self._sending = threading.Lock()
+
+    def new_transcript(self) -> Transcript:
+        return Transcript(self._masker)
 
     def hear(self, event: Event) -> None:
         if isinstance(event, Heartbeat):
@@ -100,6 +104,9 @@ class AttemptLog:
 
     def warn(self, reason: Reason) -> None:
         self._append(LogEntry("warning", self._masker.mask(reason.text), reason.code))
+
+    def survive(self, reason: Reason) -> None:
+        self._append(LogEntry("incident", self._masker.mask(reason.text), reason.code))
 
     def doing(self, what: str) -> None:
         with self._lock:

@@ -9,8 +9,8 @@ from inspan_core.ledger.attempt_store import AttemptStore, Checkpoint, LastWords
 from inspan_core.run.outcome import Outcome
 from inspan_core.run.reason import ReasonCode
 from inspan_worker.attempt.attempt_log import AttemptLog
-from inspan_worker.attempt.failures import is_disk_full
 from inspan_worker.attempt.working_copy import WorkingCopy
+from inspan_worker.failures import is_disk_full
 from inspan_worker.held_lease import Stop
 from inspan_worker.process.masker import Masker
 

@@ -1,6 +1,5 @@
 """What an agent is told. The words are in prompts/."""
 
-import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -8,12 +7,12 @@ from pathlib import Path
 
 from inspan_core.job.spec import Spec
 from inspan_core.run.gate import Gate
+from inspan_core.run.gate_run import GateRun
 from inspan_core.run.need import Need
 from inspan_worker import prompts
-from inspan_worker.prompts import paragraphs
+from inspan_worker.prompts import paragraphs, some
 
 NEEDS_CHARACTERS = 60_000
-MOST_NAMED = 20
 
 prompt = partial(prompts.fill, Path(__file__).parent / "prompts")
 
@@ -27,6 +26,8 @@ class Briefing:
     feedback: str
     merge_news: str
     """What has landed since its last attempt, and where that conflicts with its work."""
+    red_base: Sequence[GateRun]
+    fixes_red_base: bool
     users_note: str
     has_conversation: bool
     has_earlier_work: bool
@@ -48,8 +49,10 @@ class Briefing:
         return paragraphs(*parts, self.differences(), self.news())
 
     def background(self) -> str:
-        """Return what the workstream's needs and the fleet's facts have to say."""
-        return paragraphs(self._reports(), self.recall())
+        """Return what the workstream's needs, the fleet's facts and the gates on the base have to say."""
+        name = "red-base-fix" if self.fixes_red_base else "red-base"
+        red_gates = [prompt(name, gate=run.gate.label, output=run.output) for run in self.red_base]
+        return paragraphs(self._reports(), self.recall(), *red_gates)
 
     def news(self) -> str:
         """Return why the work has come back, and what the user has said."""
@@ -100,19 +103,6 @@ def _whereabouts(spec: Spec) -> str:
 
 def _gate_label(spec: Spec, gate: Gate) -> str:
     return f"{gate.label} at the repository's root" if spec.dir and not gate.dir else gate.label
-
-
-def printable(paths: str) -> str:
-    """A file's name need not be UTF-8."""
-    return os.fsencode(paths).decode(errors="backslashreplace")
-
-
-def some(names: Sequence[str]) -> str:
-    distinct = list(dict.fromkeys(names))
-    named = printable(", ".join(distinct[:MOST_NAMED]))
-    if len(distinct) > MOST_NAMED:
-        return f"{named} and {len(distinct) - MOST_NAMED} more"
-    return named
 
 
 def cut(text: str, most: int) -> str:

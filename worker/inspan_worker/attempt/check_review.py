@@ -12,12 +12,13 @@ from inspan_core.ledger.branch_gates import branch_gates
 from inspan_core.run.gate import Gate
 from inspan_core.run.outcome import Outcome
 from inspan_worker.attempt.attempt_log import AttemptLog
-from inspan_worker.attempt.briefing import printable, prompt, some
+from inspan_worker.attempt.briefing import prompt
 from inspan_worker.attempt.check_reviewer import CheckReviewer
 from inspan_worker.attempt.working_copy import WorkingCopy
 from inspan_worker.checks.changed import ChangedCheck, changed_checks
 from inspan_worker.checks.git_trees import read_trees
 from inspan_worker.held_lease import Stop
+from inspan_worker.prompts import printable, some
 
 APPROVED = "approved_checks"
 """Saved for later attempts: each change that has been approved."""

@@ -10,13 +10,13 @@ from inspan_core.run.gate import Gate
 from inspan_worker.attempt.agent import Agent, TurnOptions
 from inspan_worker.attempt.approval import APPROVAL, Approval
 from inspan_worker.attempt.attempt_log import AttemptLog
-from inspan_worker.attempt.briefing import printable, prompt
+from inspan_worker.attempt.briefing import prompt
 from inspan_worker.attempt.working_copy import WorkingCopy
 from inspan_worker.backends.protocol import Done, Usage
 from inspan_worker.checks.changed import ChangedCheck
 from inspan_worker.conversation.structured import UnfitAnswer
 from inspan_worker.files import vacate
-from inspan_worker.prompts import paragraphs
+from inspan_worker.prompts import paragraphs, printable
 
 MOST_MESSAGE_BYTES = 90_000  # some programs take it as an argument, which holds 128 KB
 LEAST_DIFF_BYTES = 10_000

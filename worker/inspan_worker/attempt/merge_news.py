@@ -6,11 +6,11 @@ from collections.abc import Collection
 
 from inspan_core.git.git import Git
 from inspan_core.run.work import Work
-from inspan_worker.attempt.briefing import cut, printable, prompt, some
+from inspan_worker.attempt.briefing import cut, prompt
 from inspan_worker.attempt.start import Start
 from inspan_worker.merging.merger import Merge
 from inspan_worker.merging.rules import is_lock_file
-from inspan_worker.prompts import paragraphs
+from inspan_worker.prompts import paragraphs, printable, some
 
 MOST_COMMITS = 40
 MOST_FILES = 20

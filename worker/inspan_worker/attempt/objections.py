@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 from inspan_core.globs import Globs
 from inspan_core.run.outcome import Outcome
-from inspan_worker.attempt.briefing import prompt, some
+from inspan_worker.attempt.briefing import prompt
 from inspan_worker.attempt.own_history import STASH
 from inspan_worker.attempt.working_copy import WorkingCopy
+from inspan_worker.prompts import some
 from inspan_worker.workspace.trees import ChangedFile
 
 

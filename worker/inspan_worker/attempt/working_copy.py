@@ -12,16 +12,15 @@ from inspan_core.ledger.attempt_store import AttemptStore
 from inspan_core.run.outcome import Outcome
 from inspan_core.run.reason import Reason, ReasonCode
 from inspan_core.run.work import Work
-from inspan_worker.attempt.briefing import some
 from inspan_worker.attempt.commit_message import CommitMessage, after_turn, variants
 from inspan_worker.attempt.leaks import Leaks
 from inspan_worker.attempt.markers import Markers
 from inspan_worker.attempt.merge_news import merge_news
 from inspan_worker.attempt.own_history import OwnHistory
-from inspan_worker.attempt.start import Origins as Origins
-from inspan_worker.attempt.start import Start
+from inspan_worker.attempt.start import Origins, Start
 from inspan_worker.merging.merger import Merger
 from inspan_worker.process.masker import Masker
+from inspan_worker.prompts import some
 from inspan_worker.workspace.trees import ChangedFile
 from inspan_worker.workspace.workspace import Workspace
 

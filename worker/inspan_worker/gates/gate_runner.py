@@ -22,6 +22,10 @@ STATUSES: dict[int | None, GateStatus] = {0: "green", None: "timed_out", 126: "c
 """By exit status. Any other is red."""
 
 
+class Overdue(Exception):
+    """Raised by a `watch`, it ends the command as one that has timed out. Nothing more can run under that lease."""
+
+
 async def run_gate(
     guard: Guard,
     command: str,
@@ -95,7 +99,7 @@ class GateRunner:
             sleeps = self.held.sleeps
             run = self._run_once(guard, command)
             # While the worker slept, the guard may have ended the command, or the network have gone.
-            if run.is_green or self.held.sleeps == sleeps:
+            if run.is_green or self.held.sleeps == sleeps or self.held.stopped:
                 return replace(run, tree=tree, setup=self.setup)
 
     def _run_once(self, guard: Guard, command: str) -> GateRun:
@@ -105,7 +109,11 @@ class GateRunner:
             self._tell(transcript.take_news())
             self.watch(command)
 
-        run = self.held.wait(run_gate(guard, command, self.timeout_s, transcript=transcript), watch)
+        began = time.monotonic()
+        try:
+            run = self.held.wait(run_gate(guard, command, self.timeout_s, transcript=transcript), watch)
+        except Overdue:
+            run = GateRun("", command, "", "timed_out", transcript.finish(), round(time.monotonic() - began, 3), None)
         self._tell(transcript.take_news())
         return run
 

@@ -2,7 +2,7 @@
 
 from inspan_core.run.gate_run import GateRun, GateStatus
 from inspan_core.run.outcome import Outcome
-from inspan_core.run.reason import ReasonCode
+from inspan_core.run.reason import Reason, ReasonCode
 
 CODES: dict[GateStatus, ReasonCode] = {
     "red": "gate_red",
@@ -12,17 +12,12 @@ CODES: dict[GateStatus, ReasonCode] = {
 }
 
 
-def red(run: GateRun, feedback: str, *, is_clean: bool = False) -> Outcome:
-    what = "gate red in a clean checkout" if is_clean else "gate red"
-    return Outcome.of("again", CODES[run.status], f"{what}: {run.summary}", feedback)
+def red(run: GateRun, feedback: str) -> Outcome:
+    return Outcome.of("again", CODES[run.status], f"gate red: {run.summary}", feedback)
 
 
-def red_on_base(run: GateRun, feedback: str) -> Outcome:
-    return Outcome.of("hold", "gate_red_on_base", f"gate red on base: {run.summary}", feedback)
-
-
-def red_together(run: GateRun, feedback: str) -> Outcome:
-    return Outcome.of("repair", "gate_red_together", f"gate red together with other work: {run.summary}", feedback)
+def flaky(run: GateRun) -> Reason:
+    return Reason("flaky", f"its gate was red, and then green: {run.summary}")
 
 
 def setup_failed(run: GateRun) -> Outcome:

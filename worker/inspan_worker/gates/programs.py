@@ -1,10 +1,15 @@
-"""Finding a gate's program before a model is paid to work towards it."""
+"""Gates that cannot run, found before a model is paid to work towards them."""
 
 import re
 import shlex
 import shutil
+from collections.abc import Iterable
 from pathlib import Path
 
+from inspan_core.run.gate_run import GateRun
+from inspan_core.run.reason import Reason
+from inspan_worker.gates import outcomes
+from inspan_worker.process.folders import is_unwritten
 from inspan_worker.process.guard import Guard
 
 SETUP_FOR = {
@@ -24,6 +29,7 @@ SETUP_FOR = {
     "pyproject.toml": "python3 -m venv .venv && .venv/bin/pip install -e . pytest",
     "package.json": "npm install",
 }
+MISSING = re.compile(r"([\w./+-]+)\W*: (?:(?:command )?not found|No such file|Permission denied)")
 
 
 async def missing_program(guard: Guard, gate: str, task: str) -> str | None:
@@ -36,6 +42,19 @@ async def missing_program(guard: Guard, gate: str, task: str) -> str | None:
     return program if found.status else None
 
 
+def why_unfit(run: GateRun, root: Path, tasks: Iterable[str]) -> Reason | None:
+    """Say why no work could pass a gate that has failed on the base. Some may, if a task is to bring what it lacks."""
+    if run.status == "setup_failed":
+        return outcomes.setup_failed(run).reason
+    if run.status != "cannot_run" or is_unwritten(root, run.dir):
+        return None
+    missing = MISSING.findall(run.output)
+    for task in tasks:
+        if any(_is_to_be_written(name, task) or _is_to_be_added(name, task, run) for name in missing):
+            return None
+    return Reason("gate_cannot_run", f"the gate cannot run: {run.summary.rstrip('.')}. {setup_advice(root / run.dir)}")
+
+
 def setup_advice(workspace: Path) -> str:
     for name, command in SETUP_FOR.items():
         if (workspace / name).exists():
@@ -45,7 +64,15 @@ def setup_advice(workspace: Path) -> str:
 
 def _is_to_be_written(program: str, task: str) -> bool:
     is_installed_by_setup = re.search(r"venv/|node_modules/", program)
-    return "/" in program and Path(program).name in task and not is_installed_by_setup
+    is_script = "/" in program or "." in program
+    return is_script and Path(program).name in task and not is_installed_by_setup
+
+
+def _is_to_be_added(program: str, task: str, run: GateRun) -> bool:
+    """A task may add a tool to the dependencies, which setup then installs."""
+    return bool(
+        run.setup and re.search(rf"\b(add|install)\b.*\b{re.escape(Path(program).name)}\b", task, re.IGNORECASE)
+    )
 
 
 def _first_program(command: str) -> str | None:

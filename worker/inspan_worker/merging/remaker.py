@@ -60,7 +60,7 @@ class Remaker:
         return result
 
     def _in_workspace(self, path: str, rule: Rule, whole: Hunk, tree: str, head: str) -> bytes:
-        with Workspace.borrowed(self.cache, "landing", self.branch, self.settings) as workspace:
+        with Workspace.borrowed(self.cache, "merging", self.branch, self.settings) as workspace:
             workspace.reset(tree, head)
             if workspace.filtered([path]):
                 raise NotRemade("it has a git filter, which no worker can run")

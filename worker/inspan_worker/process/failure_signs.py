@@ -33,3 +33,14 @@ MENTION = re.compile(
 
 SIGNS = (REPORT, MENTION)
 """The surest is first."""
+
+MOST_LINE_CHARACTERS = 300
+
+
+def first_failure(output: str) -> str:
+    """Return the line of the first failure, or else the last line; without numbers, so that runs can be compared."""
+    text = f"\n{output.rstrip()}\n"
+    ends = (found.end() for sign in SIGNS if (found := sign.search(text)))
+    inside = next(ends, len(text)) - 1
+    line = text[text.rfind("\n", 0, inside) + 1 : text.find("\n", inside)]
+    return re.sub(r"\d+", "", line)[:MOST_LINE_CHARACTERS]

@@ -90,6 +90,7 @@ class Guard:
         timeout_s: float | None = None,
         on_output: Listener | None = None,
         split_stderr: bool = False,
+        on_stderr: Listener | None = None,
         abrupt: bool = False,
     ) -> Finished:
         """Run a command to its end. `env` adds to the guard's environment.
@@ -98,7 +99,7 @@ class Guard:
         another model call, so it is started `abrupt`, and killed at once.
         """
         keeper = await self._register(argv, env, abrupt)
-        outputs = [Output(on_output), *([Output()] if split_stderr else [])]
+        outputs = [Output(on_output), *([Output(on_stderr)] if split_stderr else [])]
         self._outputs.update(outputs)
         with contextlib.ExitStack() as ours:
             for output in outputs:

@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 
 
 class HeartbeatThread(threading.Thread):
-    """Beats once a second, and at once when the ledger signals a cancel. No error ends it: all leases would run out."""
+    """Beats once a second, and at once when the ledger signals. No error ends it: all leases would run out."""
 
     def __init__(
         self, holder: Leaseholder, slots: Slots, intake: Intake, outage_s: float, dismiss: Callable[[], None]
@@ -61,7 +61,7 @@ class HeartbeatThread(threading.Thread):
 
     def _beat(self) -> None:
         with _logged("Cannot measure this machine"):
-            self._intake.take_stock(busy=len(self._slots.attempts()))
+            self._intake.take_stock(busy=len(self._slots.attempts()), trials=self._slots.trials())
         held = self._slots.held_leases()
         orders = workers.send_heartbeat(self._holder, self._intake.info, [each.lease for each in held.values()])
         self._renewed_at = time.monotonic()
@@ -73,6 +73,9 @@ class HeartbeatThread(threading.Thread):
         for run, branch_number in orders.branches:
             with _logged("Cannot start landing"):
                 self._slots.land(run, branch_number)
+        if orders.has_trial:
+            with _logged("Cannot start a trial"):
+                self._slots.take_trials()
         if orders.slots and orders.slots != self._intake.slots:
             self._intake.resize(orders.slots)
             self._beat()  # `inspan scale` waits to hear of it

@@ -24,7 +24,7 @@ class Intake:
         self._logins = dict(info.logins)
         self._refusals: dict[str, tuple[float, str]] = {}
         self._lock = threading.RLock()
-        self.take_stock(busy=0)
+        self.take_stock(busy=0, trials=0)
 
     @property
     def slots(self) -> int:
@@ -41,9 +41,9 @@ class Intake:
         log.warning("Taking no %s work for %d s. %s", backend, PROBATION_S, why)
         with self._lock:
             self._refusals[backend] = time.monotonic(), why
-            self.take_stock(self.info.busy)
+            self.take_stock(self.info.busy, self.info.trials)
 
-    def take_stock(self, busy: int) -> None:
+    def take_stock(self, busy: int, trials: int) -> None:
         """Bring `info` up to date, and listen only for the work that this worker can do now."""
         with self._lock:
             before, now = self.info, time.monotonic()
@@ -53,5 +53,7 @@ class Intake:
             short = str(found) if found else None
             if short != before.shortage:
                 log.warning("%s", f"Taking no new work: {short}" if short else "Taking work again")
-            self.info = replace(before, logins=logins, refusals=refusals, slots=self.slots, busy=busy, shortage=short)
+            self.info = replace(
+                before, logins=logins, refusals=refusals, slots=self.slots, busy=busy, trials=trials, shortage=short
+            )
             self._celery.change_queues(before.queues, self.info.queues)

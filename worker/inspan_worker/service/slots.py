@@ -1,4 +1,4 @@
-"""The threads that have leases: slots, which run attempts, and those that land their work."""
+"""The threads that have leases: slots, which run attempts; those that run trials; and those that land work."""
 
 import contextlib
 import logging
@@ -10,13 +10,15 @@ from inspan_core.ledger.claim import Claim
 from inspan_core.ledger.history import attempt_id
 from inspan_core.ledger.lease import Lease, Leaseholder, LeaseLost
 from inspan_core.ledger.ledger import Unreachable
+from inspan_core.ledger.trial_claim import TrialClaim
 from inspan_core.ledger.versions import Declined
 from inspan_core.run.outcome import Outcome
 from inspan_core.settings import DEFAULT_SLOTS
 from inspan_worker.attempt.attempt import Attempt
+from inspan_worker.gates.trial_runner import TrialRunner
 from inspan_worker.held_lease import HeldLease
 from inspan_worker.kinds.registry import KINDS
-from inspan_worker.landing.queue import land_all
+from inspan_worker.landing.serving import serve_queue
 from inspan_worker.process.host import Host
 from inspan_worker.service.intake import Intake
 
@@ -36,6 +38,8 @@ class Slots:
         self._hand_over: Outcome | None = None
         self._attempts: dict[int, str | None] = {}
         """For each thread that has a slot, the attempt that it runs."""
+        self._trial_threads: set[threading.Thread] = set()
+        self._starting = threading.Lock()
         self._most_landings = max(intake.slots, DEFAULT_SLOTS)
         self._room_for_landings = threading.Semaphore(self._most_landings)
 
@@ -49,6 +53,9 @@ class Slots:
 
     def attempts(self) -> list[str]:
         return sorted(filter(None, self._attempts.copy().values()))
+
+    def trials(self) -> int:
+        return sum(held.lease.kind == "trial" for held in self.held_leases().values())
 
     def answer(self, queue: str) -> None:
         """Answer a wake-up, and then those behind it: Celery takes longer to hand one over than a claim takes."""
@@ -77,6 +84,15 @@ class Slots:
             raise
         thread.join(wait_s)
 
+    def take_trials(self) -> None:
+        """Trials have as many slots again as attempts, so agents cannot crowd them out."""
+        with self._starting:
+            if self.is_leaving or len(self._trial_threads) >= self._intake.slots:
+                return
+            thread = threading.Thread(target=self._run_trial, name="trial", daemon=True)
+            thread.start()
+            self._trial_threads.add(thread)
+
     def stop_all(self, outcome: Outcome) -> None:
         for held in self.held_leases().values():
             held.stop(outcome)
@@ -87,6 +103,10 @@ class Slots:
         self.stop_all(self._hand_over)
 
     def wait_for_landings(self) -> None:
+        with self._starting:
+            threads = list(self._trial_threads)
+        for thread in threads:
+            thread.join()
         for _ in range(self._most_landings):
             self._room_for_landings.acquire()
 
@@ -103,6 +123,8 @@ class Slots:
         run, workstream = claim.lease.run, claim.spec.id
         about = {"run": run, "workstream": workstream, "attempt": claim.number, "backend": claim.backend}
         log.info("%s/%s starts on %s", run, workstream, claim.backend, extra=about)
+        if claim.branch_number and claim.is_branch_due:
+            self.land(run, claim.branch_number)
         outcome = LEASE_LOST
         with self._holding(claim.lease) as held:
             outcome = Attempt(self._host, held, claim, KINDS[claim.spec.kind]).run()
@@ -112,11 +134,27 @@ class Slots:
             self.land(run, claim.branch_number, QUICK_LANDING_S if claim.has_dependants else 0)
         log.info("%s/%s: %s", run, workstream, outcome, extra=about | {"verdict": outcome.verdict})
 
+    def _run_trial(self) -> None:
+        claim = None
+        try:
+            if claim := TrialClaim.take(self._holder, self._intake.info.run):
+                with self._holding(claim.lease) as held:
+                    self.take_trials()
+                    TrialRunner(self._host, held, claim).run()
+        except (Declined, *Unreachable) as error:
+            log.warning("%s", error)
+        finally:
+            with self._starting:
+                self._trial_threads.discard(threading.current_thread())
+        if claim:
+            self.land(claim.lease.run, claim.branch_number)
+            self.take_trials()
+
     def _land(self, lease: Lease) -> None:
         try:
             if first := Batch.take(lease):
                 with self._holding(lease) as held:
-                    land_all(self._host, held, first)
+                    serve_queue(self._host, held, first)
         except (Declined, *Unreachable) as error:
             log.warning("%s", error)
         finally:

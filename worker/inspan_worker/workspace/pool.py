@@ -11,7 +11,7 @@ from filelock import FileLock, Timeout
 
 from inspan_worker.files import remove
 
-Purpose = Literal["agent", "landing"]
+Purpose = Literal["agent", "landing", "merging"]
 
 
 @contextmanager

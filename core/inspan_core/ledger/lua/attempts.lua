@@ -1,13 +1,11 @@
 -- What a worker writes during an attempt, and at its end.
 
 local function log_entry(run, id, index, entry)
-  local is_new = 1
-  if entry.kind == 'fact' then
-    is_new = call('ZADD', run_key(run, 'facts', id), 'NX', now + index / 1000, entry.text)
-  elseif entry.kind == 'warning' then
-    is_new = call('SADD', run_key(run, 'warnings'), entry.text)
-  end
-  if is_new == 1 then emit(run, {kind = entry.kind, ws = id, reason = because(entry.code, entry.text)}) end
+  local reason = because(entry.code, entry.text)
+  if entry.kind == 'warning' then return warn(run, reason, id) end
+  if entry.kind == 'incident' then return incident(run, id, reason) end
+  if entry.kind == 'fact' and call('ZADD', run_key(run, 'facts', id), 'NX', now + index / 1000, entry.text) == 0 then return end
+  emit(run, {kind = entry.kind, ws = id, reason = reason})
 end
 
 -- `news` is as in news.py.
@@ -70,30 +68,16 @@ leased_operation('propose', 'additions', function(run, id, args)
 end)
 
 -- What follows from each verdict. Each is called with the run, the workstream and the outcome.
-local VERDICTS = {done = complete}
+local VERDICTS = {done = complete, land = enqueue}
 
-function VERDICTS.land(run, id) enqueue(run, id, 'waiting') end
 function VERDICTS.again(run, id, outcome) charge(run, id, outcome.reason) end
 function VERDICTS.release(run, id, outcome) move(run, id, 'ready', outcome.reason) end
 function VERDICTS.fail(run, id, outcome) fail(run, id, outcome.reason) end
 function VERDICTS.unfit(run, id, outcome) fail_as_unfit(run, id, outcome.reason) end
 
--- The branch may have been mended since the attempt found it red.
-function VERDICTS.hold(run, id, outcome)
-  local ws = read(ws_key(run, id), 'branch', 'parents')
-  local head = get(branch_key(run, ws.branch), 'head')
-  local has_moved = head and not string.find(ws.parents, head, 1, true)
-  if has_moved then
-    enqueue(run, id, 'waiting')
-  else
-    enqueue(run, id, 'held', outcome.reason)
-  end
-end
-
 function VERDICTS.ask(run, id, outcome)
   move(run, id, 'asking', outcome.reason)
   call('ZADD', key('questions'), now + outcome.wait_s * 1000, run .. ' ' .. id)
-  next_repair(run, id)
 end
 
 function VERDICTS.pause(run, id, outcome)
@@ -119,17 +103,15 @@ function VERDICTS.refused(run, id, outcome)
 end
 
 -- The verdicts after which an agent would not hear a new note.
-local LAST_WORD = {done = true, land = true, hold = true, ask = true}
+local LAST_WORD = {done = true, land = true, ask = true}
 
 -- How history.py calls an attempt that ended with each verdict. The others have failed.
-local ENDINGS = {
-  done = 'succeeded', land = 'succeeded', hold = 'held', ask = 'asked', pause = 'paused', release = 'interrupted',
-}
+local ENDINGS = {done = 'succeeded', land = 'succeeded', ask = 'asked', pause = 'paused', release = 'interrupted'}
 
 -- End an attempt. `outcome` is as in run/outcome.py. `has_spent` says that a model answered before any rate limit.
 leased_operation('finish', 'outcome news tips has_spent work? conversation? answer? output?', function(run, id, args)
   local ws, verdict = ws_key(run, id), args.outcome.verdict
-  local asked = read(ws, 'stop', 'steered')
+  local asked = read(ws, 'stop', 'stop_code', 'steered')
   record_news(run, id, args.news)
   save(run, id, args)
 
@@ -137,11 +119,12 @@ leased_operation('finish', 'outcome news tips has_spent work? conversation? answ
   fields.doing, fields.steered, fields.ending = false, false, ENDINGS[verdict] or 'failed'
   local work_stands = verdict == 'release' or args.outcome.work_stands
   if not work_stands or asked.steered then fields.finished = false end
+  fields.accepted = verdict == 'land' and not asked.steered and 1
   if verdict ~= 'pause' or args.has_spent then fields.rate_limits = false end
   write(ws, fields)
 
   if asked.stop then
-    give_up(run, id, 'cancelled', because('cancelled', asked.stop))
+    end_stopped(run, id, asked)
   elseif asked.steered and LAST_WORD[verdict] then
     move(run, id, 'ready', because('new_note', 'it has a new note'))
   else

@@ -43,7 +43,9 @@ local function describe_claim(run, id)
   claim.has_budget = ws.budget ~= nil or whole.budget ~= nil
   claim.has_dependants = call('HEXISTS', ws_key(run, id), 'dependants') == 1
   for need in words(ws.needs) do table.insert(claim.needs, describe_need(run, need)) end
-  if ws.branch then claim.branch = read(branch_key(run, ws.branch), 'branch', 'head') end
+  if not ws.branch then return claim end
+  claim.branch = read(branch_key(run, ws.branch), 'branch', 'head', 'red_base')
+  claim.is_branch_due = call('ZSCORE', key('branches', 'due'), run .. ' ' .. ws.branch) ~= false
   return claim
 end
 
@@ -70,7 +72,7 @@ local function fail_before_start(run, id, refusal)
     fail_as_unfit(run, id, because('login_refused', refusal))
     return true
   end
-  if get(ws_key(run, id), 'finished') then return false end -- only its gate is left, which costs nothing
+  if get(ws_key(run, id), 'finished') then return false end -- its agent is done, and the rest costs nothing
   local reason = overspent(run, id)
   if reason then fail(run, id, reason) end
   return reason ~= nil
@@ -106,11 +108,11 @@ end)
 
 -- Give back a claim that has a field which this worker does not know. It does not count as a start.
 leased_operation('decline_claim', 'reason', function(run, id, args)
-  local ws = read(ws_key(run, id), 'worker', 'stop')
+  local ws = read(ws_key(run, id), 'worker', 'stop', 'stop_code')
   call('SADD', run_key(run, 'declined'), ws.worker)
   write(ws_key(run, id), {ending = 'interrupted', steered = false})
   if ws.stop then
-    give_up(run, id, 'cancelled', because('cancelled', ws.stop))
+    end_stopped(run, id, ws)
   else
     move(run, id, 'ready', args.reason)
   end

@@ -3,17 +3,14 @@
 -- Functions of (run, id) that later files add. They are called as a workstream becomes done, before its dependants wake.
 local on_done = {}
 
-local function alert_branch(run, branch) call('SADD', key('branches'), run .. ' ' .. branch) end
-
--- Repairs on one branch take turns, or each would conflict with the next again. `id` has had its turn, if it had one.
-local function next_repair(run, id)
-  local branch = get(ws_key(run, id), 'branch')
-  if not branch then return end
-  local repairing = get(branch_key(run, branch), 'repairing')
-  if repairing and repairing ~= id then return end
-  local first = first_of(branch_key(run, branch, 'repairs'))
-  write(branch_key(run, branch), {repairing = first or false})
-  if first then move(run, first, 'ready', because('repair', 'to mend its work on the new head')) end
+-- Put finished work in its branch's merge queue. A gate that only one workstream has needs no look at the base any more.
+local function enqueue(run, id)
+  local ws = read(ws_key(run, id), 'branch', 'backend')
+  move(run, id, 'landing')
+  call('HSETNX', ws_key(run, id), 'queued', now)
+  call('ZADD', branch_key(run, ws.branch, 'waiting'), now, id)
+  call('HDEL', branch_key(run, ws.branch, 'base_gates'), 'sample')
+  write(branch_key(run, ws.branch), {backend = ws.backend})
 end
 
 local function waiting_dependants(run, id)
@@ -47,17 +44,15 @@ end
 local function complete(run, id)
   local ws = ws_key(run, id)
   set_blob(run, ws, 'conversation', nil)
-  write(ws, {feedback = false, note = false, conversation_backend = false, message = false})
+  write(ws, {feedback = false, note = false, conversation_backend = false, message = false, accepted = false})
   move(run, id, 'done')
   for _, react in ipairs(on_done) do react(run, id) end
-  next_repair(run, id)
   wake_dependants(run, id)
 end
 
 -- `state` is failed or cancelled.
 local function give_up(run, id, state, reason)
   move(run, id, state, reason)
-  next_repair(run, id)
   skip_dependants(run, id, state)
 end
 
@@ -67,6 +62,12 @@ local function fail(run, id, reason) give_up(run, id, 'failed', reason) end
 local function fail_as_unfit(run, id, reason)
   write(ws_key(run, id), {unfit = 1})
   fail(run, id, reason)
+end
+
+-- End a workstream whose attempt was told to stop. `ws` has its `stop`, and a `stop_code` unless that was a cancel.
+local function end_stopped(run, id, ws)
+  if ws.stop_code then return fail_as_unfit(run, id, because(ws.stop_code, ws.stop)) end
+  give_up(run, id, 'cancelled', because('cancelled', ws.stop))
 end
 
 -- Give a workstream another attempt, unless it has used them up.
@@ -111,18 +112,19 @@ end
 local function conclude(run)
   local open = count(run, 'waiting', 'ready', 'running', 'asking', 'landing')
   if open > 1 then return end
-  local stored = read(run_key(run), 'state', 'cancelled', 'publisher', 'push', 'runs_last', 'achieved')
+  local stored = read(run_key(run), 'state', 'cancelled', 'publisher', 'push', 'runs_last', 'achieved', 'only_base')
   if open == 1 then
     local last = stored.runs_last
     if last and get(ws_key(run, last), 'state') == 'waiting' then move(run, last, 'ready') end
     return
   end
-  if stored.state ~= 'running' then return end
+  if stored.state ~= 'running' or (stored.only_base and not stored.cancelled) then return end
   local workers_push = stored.publisher == 'worker' and stored.push == '1' and not stored.cancelled
   if workers_push and order_pushes(run) then return end
 
   local state = final_state(run, stored)
   write(run_key(run), {state = state, ended = now, local_worker = false})
   call('SREM', key('failover'), run)
+  close_merge_queues(run)
   emit(run, {kind = 'run', state = state})
 end

@@ -1,4 +1,4 @@
--- A lease is the right to run one workstream (its kind is 'ws') or to land on one branch ('branch').
+-- A lease is the right to run one workstream (its kind is 'ws') or one trial ('trial'), or to land on one branch ('branch').
 
 local function lease_name(run, kind, id) return run .. ' ' .. kind .. ' ' .. id end
 local function is_valid(lease) return get(run_key(lease.run, lease.kind, lease.id), 'token') == lease.token end
@@ -12,7 +12,7 @@ end
 local function revoke(run, kind, id)
   local leased = run_key(run, kind, id)
   call('HDEL', key('tokens'), get(leased, 'token') or '')
-  call('HDEL', leased, 'token', 'stop', 'reported')
+  call('HDEL', leased, 'token', 'stop', 'stop_code', 'reported')
   call('ZREM', key('leases'), lease_name(run, kind, id))
 end
 

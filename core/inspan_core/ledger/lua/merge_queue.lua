@@ -1,77 +1,104 @@
--- The merge queue. Work stays in its list until it lands or is sent back, so a worker that dies meanwhile loses nothing.
+-- The merge queue. A worker takes a branch's lease only to look at the queue and act on it: trials run under leases of
+-- their own. Work stays in the queue until it lands or is sent back, so a worker that dies meanwhile loses nothing.
 
 local MOST_CONFLICTS = 10
 local MOST_IN_BATCH = 200
-
--- Put finished work in its branch's list `waiting` or `held`.
-local function enqueue(run, id, list, reason)
-  local ws = read(ws_key(run, id), 'branch', 'backend')
-  move(run, id, 'landing', reason)
-  call('ZADD', branch_key(run, ws.branch, list), now, id)
-  write(branch_key(run, ws.branch), {backend = ws.backend})
-  if list == 'held' then next_repair(run, id) end
-  alert_branch(run, ws.branch)
-end
+local LAST_IN_LINE = 1e9
 
 -- Each lost worker quarters the batch: a smaller one is done before the next fault, and one of one shows who is to blame.
 local function batch_size(run, branch)
   return math.max(1, math.floor(MOST_IN_BATCH / 4 ^ number(branch_key(run, branch), 'crashes')))
 end
 
--- What is to be done on a branch now: 'waiting', 'held', 'publish' or nothing.
--- Held work is tried once no agent is left that could turn the branch green.
-local function next_step(run, branch)
-  if exists(branch_key(run, branch, 'waiting')) then return 'waiting' end
-  local stored = read(branch_key(run, branch), 'active', 'publish')
-  if exists(branch_key(run, branch, 'held')) then
-    if stored.active == '0' then return 'held' end
-  elseif stored.publish then
-    return 'publish'
+local function next_ids(run, branch)
+  return call('ZRANGE', branch_key(run, branch, 'waiting'), 0, batch_size(run, branch) - 1)
+end
+
+local function has_something_to_do(run, branch)
+  if get(run_key(run), 'state') ~= 'running' then return false end
+  if has_work_to_land(run, branch) or get(run_key(run), 'only_base') then return true end
+  return exists(branch_key(run, branch, 'base_gates')) or get(branch_key(run, branch), 'red_base') ~= nil
+end
+
+-- How many trials the branch may have open: what the job and its workers allow, less what its other branches have.
+local function slots_for(run, open)
+  local slots = 0
+  for _, worker in ipairs(gate_workers(run)) do slots = slots + worker.slots end
+  local others = call('ZCARD', run_key(run, 'trials', 'waiting')) + call('HLEN', run_key(run, 'gate_slots')) - open
+  return math.max(1, math.min(slots, most_gate_runs(run)) - others)
+end
+
+local function describe_trials(run, branch)
+  local rows, open = {}, 0
+  for index, trial in ipairs(trials_of(run, branch)) do
+    local row = read(trial_key(run, trial), 'plan', 'works', 'state', 'planned', 'failure', 'place')
+    row.number, row.age_ms, row.was_crowded = trial, now - row.planned, was_crowded(run, trial)
+    if row.state == 'waiting' or row.state == 'running' then open = open + 1 end
+    rows[index] = row
   end
+  return rows, open
 end
 
-local function forget_if_idle(run, branch)
-  if not next_step(run, branch) and not exists(branch_key(run, branch, 'held')) then
-    call('SREM', key('branches'), run .. ' ' .. branch)
+local function describe_batch(run, branch)
+  local batch = read(
+    branch_key(run, branch), 'branch', 'head', 'head_gates', 'alerts', 'active', 'publish', 'trial_ms', 'red_base',
+    'was_red', 'stopped')
+  batch.run = read(run_key(run), 'settings', 'crowded_greens', 'crowded_reds', 'takes_turns', 'only_base')
+  batch.gates = call('SMEMBERS', branch_key(run, branch, 'gates'))
+  batch.base_gates = call('HVALS', branch_key(run, branch, 'base_gates'))
+  batch.queued, batch.repairs = {}, {}
+  for index, id in ipairs(next_ids(run, branch)) do
+    batch.queued[index] = read(
+      ws_key(run, id), 'spec', 'work', 'start', 'parents', 'message', 'work_notes', 'reason', 'reason_code', 'queued')
   end
+  for index, id in ipairs(call('HKEYS', branch_key(run, branch, 'contested'))) do
+    batch.repairs[index] = read(ws_key(run, id), 'queued', 'reason_code')
+    batch.repairs[index].id, batch.repairs[index].files = id, get(branch_key(run, branch, 'contested'), id)
+  end
+  local open
+  batch.trials, open = describe_trials(run, branch)
+  batch.slots = slots_for(run, open)
+  return batch
 end
 
-local function next_ids(run, branch, step)
-  return call('ZRANGE', branch_key(run, branch, step), 0, batch_size(run, branch) - 1)
-end
-
--- Take or keep a branch's lease, and return its next batch. With nothing to do, or `is_leaving`, give the lease up.
-operation('next_batch', 'lease worker lease_ms is_leaving', function(args)
+-- Take or keep a branch's lease, and return its merge queue. With nothing new there, or `is_leaving`, give the lease up.
+-- `handled` is the count of alerts of the last batch, if that was dealt with; it may want another look in `again_ms`.
+operation('next_batch', 'lease worker lease_ms is_leaving handled? again_ms?', function(args)
   local run, branch = args.lease.run, args.lease.id
-  local batch = read(branch_key(run, branch), 'token', 'branch', 'head')
-  if batch.token and batch.token ~= args.lease.token then return false end
-  batch.step = next_step(run, branch)
-  if not batch.step or args.is_leaving then
+  local name, due = run .. ' ' .. branch, key('branches', 'due')
+  local stored = read(branch_key(run, branch), 'token', 'alerts')
+  if stored.token and stored.token ~= args.lease.token then return false end
+  if args.handled then write(branch_key(run, branch), {crashes = false}) end
+
+  local is_handled = args.handled and args.handled == tonumber(stored.alerts)
+  if is_handled and args.again_ms then
+    call('ZADD', due, now + args.again_ms, name)
+  elseif is_handled or not has_something_to_do(run, branch) then
+    call('ZREM', due, name)
+  end
+  local is_due = not is_handled and call('ZSCORE', due, name)
+  if not is_due or args.is_leaving or is_left_to_others(run, branch, branch_key(run, branch), args.worker) then
     revoke(run, 'branch', branch)
-    forget_if_idle(run, branch)
     return false
   end
-
   grant(args.lease, args.worker, args.lease_ms)
-  batch.settings = get(run_key(run), 'settings')
-  batch.gates = call('SMEMBERS', branch_key(run, branch, 'gates'))
-  batch.queued = {}
-  for index, id in ipairs(next_ids(run, branch, batch.step)) do
-    batch.queued[index] = read(ws_key(run, id), 'spec', 'work', 'parents', 'message', 'reason', 'reason_code')
-  end
-  return batch
+  return describe_batch(run, branch)
 end)
 
 -- Give back a batch that has a field which this worker does not know.
 leased_operation('decline_batch', 'reason', function(run, branch, args)
-  local worker, step = get(branch_key(run, branch), 'worker'), next_step(run, branch)
+  local worker = get(branch_key(run, branch), 'worker')
   call('SADD', run_key(run, 'declined'), worker)
   write(branch_key(run, branch), {['declined:' .. worker] = 1})
   revoke(run, 'branch', branch)
-  if step ~= 'waiting' then return end -- held work keeps the reason that it goes back with
-  for _, id in ipairs(next_ids(run, branch, step)) do
+  for _, id in ipairs(next_ids(run, branch)) do
     write(ws_key(run, id), {reason = args.reason.text, reason_code = args.reason.code})
   end
+end)
+
+-- For a batch that this worker cannot land. Returns {is_passed_on} if another will try.
+leased_operation('pass_batch_on', '', function(run, branch)
+  return {is_passed_on = pass_on(run, branch, branch_key(run, branch))}
 end)
 
 -- Below, each of `queued` is {id, work}: a workstream, and the commit that it had when its batch was taken.
@@ -83,59 +110,113 @@ local function are_still_queued(run, queued)
   return true
 end
 
--- Returns whether all of them still wait to land.
-leased_operation('report_landing', 'queued doing?', function(run, _, args)
-  if not are_still_queued(run, args.queued) then return false end
-  if not args.doing then return true end
+local function add_trial(run, branch, new)
+  local trial, works = call('HINCRBY', run_key(run), 'trials', 1), {}
+  for index, entry in ipairs(new.queued) do works[index] = entry.id end
+  local fields = {branch = branch, plan = new.plan, works = table.concat(works, ' '), planned = now, score = trial}
+  fields.commit, fields.gate_set, fields.careful = new.commit, new.gate_set, new.is_careful and 1
+  if new.can_wait then fields.score = LAST_IN_LINE + trial end
+  write(trial_key(run, trial), fields)
+  if new.bundle then
+    write(trial_key(run, trial), {has_bundle = 1})
+    set_blob(run, run_key(run, 'trials', 'bundles'), new.commit, new.bundle)
+    call('HINCRBY', run_key(run, 'trials', 'uses'), new.commit, 1)
+  end
+  call('ZADD', branch_key(run, branch, 'trials'), trial, trial)
+  queue_trial(run, trial)
+end
+
+-- `trial` is {queued, plan, commit, gate_set, is_careful, can_wait, bundle?}. `token` is this call's own.
+leased_operation('add_trial', 'trial token', function(run, branch, args)
+  if get(branch_key(run, branch), 'reported') == args.token then return end
+  write(branch_key(run, branch), {reported = args.token})
+  if get(run_key(run), 'state') ~= 'running' or not are_still_queued(run, args.trial.queued) then return end
+  add_trial(run, branch, args.trial)
+  offer_trials(run)
+end)
+
+leased_operation('drop_trials', 'trials', function(run, _, args)
+  for _, trial in ipairs(args.trials) do drop_trial(run, trial) end
+end)
+
+-- Each of `queued` also has the `reason` that it waits for, or none.
+leased_operation('explain_waits', 'queued', function(run, _, args)
   for _, entry in ipairs(args.queued) do
-    write(ws_key(run, entry.id), {doing = args.doing})
-    emit(run, {kind = 'note', ws = entry.id, text = args.doing})
+    if are_still_queued(run, {entry}) then move(run, entry.id, 'landing', entry.reason) end
   end
 end)
 
+-- `flake` is {trial, reason, output}: a red trial whose work has now landed.
+local function record_flake(run, flake)
+  local stored = read(trial_key(run, flake.trial), 'suspects', 'place')
+  if not stored.place then return end
+  emit(run, {kind = 'output', text = flake.output, trial = flake.trial, works = stored.suspects})
+  for id in words(stored.suspects) do
+    incident(run, id, flake.reason)
+    blame(run, id, stored.place)
+  end
+end
+
+local function take_out_of_trials(run, branch, landed)
+  for _, trial in ipairs(trials_of(run, branch)) do
+    local before, left = get(trial_key(run, trial), 'works'), {}
+    for id in words(before) do
+      if not landed[id] then table.insert(left, id) end
+    end
+    if #left == 0 and before ~= '' then drop_trial(run, trial) end
+    if #left > 0 then write(trial_key(run, trial), {works = table.concat(left, ' ')}) end
+  end
+end
+
 -- Move the branch from `old_head` to `head`, on which `gates` passed. Each of `queued` also has the `commit` that it has
--- become, and `is_gated`. There is no `bundle` where `head` is the work itself. Returns false if anything has changed.
-leased_operation('land', 'start old_head head gates queued bundle?', function(run, branch, args)
+-- become, `is_gated`, and the files `by_rule`. There is no `bundle` where `head` is the work itself.
+-- Returns false if anything has changed.
+leased_operation('land', 'start old_head head gates queued flakes bundle?', function(run, branch, args)
   local head = get(branch_key(run, branch), 'head') or args.start
   if head ~= args.old_head or not are_still_queued(run, args.queued) then return false end
   if args.bundle then set_bundle(run, args.head, args.bundle) end
-  write(branch_key(run, branch), {head = args.head, crashes = false})
-  for _, gate in ipairs(args.gates) do call('SADD', branch_key(run, branch, 'gates'), gate) end
+  write(branch_key(run, branch), {head = args.head, head_gates = cjson.encode(args.gates), crashes = false})
+  for _, gate in ipairs(args.gates) do
+    call('SADD', branch_key(run, branch, 'gates'), gate)
+    call('HDEL', branch_key(run, branch, 'base_gates'), 'gate:' .. gate)
+  end
+  for _, flake in ipairs(args.flakes) do record_flake(run, flake) end
 
+  local landed = {}
+  for _, entry in ipairs(args.queued) do landed[entry.id] = true end
+  take_out_of_trials(run, branch, landed)
   for _, entry in ipairs(args.queued) do
     if entry.work ~= args.head then set_bundle(run, entry.work, nil) end
-    local landed = {work = false, commit = entry.commit, tips = args.head}
-    if entry.is_gated then landed.verified = args.head end
-    write(ws_key(run, entry.id), landed)
+    local fields = {work = false, commit = entry.commit, tips = args.head, merged_by_rule = entry.by_rule}
+    if entry.is_gated then fields.verified = args.head end
+    write(ws_key(run, entry.id), fields)
     complete(run, entry.id)
   end
-  for _, id in ipairs(call('ZRANGE', branch_key(run, branch, 'held'), 0, -1)) do enqueue(run, id, 'waiting') end
   conclude(run)
 end)
 
-local function send_to_repair(run, branch, id, reason)
+-- `files` is JSON: those in conflict. Newer work that changes them waits until this has landed.
+local function send_to_repair(run, branch, id, reason, files)
   if call('HINCRBY', ws_key(run, id), 'conflicts', 1) >= MOST_CONFLICTS then return fail(run, id, reason) end
   incident(run, id, reason)
-  move(run, id, 'waiting', reason)
-  call('ZADD', branch_key(run, branch, 'repairs'), now, id)
-  next_repair(run, id)
+  write(branch_key(run, branch, 'contested'), {[id] = files})
+  move(run, id, 'ready', reason)
 end
 
--- `outcome` is as in run/outcome.py, and `gate_run` is the {subject, output} of the one that it goes back for.
-leased_operation('send_back', 'entry outcome gate_run?', function(run, branch, args)
+-- `outcome` is as in run/outcome.py, and `gate_run` is the {place, output} of the one that it goes back for.
+leased_operation('send_back', 'entry outcome gate_run? files?', function(run, branch, args)
   if not are_still_queued(run, {args.entry}) then return end
   local id, verdict, reason = args.entry.id, args.outcome.verdict, args.outcome.reason
   write(ws_key(run, id), {feedback = args.outcome.feedback})
+  if not args.outcome.work_stands then write(ws_key(run, id), {accepted = false}) end
   if args.gate_run then
-    blame(run, id, get(run_key(run, 'gate_runs', 'clean'), args.gate_run.subject))
+    blame(run, id, args.gate_run.place)
     emit(run, {kind = 'output', ws = id, text = args.gate_run.output})
   end
-  if verdict == 'hold' then
-    enqueue(run, id, 'held', reason)
-  elseif verdict == 'again' then
+  if verdict == 'again' then
     charge(run, id, reason)
   elseif verdict == 'repair' then
-    send_to_repair(run, branch, id, reason)
+    send_to_repair(run, branch, id, reason, args.files)
   elseif verdict == 'unfit' then
     fail_as_unfit(run, id, reason)
   else

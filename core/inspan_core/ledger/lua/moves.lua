@@ -3,11 +3,11 @@
 -- From each state, the states that may follow. docs/architecture.md draws the same.
 local LEGAL_MOVES = {
   new = 'waiting ready',
-  waiting = 'ready skipped cancelled',
+  waiting = 'ready landing failed skipped cancelled',
   ready = 'ready running failed cancelled',
   running = 'ready asking landing done failed cancelled',
-  asking = 'ready cancelled',
-  landing = 'landing waiting ready done failed cancelled',
+  asking = 'ready failed cancelled',
+  landing = 'landing ready done failed cancelled',
   done = '',
   failed = 'waiting',
   skipped = 'waiting',
@@ -16,18 +16,27 @@ local LEGAL_MOVES = {
 local ENDED = {done = true, failed = true, skipped = true, cancelled = true}
 local ACTIVE = {ready = true, running = true, asking = true}
 
-local function leave_indexes(run, id, ws)
+local function leave_indexes(run, id, ws, state)
   if ws.state == 'ready' then
     withdraw(run, id, ws.backend)
   elseif ws.state == 'running' then
     revoke(run, 'ws', id)
+    if exists(run_key(run, 'gate_slots')) then free_gate_slot(run, 'ws ' .. id) end
   elseif ws.state == 'asking' then
     call('ZREM', key('questions'), run .. ' ' .. id)
-  elseif ws.state == 'landing' then
+  elseif ws.state == 'landing' and state ~= 'landing' then
     call('ZREM', branch_key(run, ws.branch, 'waiting'), id)
-    call('ZREM', branch_key(run, ws.branch, 'held'), id)
-  elseif ws.state == 'waiting' and ws.branch then
-    call('ZREM', branch_key(run, ws.branch, 'repairs'), id)
+    if state ~= 'done' then drop_trials_with(run, ws.branch, id) end
+  end
+end
+
+-- What a merge queue does next depends on its work, on the repairs that it waits for, and on whether agents are left.
+local function tell_branch(run, id, ws, state)
+  if state == 'landing' and ws.state == 'landing' then return end
+  if ENDED[state] or state == 'asking' then call('HDEL', branch_key(run, ws.branch, 'contested'), id) end
+  local has_stopped = ws.state and not ACTIVE[state] or state == 'asking'
+  if ws.state == 'landing' or state == 'landing' or (has_stopped and has_work_to_land(run, ws.branch)) then
+    alert_branch(run, ws.branch)
   end
 end
 
@@ -48,7 +57,7 @@ local function move(run, id, state, reason)
   if not string.find(LEGAL_MOVES[from], state, 1, true) then
     error(run .. '/' .. id .. ' cannot move from ' .. from .. ' to ' .. state)
   end
-  leave_indexes(run, id, ws)
+  leave_indexes(run, id, ws, state)
 
   local attempt
   if state == 'running' then attempt = count_start(run, id, ws) end
@@ -59,6 +68,7 @@ local function move(run, id, state, reason)
   if ENDED[state] then fields.ended = now end
   write(ws_key(run, id), fields)
   recount(run, ws, state)
+  if ws.branch then tell_branch(run, id, ws, state) end
 
   if state == 'ready' then offer(run, id, ws, reason) end
   emit(run, {kind = 'state', ws = id, state = state, reason = reason, attempt = attempt})

@@ -4,8 +4,8 @@ local MOST_CRASHES = 4
 local GRACE_MS = 3000
 
 local function reap_attempt(run, id)
-  local ws = read(ws_key(run, id), 'stop', 'worker', 'steered')
-  if ws.stop then return give_up(run, id, 'cancelled', because('cancelled', ws.stop)) end
+  local ws = read(ws_key(run, id), 'stop', 'stop_code', 'worker', 'steered')
+  if ws.stop then return end_stopped(run, id, ws) end
   local reason = because('worker_lost', 'its worker ' .. ws.worker .. ' was lost')
   incident(run, id, reason)
   if ws.steered then write(ws_key(run, id), {steered = false, finished = false}) end
@@ -18,14 +18,13 @@ local function reap_landing(run, branch)
   revoke(run, 'branch', branch)
   local was_alone = batch_size(run, branch) == 1
   local crashes = call('HINCRBY', branch_key(run, branch), 'crashes', 1)
-  local step = next_step(run, branch)
-  if not step or not was_alone or crashes < 2 * MOST_CRASHES then return end
-  local first = first_of(branch_key(run, branch, step))
-  if first then
-    write(branch_key(run, branch), {crashes = false})
-    fail(run, first, because('kills_workers', crashes .. ' workers in a row were lost while landing it'))
-  end
+  local first = first_of(branch_key(run, branch, 'waiting'))
+  if not first or not was_alone or crashes < 2 * MOST_CRASHES then return end
+  write(branch_key(run, branch), {crashes = false})
+  fail(run, first, because('kills_workers', crashes .. ' workers in a row were lost while landing it'))
 end
+
+local REAPERS = {ws = reap_attempt, trial = reap_trial, branch = reap_landing}
 
 local function forget_worker(worker)
   call('HDEL', key('workers'), worker)
@@ -44,11 +43,7 @@ local function reap(lease_ms)
 
   for _, name in ipairs(due_in(key('leases'))) do
     local run, kind, id = string.match(name, '(%S+) (%S+) (%S+)')
-    if kind == 'ws' then
-      reap_attempt(run, id)
-    else
-      reap_landing(run, id)
-    end
+    if call('ZSCORE', key('leases'), name) then REAPERS[kind](run, id) end -- a run that has ended takes its trials along
     conclude(run)
   end
   for _, worker in ipairs(due_in(key('workers', 'alive'))) do forget_worker(worker) end

@@ -9,7 +9,20 @@ local function watch_routes(run)
   if get(run_key(run), 'fails_over') then call('SADD', key('failover'), run) end
 end
 
--- Each row is {id, fields}, as job/rows.py makes it.
+-- `gates` maps the fields of the branch's `base_gates` to their values.
+local function gate_base(run, branch, backend, gates)
+  write(branch_key(run, branch, 'base_gates'), gates)
+  call('HSETNX', branch_key(run, branch), 'backend', backend)
+  alert_branch(run, branch)
+end
+
+-- Each row is {id, fields, base_gates?}, as job/rows.py makes it. A run of `check --gate` takes only their gates.
+local function add_base_gates(run, rows)
+  for _, row in ipairs(rows) do
+    if row.base_gates then gate_base(run, row.fields.branch, row.fields.backend, row.base_gates) end
+  end
+end
+
 local function add_workstreams(run, rows)
   local last = get(run_key(run), 'runs_last')
   for _, row in ipairs(rows) do
@@ -30,6 +43,7 @@ local function reopen(run)
   for branch = 1, branch_count(run) do write(branch_key(run, branch), {published = false}) end
   for backend in words(get(run_key(run), 'backends')) do write(run_key(run), {['refused:' .. backend] = false}) end
   watch_routes(run)
+  forget_reds(run)
   emit(run, {kind = 'run', state = 'running'})
 end
 
@@ -54,7 +68,8 @@ operation('submit', 'run token fingerprint job fields branches workstreams files
   set_files(run, args.files)
   for number, branch in ipairs(args.branches) do write(branch_key(run, number), {branch = branch}) end
   watch_routes(run)
-  add_workstreams(run, args.workstreams)
+  add_base_gates(run, args.workstreams)
+  if not args.fields.only_base then add_workstreams(run, args.workstreams) end
   return true
 end)
 
@@ -62,6 +77,8 @@ local function gain_additions(run, id)
   local additions = cjson.decode(get(ws_key(run, id), 'additions'))
   write(ws_key(run, id), {additions = false})
   write(run_key(run), additions.fields)
+  if additions.fields.settings then forget_reds(run) end
+  add_base_gates(run, additions.workstreams)
   add_workstreams(run, additions.workstreams)
 end
 
@@ -79,7 +96,21 @@ operation('approve', 'run id', function(args)
   return true
 end)
 
--- Returns the run, its branches, the workstreams `ids` or all, and the last event that they reflect.
+local function open_trials(run)
+  local trials = call('ZRANGE', run_key(run, 'trials', 'waiting'), 0, -1)
+  for _, holder in ipairs(call('HKEYS', run_key(run, 'gate_slots'))) do
+    trials[#trials + 1] = string.match(holder, '^trial (%d+)')
+  end
+  local rows = {}
+  for _, trial in ipairs(trials) do
+    local row = read(trial_key(run, trial), 'works', 'state', 'worker', 'command', 'careful', 'stop')
+    row.number = trial
+    if not row.stop then table.insert(rows, row) end
+  end
+  return rows
+end
+
+-- Returns the run, its branches and open trials, the workstreams `ids` or all, and the last event that they reflect.
 operation('read', 'run ids?', function(args)
   local run = read(run_key(args.run), 'state', 'created', 'ended', 'cost', 'branches', 'settings', 'push', 'pr')
   if not run.state then return false end
@@ -91,7 +122,7 @@ operation('read', 'run ids?', function(args)
     local row = read(
       ws_key(args.run, id), 'title', 'gates', 'needs', 'branch', 'state', 'reason', 'reason_code', 'backend', 'worker',
       'doing', 'starts', 'started', 'ended', 'unfit', 'incidents', 'cost', 'unpriced', 'tokens', 'subscription', 'work',
-      'start', 'fetched', 'commit', 'verified', 'answer', 'output', 'saved:changed_checks')
+      'start', 'fetched', 'commit', 'verified', 'answer', 'output', 'saved:changed_checks', 'merged_by_rule')
     row.id = id
     row.facts = call('ZRANGE', run_key(args.run, 'facts', id), 0, -1)
     rows[index] = row
@@ -99,7 +130,7 @@ operation('read', 'run ids?', function(args)
   local cursor = '0'
   local last = call('XREVRANGE', run_key(args.run, 'states'), '+', '-', 'COUNT', 1)[1]
   if last then cursor = last[1] end
-  return {run = run, branches = branches, rows = rows, cursor = cursor}
+  return {run = run, branches = branches, rows = rows, trials = open_trials(args.run), cursor = cursor}
 end)
 
 -- Returns the backends of a running run, and for each whether the run has a worker of its own for it.
@@ -120,8 +151,8 @@ operation('delete', 'run', function(args)
     call('UNLINK', ws_key(run, id), run_key(run, 'facts', id))
   end
   for branch = 1, branch_count(run) do
-    call('UNLINK', branch_key(run, branch), branch_key(run, branch, 'gates'))
-    call('SREM', key('branches'), run .. ' ' .. branch)
+    revoke(run, 'branch', branch)
+    call('UNLINK', branch_key(run, branch), branch_key(run, branch, 'gates'), branch_key(run, branch, 'base_gates'))
   end
   for backend in words(stored.backends) do
     for _, kombus_prefix in ipairs({'', '_kombu.binding.', '_kombu.binding_permanent.'}) do
@@ -129,10 +160,10 @@ operation('delete', 'run', function(args)
     end
   end
   for _, name in ipairs(call('HKEYS', run_key(run, 'blobs'))) do call('UNLINK', run_key(run, 'blob', name)) end
-  for name in words('ids events states warnings declined blobs bundles files signed') do
+  for name in words('ids events states warnings declined blobs bundles files signed side_by_side gate_runs') do
     call('UNLINK', run_key(run, name))
   end
-  call('UNLINK', run_key(run, 'gate_runs'), run_key(run, 'gate_runs', 'clean'), run_key(run, 'gate_runs', 'blamed'))
+  for name in words('green red seconds blamed') do call('UNLINK', run_key(run, 'gate_runs', name)) end
   if get(key('jobs'), stored.fingerprint) == run then call('HDEL', key('jobs'), stored.fingerprint) end
   call('UNLINK', run_key(run))
   call('ZREM', key('runs', 'all'), run)

@@ -17,6 +17,10 @@
 --     cost, budget                       in US dollars
 --     push, pr, publisher                0 or 1; empty, ready or draft; who pushes: client or worker
 --     runs_last, ask_first, achieved     of a goal: the W that waits for all others to end, and two flags
+--     trials, last_green                 how many have been planned; JSON: where and when the last green one ran
+--     crowded_greens, crowded_reds       how those ended that ran beside one that they may collide with
+--     takes_turns                        flag: its gates have collided
+--     only_base                          of `check --gate`: how many branches have no findings yet
 --     local_worker, local_worker_pid     in local mode, the run's own worker
 --     slots, local:B, refused:B          its slots; flag: it serves B; why B's login was refused there
 --   run:R:ids                    list    W, in the job's order
@@ -30,7 +34,8 @@
 --     reason, reason_code                why it is in that state
 --     backend, worker, token             of its latest attempt; `token` only while that has its lease
 --     doing, reported                    what it is busy with; the token of the last report, so that a repeat is known
---     stop, steered                      why the running attempt has to stop for good; flag: it has a new note
+--     stop, stop_code, steered           why the running attempt has to stop for good; its code, unless that is a cancel;
+--                                        flag: it has a new note
 --     ending                             how the attempt ended, until the move that follows has counted it
 --     starts, charged                    how many attempts it has had, and how many of them count against `attempts`
 --     crashes, conflicts, rate_limits    lost workers; repairs; rate limits in a row
@@ -39,18 +44,20 @@
 --     incidents                          one line for each: its code, a space, its text
 --     feedback, note                     what the next attempt is told: by inspan, and by the user
 --     conversation, conversation_backend its blob, and the B that can resume it
---     finished                           JSON: the answer and output of an agent that is done but for the gate
+--     finished                           JSON: the answer and output of an agent whose attempt was cut short after it
+--     accepted, queued                   flag: only landing is left to do; when it first came to the merge queue
 --     work, start, parents, message      its commit that has not landed, what that is compared with, and how it is made
 --     work_notes                         what goes with that from one attempt to the next, as in run/work.py
 --     fetched                            the `work` that `inspan fetch` has put on a branch
 --     answer, output, tips               its last words; the same as JSON; the commits that dependants build on
 --     commit, verified                   its commit on the branch; the commit that its gates passed on
+--     merged_by_rule                     JSON: the files that a rule merged on its way there
 --     memory                             the namespace that its pending facts are for
 --     additions                          JSON: the workstreams and fields that the run gains when it is done
 --     saved:NAME                         what an attempt leaves for the next, such as a recipe's finished steps
 --     saved:changed_checks               JSON: the checks that its work changes, with a second agent's approval
 --   run:R:facts:W                zset    the facts that it learned, by time
---   run:R:events                 stream  all that happened: kind, ws, text, state, code, attempt
+--   run:R:events                 stream  all that happened: kind, ws, text, state, code, attempt, trial, works
 --   run:R:states                 stream  the same entries under the same ids, without what agents and commands printed
 --   run:R:warnings               set     the warnings that have been given
 --   run:R:declined               set     the workers that have met a field of this run that they do not know
@@ -58,22 +65,47 @@
 --   run:R:files                  hash    "SOURCE/PATH" -> the blob of a file of workspace.copy
 --   run:R:signed                 hash    commit -> its signed twin
 --   run:R:gate_runs              list    JSON: PastGateRun
---   run:R:gate_runs:clean        hash    tree, gate and setup -> the place in that list of a run in a clean checkout
---   run:R:gate_runs:blamed       hash    W -> the places of those that it went back for
+--   run:R:gate_runs:green        hash    tree, gate and setup -> the place in that list of a trial's green run
+--   run:R:gate_runs:red          hash    the same for a red one, until a retry
+--   run:R:gate_runs:seconds      hash    a gate -> its longest green run
+--   run:R:gate_runs:blamed       hash    W -> the places of those that were red with its work: it went back, or they flaked
 --
 -- BRANCHES
 --   run:R:branch:N               hash
---     branch, head                       JSON: Branch; its last commit, once work has landed
---     token, worker, crashes             its lease; how many workers in a row were lost while they landed
---     reported                           the token of the last gate run that was recorded
---     backend, declined:WORKER           the B whose workers land here; flag: that worker cannot read what waits
---     active, repairing                  how many of its workstreams may yet change it; the W whose turn it is to repair
+--     branch, head, head_gates           JSON: Branch; its last commit, once work has landed; JSON: the gates that passed
+--     token, worker, crashes             its lease; how many workers in a row were lost while they had it
+--     alerts, reported                   how often its queue has changed; the token of the last trial that was added
+--     tried, tried:WORKER                how many workers could not land here; a flag for each
+--     backend, declined:WORKER           the B that its trials count for; flag: that worker cannot read what waits
+--     active, trial_ms                   how many of its workstreams may yet change it; how long its last green trial took
+--     red_base, was_red                  the places of the gate runs that are red on its head; flag: there have been some
+--     stopped, findings                  flag: a gate cannot run on its base; JSON: what `check --gate` has found
 --     publish, published, delivery       flag: a worker is to push; the head that it pushed; JSON: BranchResult
 --   run:R:branch:N:waiting       zset    W to land, by time
---   run:R:branch:N:held          zset    W whose shared gate is red on the head too
---   run:R:branch:N:repairs       zset    W that wait for their turn to mend a conflict
+--   run:R:branch:N:contested     hash    W under repair -> JSON: the files that it had conflicts in
 --   run:R:branch:N:gates         set     the gates of all that has landed, as Gate stores them
---   branches                     set     "R N" that may have something to land
+--   run:R:branch:N:base_gates    hash    "gate:GATE" or "sample" -> JSON: BaseGate, until it has been green
+--   run:R:branch:N:trials        zset    T that the planner has use for
+--   branches:due                 zset    "R N", by when a worker is to look at its merge queue
+--
+-- TRIALS. T is the number of one.
+--   run:R:trial:T                hash
+--     branch, plan, works                N; JSON: TrialPlan; each W in it that has not landed
+--     commit, has_bundle                 what it tries; flag: that is no work's own commit, and no head
+--     gate_set, careful                  a name for its gates; flag: it runs beside none that it may collide with
+--     state, score                       waiting, running, green or red; its place among those that wait
+--     planned, offered, started          three times: the last two are anew for each worker
+--     token, worker, stop, crashes       its lease; why it has to stop; how many workers were lost with it
+--     tried, tried:WORKER                how many workers failed at it, perhaps for their own want; a flag for each
+--     command, reported, place           what runs now; the token of its last gate run, and that one's place
+--     beside_same, beside_other          flags: at the same time there ran the same gates, or other ones
+--     failure, suspects                  JSON: TrialFailure; its `works` when it ended
+--   run:R:trials:waiting         zset    T, the next to start first
+--   run:R:trials:bundles         hash    commit -> the blob of its git bundle
+--   run:R:trials:uses            hash    commit -> how many trials need that
+--   run:R:gate_slots             hash    "trial T" or "ws W" -> JSON: its gate_set, and whether it is careful
+--   run:R:side_by_side           set     each gate_set that is known not to collide with itself
+--   gating                       set     R with a trial that waits or runs
 --
 -- BLOBS. OWNER is run:R, or repo:SOURCE for what outlasts a run: the bundles of bases, and Git LFS files.
 --   OWNER:blob:NAME              list    the content, in chunks. It expires unless something names it
@@ -86,8 +118,8 @@
 --   ready:B                      set     R with work for any worker of B
 --   ready:B:R                    zset    W, best first
 --   celery:QUEUE                 list    wake-ups, for queue B, or B@R where R has a worker of its own
---   leases                       zset    "R ws W" and "R branch N", by expiry
---   tokens                       hash    the token of a running attempt -> "R W"
+--   leases                       zset    "R ws W", "R trial T" and "R branch N", by expiry
+--   tokens                       hash    the token of a running attempt or trial -> "R W" or "R T"
 --   questions                    zset    "R W", by the time that their question lapses
 --   paused                       zset    B, by the end of its rate limit
 --   served                       zset    B, by when the last standing worker for it expires

@@ -20,7 +20,7 @@ end
 local function add_note(run, id, text)
   local earlier = get(ws_key(run, id), 'note')
   if earlier then text = earlier .. '\n\n' .. text end
-  write(ws_key(run, id), {note = text, finished = false})
+  write(ws_key(run, id), {note = text, finished = false, accepted = false})
 end
 
 -- Answer a workstream's question, or steer it. Returns its state if it is too late for that.
@@ -43,7 +43,7 @@ run_operation('cancel', 'ids? text', function(run, args)
   for _, id in ipairs(args.ids or all_ids(run)) do
     local state = get(ws_key(run, id), 'state')
     if state == 'running' then
-      interrupt(run, id, {stop = args.text, reason = 'stopping', reason_code = 'stopping'})
+      interrupt(run, id, {stop = args.text, stop_code = false, reason = 'stopping', reason_code = 'stopping'})
     elseif not ENDED[state] then
       move(run, id, 'cancelled', because('cancelled', args.text))
       table.insert(cancelled, id)
@@ -51,13 +51,9 @@ run_operation('cancel', 'ids? text', function(run, args)
   end
   if args.ids then
     -- Only now, so that what was cancelled together is not shown as skipped.
-    for _, id in ipairs(cancelled) do
-      next_repair(run, id)
-      skip_dependants(run, id, 'cancelled')
-    end
-  else
-    if get(run_key(run), 'state') == 'running' then write(run_key(run), {cancelled = 1}) end
-    for branch = 1, branch_count(run) do write(branch_key(run, branch), {repairing = false}) end
+    for _, id in ipairs(cancelled) do skip_dependants(run, id, 'cancelled') end
+  elseif get(run_key(run), 'state') == 'running' then
+    write(run_key(run), {cancelled = 1})
   end
   conclude(run)
 end)
@@ -91,6 +87,7 @@ local function to_retry(run, ids)
 end
 
 -- Count each waiting workstream's needs anew. One may need another that is not retried, and is then skipped again.
+-- Work that had finished goes straight to its merge queue.
 local function wait_for_needs(run, ids)
   local last, obstacles = get(run_key(run), 'runs_last'), {}
   for _, id in ipairs(ids) do
@@ -101,7 +98,11 @@ local function wait_for_needs(run, ids)
       if NOT_DONE[state] then obstacles[need] = state end
     end
     write(ws_key(run, id), {unmet = unmet})
-    if unmet == 0 and id ~= last then move(run, id, 'ready') end
+    if get(ws_key(run, id), 'accepted') then
+      enqueue(run, id)
+    elseif unmet == 0 and id ~= last then
+      move(run, id, 'ready')
+    end
   end
   for id, state in pairs(obstacles) do skip_dependants(run, id, state) end
 end
@@ -128,7 +129,8 @@ run_operation('retry', 'ids? note?', function(run, args)
 end)
 
 -- What is left out stays as it is.
-run_operation('set_wishes', 'push? pr? publisher? slots? budget?', function(run, args)
+run_operation('set_wishes', 'push? pr? publisher? slots? budget? settings?', function(run, args)
+  write(run_key(run), {settings = args.settings})
   write(run_key(run), {push = args.push, pr = args.pr, publisher = args.publisher, slots = args.slots, budget = args.budget})
 end)
 

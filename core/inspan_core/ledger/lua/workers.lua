@@ -56,24 +56,14 @@ local function mend_wakeups(args)
   end
 end
 
-local function is_this_workers_to_land(args, run, branch, backend)
-  if not set_of(args.backends)[backend] then return false end
-  if get(branch_key(run, branch), 'declined:' .. args.worker) then return false end
-  if args.run then return args.run == run end
-  return not is_local(run, backend)
-end
-
--- Return {run, branch} for each branch that has something to do and no worker doing it.
+-- Return {run, branch} for each branch whose merge queue wants a look, and has no worker at it.
 local function branches_to_land(args)
   local found = {}
-  for _, name in ipairs(call('SMEMBERS', key('branches'))) do
+  for _, name in ipairs(due_in(key('branches', 'due'))) do
     local run, branch = string.match(name, '(%S+) (%S+)')
-    local stored = read(branch_key(run, branch), 'token', 'backend')
-    if not stored.token then
-      forget_if_idle(run, branch)
-      if next_step(run, branch) and is_this_workers_to_land(args, run, branch, stored.backend) then
-        table.insert(found, {run, branch})
-      end
+    local leased = branch_key(run, branch)
+    if not get(leased, 'token') and works_for(run, args.run) and not is_left_to_others(run, branch, leased, args.worker) then
+      table.insert(found, {run, branch})
     end
   end
   return found
@@ -91,8 +81,9 @@ local function slots_wished(args)
   call('HDEL', key('workers', 'slots'), args.worker)
 end
 
--- `info` is JSON: WorkerInfo. `backends` are those that it takes work for now, and `run` is given by a run's own worker.
-operation('heartbeat', 'worker lease_ms info backends slots leases run?', function(args)
+-- `info` is JSON: WorkerInfo. `backends` are those that it takes work for now, `has_room` is about its disk and memory,
+-- and `run` is given by a run's own worker.
+operation('heartbeat', 'worker lease_ms info backends slots leases has_room run?', function(args)
   call('HSET', key('workers'), args.worker, args.info)
   call('ZADD', key('workers', 'alive'), now + args.lease_ms, args.worker)
   call('DEL', key('refused', args.worker))
@@ -104,9 +95,11 @@ operation('heartbeat', 'worker lease_ms info backends slots leases run?', functi
 
   orders.slots = slots_wished(args)
   orders.is_dismissed = is_dismissed(args)
-  if not orders.is_dismissed then
-    mend_wakeups(args)
+  if orders.is_dismissed then return orders end
+  mend_wakeups(args)
+  if args.has_room then
     orders.branches = branches_to_land(args)
+    orders.has_trial = next_trial(args.worker, args.run) ~= nil
   end
   return orders
 end)

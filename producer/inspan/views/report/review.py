@@ -49,9 +49,14 @@ def _doubts(workstream: WorkstreamResult, change: Change, reds: int) -> Iterator
         yield 4, "no gate checked it"
     if "question_lapsed" in workstream.incident_codes:
         yield 4, "it guessed the answer to its own question"
+    if "flaky" in workstream.incident_codes:
+        yield 4, "its gate was red once, and then green with the same work"
+        reds -= workstream.incident_codes.count("flaky")
     if "conflict" in workstream.incident_codes:
         yield 2, "it resolved a conflict"
+    if workstream.merged_by_rule:
+        yield 1, f"a rule merged it with other work ({few(workstream.merged_by_rule, 3)})"
     if change.added + change.removed >= LARGE_LINES:
         yield 2, "it is large"
-    if reds:
+    if reds > 0:
         yield 1, f"its gate was red {'once' if reds == 1 else f'{reds} times'}"

@@ -60,7 +60,8 @@ class RecipePlayer:
         try:
             context = await self._recipe(self._top, given | spec.context, [], is_alone=True)
         except (StepFailed, InputError) as error:
-            feedback = prompt("step-failed", problem=str(error))  # for the agent, if the user retries
+            printed = error.printed if isinstance(error, StepFailed) else ""
+            feedback = prompt("step-failed", problem=f"{error}\n\n{printed}".strip())  # for the agent, on a retry
             raise Stop(Outcome.of("fail", "recipe_failed", f"the recipe {self._top.name}: {error}", feedback)) from None
         named = context.get(self._top.output) if isinstance(self._top.output, str) else None
         return Done(self._answer if named is None else conditions.text_of(named))
@@ -137,7 +138,7 @@ class RecipePlayer:
             if not step.may_fail:
                 if step.kind == "recipe":  # the inner step has named itself
                     raise
-                raise StepFailed(f"step {key}: {error}") from None
+                raise StepFailed(f"step {key}: {error}", printed=error.printed) from None
             self._log.write("note", f"Step {key} failed, and the recipe goes on: {error}")
             output, update = error.output, self._result(step, error.output)
         if not step.approves:  # an approval is of one diff, so each attempt asks again

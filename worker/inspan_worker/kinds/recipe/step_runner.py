@@ -34,9 +34,11 @@ prompt = partial(prompts.fill, Path(__file__).parent / "prompts")
 
 
 class StepFailed(InspanError):
-    def __init__(self, message: str, output: str = "") -> None:
+    def __init__(self, message: str, output: str = "", printed: str = "") -> None:
         super().__init__(message)
         self.output = output
+        self.printed = printed
+        """The first failure and the end of its stdout and stderr."""
 
 
 class StepRunner:
@@ -68,14 +70,21 @@ class StepRunner:
         script.write_text(templates.script(text, context), errors="replace")
         bash = find_bash()
         argv = [bash.path if bash else "bash", str(script)]
+        transcript = self._log.new_transcript()
+
+        def hear(chunk: bytes) -> None:
+            self._log.stir()
+            transcript.add(chunk)
+
         finished = await self._guard.run(
-            argv, timeout_s=step.timeout if step else None, split_stderr=True, on_output=self._log.stir
+            argv, timeout_s=step.timeout if step else None, split_stderr=True, on_output=hear, on_stderr=hear
         )
-        self._log.write("output", plain(finished.output + finished.stderr))
+        printed = transcript.finish()
+        self._log.write("output", printed)
         if finished.status != 0:
             first_line = command.strip().partition("\n")[0][:80]
             problem = summarise(first_line, finished.status, plain(finished.stderr or finished.output))
-            raise StepFailed(problem, finished.output.strip())
+            raise StepFailed(problem, finished.output.strip(), printed)
         if finished.dropped_bytes and step and step.output:
             raise StepFailed("its output is longer than 256 KB. Write that much to a file")
         return finished.output.strip()

@@ -1,4 +1,4 @@
-"""What follows when an error ends an attempt."""
+"""What follows when an error ends an attempt or a trial."""
 
 import errno
 import logging
@@ -45,7 +45,7 @@ def blame_full_disk(outcome: Outcome, worker: str, *, was_full: bool) -> Outcome
 
     So the disk is measured.
     """
-    if not outcome.reason or outcome.verdict not in ("again", "hold", "fail", "unfit"):
+    if not outcome.reason or outcome.verdict not in ("again", "fail", "unfit"):
         return outcome
     if outcome.reason.code != "disk_full" and not was_full:
         return outcome

@@ -1,0 +1,73 @@
+-- How many gate runs of a run may go at once, and which may go side by side.
+
+local function most_gate_runs(run)
+  if get(run_key(run), 'takes_turns') then return 1 end
+  return tonumber(cjson.decode(get(run_key(run), 'settings')).gate_slots) or math.huge
+end
+
+-- Two green runs of the same gates, in step on one worker, show that those gates do not collide.
+local IN_STEP_SHARE = 0.1
+local SHORTEST_PROOF_MS = 500
+
+local function note_green(run, trial, gates_ms)
+  if gates_ms < SHORTEST_PROOF_MS then return end
+  local this = {gates = trial.gate_set, worker = trial.worker, began = now - gates_ms, ended = now}
+  local last = cjson.decode(get(run_key(run), 'last_green') or '{}')
+  write(run_key(run), {last_green = cjson.encode(this)})
+  if last.gates ~= this.gates or last.worker ~= this.worker then return end
+  if math.max(math.abs(this.began - last.began), now - last.ended) <= IN_STEP_SHARE * gates_ms then
+    call('SADD', run_key(run, 'side_by_side'), trial.gate_set)
+  end
+end
+
+local function may_collide(run, one, other)
+  return one.gate_set ~= other.gate_set or call('SISMEMBER', run_key(run, 'side_by_side'), one.gate_set or '') == 0
+end
+
+-- `wanted` is {gate_set?, careful?}. A careful run goes beside none that it may collide with.
+local function has_gate_slot(run, wanted)
+  local taken = call('HVALS', run_key(run, 'gate_slots'))
+  if #taken >= most_gate_runs(run) then return false end
+  for _, stored in ipairs(taken) do
+    local other = cjson.decode(stored)
+    if (wanted.careful or other.careful) and may_collide(run, wanted, other) then return false end
+  end
+  return true
+end
+
+local function mark_crowded(run, holder, field)
+  local trial = string.match(holder, '^trial (%d+)')
+  if trial then write(trial_key(run, trial), {[field] = 1}) end
+end
+
+-- Whether a trial ran beside one that it may collide with, by all that is known now.
+local function was_crowded(run, trial)
+  local stored = read(trial_key(run, trial), 'gate_set', 'beside_same', 'beside_other')
+  return stored.beside_other ~= nil or (stored.beside_same ~= nil and may_collide(run, stored, stored))
+end
+
+local function take_gate_slot(run, holder, wanted)
+  local slots = run_key(run, 'gate_slots')
+  for _, neighbour in ipairs(call('HKEYS', slots)) do
+    local field = 'beside_other'
+    if wanted.gate_set == cjson.decode(get(slots, neighbour)).gate_set then field = 'beside_same' end
+    mark_crowded(run, holder, field)
+    mark_crowded(run, neighbour, field)
+  end
+  write(slots, {[holder] = cjson.encode({gate_set = wanted.gate_set, careful = wanted.careful})})
+end
+
+-- For a workstream with nothing to land, whose gates run in its attempt. It has the slot until that ends.
+leased_operation('ask_for_gate_slot', '', function(run, id)
+  if get(run_key(run, 'gate_slots'), 'ws ' .. id) then return {is_granted = true} end
+  local next_trial = first_of(run_key(run, 'trials', 'waiting'))
+  if next_trial and get(trial_key(run, next_trial), 'careful') then return {} end -- or it might never be alone
+  if not has_gate_slot(run, {}) then return {} end
+  take_gate_slot(run, 'ws ' .. id, {})
+  return {is_granted = true}
+end)
+
+leased_operation('take_turns', '', function(run)
+  write(run_key(run), {takes_turns = 1})
+  warn(run, because('gates_collide', 'Gates that were red side by side are green alone, so they now take turns.'))
+end)

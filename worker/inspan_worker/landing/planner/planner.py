@@ -1,0 +1,142 @@
+"""From a merge queue to the next thing to do with it."""
+
+from collections.abc import Iterator
+
+from inspan_core.run.gate import Gate
+from inspan_worker.landing.planner.baseline import Baseline
+from inspan_worker.landing.planner.blame import Accusation
+from inspan_worker.landing.planner.collisions import crowded_reds, have_collided
+from inspan_worker.landing.planner.evidence import Evidence
+from inspan_worker.landing.planner.held import HeldWork
+from inspan_worker.landing.planner.line import Line, next_line
+from inspan_worker.landing.planner.plan import Plan, Wish
+from inspan_worker.landing.planner.queue import Queue, Trial
+from inspan_worker.landing.planner.search import parts_of, suspects_of
+
+
+def plan(queue: Queue) -> Plan:
+    """A plan that drops trials and starts none is followed by another."""
+    return _Planner(queue).plan()
+
+
+class _Planner:
+    def __init__(self, queue: Queue) -> None:
+        self._queue = queue
+        self._baseline = baseline = Baseline(queue)
+        self._evidence = evidence = Evidence(queue, baseline)
+        self._held = HeldWork(queue, baseline, evidence)
+        self._accusations = [Accusation(name, queue, baseline, evidence) for name in queue.in_order(evidence.accused)]
+        self._suspects = {name for red in evidence.to_search for name in suspects_of(red, queue, evidence)}
+        self._greens = [trial for trial in queue.trials if _may_land(trial) and trial.state == "green"]
+
+    def plan(self) -> Plan:
+        if have_collided(self._queue):
+            return Plan(takes_turns=True, drop=crowded_reds(self._queue))
+        if green := self._to_land():
+            return Plan(land=green, flakes=self._flakes(green))
+        if useless := self._baseline.outdated() or list(filter(self._is_useless, self._queue.open_trials)):
+            return Plan(drop=useless)
+        rejections = [found for accusation in self._accusations if (found := accusation.rejection())]
+        if rejections := rejections or self._held.rejections():
+            return Plan(rejections=rejections)
+        return self._next_trials()
+
+    def _to_land(self) -> Trial | None:
+        """Of two works that clash, the first to land stays. So work is not passed while it is being tried."""
+        unblamed = [name for name in self._queue.works if name not in self._evidence.accused]
+        hopeful = [trial for trial in self._queue.open_trials if _may_land(trial) and not self._is_doomed(trial)]
+        being_tried = {name for trial in hopeful for name in trial.works}.intersection(unblamed)
+        for green in sorted(self._greens, key=lambda trial: -len(trial.works)):
+            if self._queue.in_order(being_tried | green.members)[0] in green.members:
+                return green
+        return None
+
+    def _flakes(self, green: Trial) -> list[Trial]:
+        reds = [trial for trial in self._queue.trials if trial.state == "red" and trial.purpose != "as_written"]
+        reds = [trial for trial in reds if trial.works and trial.members <= green.members and trial.failed_gate]
+        return [
+            trial
+            for trial in reds
+            if self._baseline.of(trial.failed_gate) in ("green", "unknown") or _same(trial, green)
+        ]
+
+    def _is_doomed(self, trial: Trial) -> bool:
+        """It holds work that has been red, so only a flake could make it green."""
+        if trial.purpose != "line":
+            return False
+        blamed = self._evidence.accused.keys() | self._evidence.on_red_base
+        return bool(trial.members & blamed) or any(red.members <= trial.members for red in self._evidence.to_search)
+
+    def _is_useless(self, trial: Trial) -> bool:
+        if trial.purpose == "base":
+            return trial.gates[0] not in self._gates_for_head()
+        if trial.purpose == "as_written":
+            return trial.works[0] not in self._evidence.accused
+        if trial.purpose != "line":
+            return False
+        would_hang = any(
+            hung.members <= trial.members for hung in self._evidence.timeouts if hung.number < trial.number
+        )
+        return (would_hang and self._is_doomed(trial)) or not (trial.is_current or self._evidence.never_green(trial))
+
+    def _gates_for_head(self) -> set[Gate | None]:
+        asked = {accusation.gate_for_head for accusation in self._accusations}
+        return {*self._queue.base_gates, *self._held.red_gates, *self._doubted_gates(), *asked}
+
+    def _doubted_gates(self) -> list[Gate]:
+        works = [self._queue.works[name] for name in self._queue.in_order(self._evidence.in_doubt)]
+        return [gate for work in works for gate in work.shared if self._baseline.of(gate) == "doubtful"]
+
+    def _next_trials(self) -> Plan:
+        """What decides about work comes first, and the line before what can wait."""
+        queue = self._queue
+        line = self._line()
+        expendable = [
+            trial for trial in reversed(queue.open_trials) if self._is_doomed(trial) or trial == line.replaces
+        ]
+        free = queue.slots - len(queue.open_trials)
+        room = free + len(expendable)
+
+        wishes = list(dict.fromkeys(self._deciding_wishes()))
+        for index, red in enumerate(self._evidence.to_search):
+            share = (room - len(wishes) - bool(line.wish)) // (len(self._evidence.to_search) - index)
+            searched = {name for wish in wishes for name in wish.works}
+            wishes += [part for part in parts_of(red, queue, self._evidence, share) if searched.isdisjoint(part.works)]
+        wishes += filter(None, [line.wish])
+        wishes += self._held.wishes()
+        wishes = wishes[: max(room, 0)]
+
+        drop = expendable[: max(len(wishes) - free, 0)] if wishes else []
+        if line.replaces and line.wish in wishes and line.replaces not in drop:
+            drop.append(line.replaces)
+        asked = {wish.gates[0] for wish in wishes if wish.purpose == "base"}
+        spare = max(free + len(drop) - len(wishes), 0)
+        wishes += [wish for wish in self._base_wishes() if wish.gates[0] not in asked][:spare]
+        return Plan(drop=drop, start=wishes, held=self._evidence.held, again_s=line.again_s)
+
+    def _line(self) -> Line:
+        if self._greens:  # the head is about to move
+            return Line()
+        evidence = self._evidence
+        return next_line(
+            self._queue, self._suspects | evidence.accused.keys() | evidence.on_red_base | evidence.in_doubt
+        )
+
+    def _deciding_wishes(self) -> Iterator[Wish]:
+        for gate in self._doubted_gates():
+            yield from self._baseline.wish(gate)
+        for accusation in self._accusations:
+            yield from accusation.wishes()
+
+    def _base_wishes(self) -> Iterator[Wish]:
+        for gate in self._queue.base_gates:
+            if not self._baseline.is_settled(gate):
+                yield from self._baseline.wish(gate, can_wait=True)
+
+
+def _may_land(trial: Trial) -> bool:
+    return bool(trial.works) and trial.is_current and trial.purpose != "as_written"
+
+
+def _same(one: Trial, other: Trial) -> bool:
+    return one.is_current and one.works == other.works
