@@ -85,6 +85,7 @@ class Batch:
     slots: int
     trial_s: float | None
     has_agents: bool
+    has_other_branches: bool
     crowded_greens: int
     crowded_reds: int
     takes_turns: bool
@@ -135,6 +136,7 @@ class Batch:
             slots=reply["slots"],
             trial_s=int(reply["trial_ms"]) / 1000 if "trial_ms" in reply else None,
             has_agents=int(reply.get("active", 0)) > 0,
+            has_other_branches=int(run["branches"]) > 1,
             crowded_greens=int(run.get("crowded_greens", 0)),
             crowded_reds=int(run.get("crowded_reds", 0)),
             takes_turns="takes_turns" in run,

@@ -145,7 +145,7 @@ class Attempt:
         cache = GitCache(self._host.settings.home, claim.branch.source, self._run.blobs)
         is_gated = bool(self._spec.gates)
         origins = Origins(claim.head, claim.tips_elsewhere, claim.earlier_work, claim.work_notes, is_gated)
-        with self._host.git_burst():
+        with self._host.git_bursts.turn():
             workspace = cleanup.enter_context(Workspace.borrowed(cache, "agent", claim.branch, claim.settings))
             signed_off_by = cache.source.author if workspace.clone.signs_off else ""
             message = CommitMessage(self._spec, self._run.id, claim.backend, signed_off_by)
@@ -190,7 +190,7 @@ class Attempt:
         try:
             last_words = assignment.agent.run(self._kind.start(assignment), checkpoints.watch)
         finally:
-            with self._host.git_burst() if working_copy else nullcontext():
+            with self._host.git_bursts.turn() if working_copy else nullcontext():
                 self._result.collect(last_words, checkpoints.latest_conversation(), working_copy)
             assignment.memory.close(shell.facts_file)
 

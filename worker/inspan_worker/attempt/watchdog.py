@@ -7,9 +7,8 @@ from inspan_core.run.outcome import Outcome
 from inspan_core.run.reason import Reason
 from inspan_worker.attempt.attempt_log import AttemptLog
 from inspan_worker.held_lease import HeldLease
-from inspan_worker.process.nesting.shims import is_runaway
+from inspan_worker.process.nesting.shims import RUNAWAY_LOOK_S, is_runaway
 
-RUNAWAY_LOOK_S = 2
 RUNAWAY = Outcome.of(
     "fail", "runaway", "its agent kept starting itself, far past AMPLIHACK_MAX_DEPTH and AMPLIHACK_MAX_SESSIONS"
 )

@@ -37,6 +37,8 @@ async def missing_program(guard: Guard, gate: str, task: str) -> str | None:
     program = _first_program(gate)
     if not program or _is_to_be_written(program, task):
         return None
+    if "/" not in program and shutil.which(program, path=guard.env["PATH"]):  # which spares most attempts a process
+        return None
     shell = shutil.which("bash") or "/bin/sh"
     found = await guard.run([shell, "-c", 'command -v -- "$0" || test -e "$0"', program])
     return program if found.status else None

@@ -70,7 +70,8 @@ class Stacker:
         if merge.conflicts:
             self._step(work, self._batch.head)  # which raises, if that is where the conflict is
             raise Conflict(work, merge.conflicts, is_with_head=False)
-        parents = self._commits.independent([top, *work.parents]) if work.spec.needs else [top]
+        has_needs_elsewhere = work.spec.needs and self._batch.has_other_branches
+        parents = self._commits.independent([top, *work.parents]) if has_needs_elsewhere else [top]
         commit = self._commits.make(merge.tree, parents, work.message)
         return Step(work.spec.id, work.commit, commit, sorted({*work.merged_by_rule, *merge.by_rule}))
 

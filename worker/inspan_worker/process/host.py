@@ -2,22 +2,21 @@
 
 import asyncio
 import concurrent.futures
-import contextlib
 import os
 import threading
 import time
-from collections.abc import Coroutine, Iterable, Iterator, Mapping
+from collections.abc import Coroutine, Iterable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
 from inspan_core.settings import Settings
+from inspan_worker.process.bursts import Bursts
 from inspan_worker.process.credentials import secret_options
 from inspan_worker.process.masker import REGISTRY_LOGIN_FILES, secrets_in, secrets_in_files
 from inspan_worker.process.toolchain import toolchain_variables
 
 T = TypeVar("T")
 LOGINS_FRESH_S = 10
-BURST_WAIT_S = 0.5
 
 
 class Host:
@@ -33,7 +32,7 @@ class Host:
         self.loop = asyncio.new_event_loop()
         self.loop.set_default_executor(concurrent.futures.ThreadPoolExecutor(64))
         threading.Thread(target=self.loop.run_forever, name="agents", daemon=True).start()
-        self._bursts = threading.Semaphore(max(1, (os.cpu_count() or 1) // 2))
+        self.git_bursts = Bursts(max(1, (os.cpu_count() or 1) // 2))
         self._secrets = frozenset(secrets_in(environ))
         for value in toolchain_variables(environ).values():
             self._secrets |= set(secret_options(value))
@@ -44,19 +43,6 @@ class Host:
     def complete(self, coroutine: Coroutine[Any, Any, T]) -> T:
         """Run a coroutine to its end, whatever happens to the lease."""
         return asyncio.run_coroutine_threadsafe(coroutine, self.loop).result()
-
-    @contextlib.contextmanager
-    def git_burst(self) -> Iterator[None]:
-        """Queue, for a moment at most, before a burst of git commands.
-
-        Attempts that share the processor all end their bursts late, and together, so their next ones meet again.
-        """
-        is_let_in = self._bursts.acquire(timeout=BURST_WAIT_S)
-        try:
-            yield
-        finally:
-            if is_let_in:
-                self._bursts.release()
 
     def secrets(self) -> frozenset[str]:
         if time.monotonic() - self._read_logins_at >= LOGINS_FRESH_S:

@@ -5,6 +5,7 @@ An editable install of the checkout makes a gate test the original code, and pas
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
@@ -31,14 +32,20 @@ def redirect(
 def _projects(prefix: Path, checkout: Path) -> Iterator[Path]:
     """Yield the projects in the checkout that are installed, editable, below a prefix; relative to the checkout."""
     for packages in prefix.glob("lib/python3*/*-packages"):
-        names = [path.name for path in packages.iterdir()]
-        if not any(name.endswith((".pth", ".egg-link")) for name in names):
-            continue
-        places = [(packages / name).read_text().partition("\n")[0] for name in names if name.endswith(".egg-link")]
-        for name in names:
-            if name.endswith(".dist-info") and (record := packages / name / "direct_url.json").exists():
-                origin = json.loads(record.read_bytes())
-                if origin.get("dir_info", {}).get("editable"):
-                    places.append(unquote(urlsplit(origin["url"]).path))
-        resolved = (Path(place).resolve() for place in places)
-        yield from (place.relative_to(checkout) for place in resolved if place.is_relative_to(checkout))
+        places = _editable_installs(packages, packages.stat().st_mtime_ns)
+        yield from (place.relative_to(checkout) for place in places if place.is_relative_to(checkout))
+
+
+@lru_cache(64)
+def _editable_installs(packages: Path, changed_ns: int) -> list[Path]:
+    """Each install changes the folder's time."""
+    names = [path.name for path in packages.iterdir()]
+    if not any(name.endswith((".pth", ".egg-link")) for name in names):
+        return []
+    places = [(packages / name).read_text().partition("\n")[0] for name in names if name.endswith(".egg-link")]
+    for name in names:
+        if name.endswith(".dist-info") and (record := packages / name / "direct_url.json").exists():
+            origin = json.loads(record.read_bytes())
+            if origin.get("dir_info", {}).get("editable"):
+                places.append(unquote(urlsplit(origin["url"]).path))
+    return [Path(place).resolve() for place in places]

@@ -13,6 +13,9 @@ from inspan_worker.files import remove
 
 Purpose = Literal["agent", "landing", "merging"]
 
+_lent: set[Path] = set()
+"""By this process. To try each of their locks would take longer than the checkout does."""
+
 
 @contextmanager
 def borrow(pool: Path, purpose: Purpose, prefer: Callable[[Path], bool] | None = None) -> Iterator[Path]:
@@ -20,6 +23,8 @@ def borrow(pool: Path, purpose: Purpose, prefer: Callable[[Path], bool] | None =
     pool.mkdir(parents=True, exist_ok=True)
     preferred = filter(prefer, sorted(pool.glob(f"{purpose}-*[0-9]"))) if prefer else ()
     for folder in itertools.chain(preferred, (pool / f"{purpose}-{number}" for number in itertools.count(1))):
+        if folder in _lent:
+            continue
         lock = FileLock(folder.with_suffix(".lock"), blocking=False)
         try:
             lock.acquire()
@@ -27,6 +32,7 @@ def borrow(pool: Path, purpose: Purpose, prefer: Callable[[Path], bool] | None =
         except Timeout:
             continue
     try:
+        _lent.add(folder)
         in_use = folder / "in-use"
         if in_use.exists():
             discard(folder)
@@ -35,6 +41,7 @@ def borrow(pool: Path, purpose: Purpose, prefer: Callable[[Path], bool] | None =
         yield folder
     finally:
         (folder / "in-use").unlink(missing_ok=True)
+        _lent.discard(folder)
         lock.release()
 
 

@@ -43,7 +43,7 @@ local function describe_batch(run, branch)
   local batch = read(
     branch_key(run, branch), 'branch', 'head', 'head_gates', 'alerts', 'active', 'publish', 'trial_ms', 'red_base',
     'was_red', 'stopped')
-  batch.run = read(run_key(run), 'settings', 'crowded_greens', 'crowded_reds', 'takes_turns', 'only_base')
+  batch.run = read(run_key(run), 'settings', 'branches', 'crowded_greens', 'crowded_reds', 'takes_turns', 'only_base')
   batch.gates = call('SMEMBERS', branch_key(run, branch, 'gates'))
   batch.base_gates = call('HVALS', branch_key(run, branch, 'base_gates'))
   batch.queued, batch.repairs = {}, {}

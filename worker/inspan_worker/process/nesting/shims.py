@@ -7,6 +7,9 @@ import shlex
 import shutil
 import sys
 import tempfile
+import threading
+import time
+from collections import Counter
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -15,6 +18,9 @@ import psutil
 
 SHIM = [sys.executable, "-I", "-S", str(Path(__file__).with_name("shim.py"))]
 RUNAWAY_PROCESSES = 60
+RUNAWAY_LOOK_S = 2
+
+_counting = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -56,11 +62,17 @@ def _write_at_once(folder: Path, scripts: dict[str, str]) -> None:
 
 def is_runaway(agent_binary: str, nesting_folder: str) -> bool:
     """Whether an agent binary that is named by its path, and so meets no shim, keeps starting itself."""
-    count = 0
+    with _counting:
+        counts = _count_processes(agent_binary, int(time.monotonic() / RUNAWAY_LOOK_S))
+    return counts[nesting_folder] > RUNAWAY_PROCESSES
+
+
+@lru_cache(8)
+def _count_processes(agent_binary: str, period: int) -> Counter[str | None]:
+    """By their nesting folder. One look at all processes serves every attempt, for one period."""
+    counts: Counter[str | None] = Counter()
     for pid in psutil.pids():
         with contextlib.suppress(psutil.Error, OSError):  # psutil lets some errors about a dying process through
             if agent_binary in (process := psutil.Process(pid)).cmdline()[:3]:
-                count += process.environ().get("INSPAN_NESTING") == nesting_folder
-        if count > RUNAWAY_PROCESSES:
-            return True
-    return False
+                counts[process.environ().get("INSPAN_NESTING")] += 1
+    return counts
