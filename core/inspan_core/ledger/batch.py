@@ -89,6 +89,7 @@ class Batch:
     crowded_greens: int
     crowded_reds: int
     takes_turns: bool
+    flaky_signs: frozenset[str]
     was_red: bool
     is_stopped: bool
     is_to_be_pushed: bool
@@ -140,6 +141,7 @@ class Batch:
             crowded_greens=int(run.get("crowded_greens", 0)),
             crowded_reds=int(run.get("crowded_reds", 0)),
             takes_turns="takes_turns" in run,
+            flaky_signs=frozenset(reply["flaky_signs"]),
             was_red="was_red" in reply,
             is_stopped="stopped" in reply,
             is_to_be_pushed="publish" in reply,

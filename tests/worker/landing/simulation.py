@@ -68,7 +68,7 @@ class Night:
         self.pairs = [{next(chosen), next(chosen)} for _ in range(self.clashes)]
         self.events, self.order, self.numbers = [], itertools.count(), itertools.count(1)
         self.waiting, self.tried, self.written_on, self.working = [], {}, {}, set()
-        self.flaked, self.red_trees, self.trees, self.flakes_named = set(), set(), Counter(), 0
+        self.flaked, self.red_trees, self.trees, self.flaky_signs = set(), set(), Counter(), []
         self.trial_s, self.takes_turns, self.was_red, self.base_is_green = None, False, False, False
         self.crowded, self.purposes = Counter(), Counter()
         for name in names:
@@ -140,6 +140,7 @@ class Night:
             crowded_greens=self.crowded["green"],
             crowded_reds=self.crowded["red"],
             takes_turns=self.takes_turns,
+            flaky_signs=frozenset(self.flaky_signs),
         )
 
     def _plan(self):
@@ -168,7 +169,7 @@ class Night:
         self.landed += planned.land.works
         assert frozenset(self.landed) == self.tried[planned.land.number].tree
         assert not self.is_red(frozenset(self.landed)), "the head is red"
-        self.flakes_named += len(planned.flakes)
+        self.flaky_signs += [trial.failure.sign for trial in planned.flakes]
         self.ended |= dict.fromkeys(planned.land.works, "done")
         self.waiting = [name for name in self.waiting if name not in self.ended]
         for number, tried in list(self.tried.items()):

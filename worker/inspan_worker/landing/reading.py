@@ -27,6 +27,7 @@ def read_queue(batch: Batch, left_out: Collection[str]) -> Queue:
         crowded_greens=batch.crowded_greens,
         crowded_reds=batch.crowded_reds,
         takes_turns=batch.takes_turns,
+        flaky_signs=batch.flaky_signs,
     )
 
 

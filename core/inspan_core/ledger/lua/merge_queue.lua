@@ -46,6 +46,7 @@ local function describe_batch(run, branch)
   batch.run = read(run_key(run), 'settings', 'branches', 'crowded_greens', 'crowded_reds', 'takes_turns', 'only_base')
   batch.gates = call('SMEMBERS', branch_key(run, branch, 'gates'))
   batch.base_gates = call('HVALS', branch_key(run, branch, 'base_gates'))
+  batch.flaky_signs = call('SMEMBERS', run_key(run, 'flaky_signs'))
   batch.queued, batch.repairs = {}, {}
   for index, id in ipairs(next_ids(run, branch)) do
     batch.queued[index] = read(
@@ -148,8 +149,9 @@ end)
 
 -- `flake` is {trial, reason, output}: a red trial whose work has now landed.
 local function record_flake(run, flake)
-  local stored = read(trial_key(run, flake.trial), 'suspects', 'place')
+  local stored = read(trial_key(run, flake.trial), 'suspects', 'place', 'failure')
   if not stored.place then return end
+  call('SADD', run_key(run, 'flaky_signs'), cjson.decode(stored.failure).sign)
   emit(run, {kind = 'output', text = flake.output, trial = flake.trial, works = stored.suspects})
   for id in words(stored.suspects) do
     incident(run, id, flake.reason)

@@ -160,7 +160,7 @@ operation('delete', 'run', function(args)
     end
   end
   for _, name in ipairs(call('HKEYS', run_key(run, 'blobs'))) do call('UNLINK', run_key(run, 'blob', name)) end
-  for name in words('ids events states warnings declined blobs bundles files signed side_by_side gate_runs') do
+  for name in words('ids events states warnings declined blobs bundles files signed side_by_side flaky_signs gate_runs') do
     call('UNLINK', run_key(run, name))
   end
   for name in words('green red seconds blamed') do call('UNLINK', run_key(run, 'gate_runs', name)) end

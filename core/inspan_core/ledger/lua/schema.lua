@@ -105,6 +105,7 @@
 --   run:R:trials:uses            hash    commit -> how many trials need that
 --   run:R:gate_slots             hash    "trial T" or "ws W" -> JSON: its gate_set, and whether it is careful
 --   run:R:side_by_side           set     each gate_set that is known not to collide with itself
+--   run:R:flaky_signs            set     the line of the first failure of each flake
 --   gating                       set     R with a trial that waits or runs
 --
 -- BLOBS. OWNER is run:R, or repo:SOURCE for what outlasts a run: the bundles of bases, and Git LFS files.

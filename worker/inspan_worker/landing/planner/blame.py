@@ -9,6 +9,8 @@ from inspan_worker.landing.planner.evidence import Evidence
 from inspan_worker.landing.planner.plan import Cause, Rejection, Wish, wish_for
 from inspan_worker.landing.planner.queue import Queue, Trial
 
+REDS_OF_A_KNOWN_FLAKE = 3
+
 
 class Accusation:
     """The case against one work that has been red by itself."""
@@ -18,7 +20,7 @@ class Accusation:
         self._baseline = baseline
         self._work = queue.works[name]
         self._reds = evidence.accused[name]
-        self._last = self._reds[-1]
+        self._last = max(self._reds, key=lambda trial: (not queue.looks_flaky(trial), trial.number))
         self._gate = self._last.failed_gate
         self._singles = [trial for trial in queue.trials if trial.works == (name,)]
 
@@ -60,7 +62,8 @@ class Accusation:
             return "unfit"
         if self._lacks_baseline() or self._lacks_as_written():
             return None
-        return "own" if any(trial.state == "red" for trial in self._as_written()) else "together"
+        is_own = bool(self._as_written()) and all(trial.state == "red" for trial in self._as_written())
+        return "own" if is_own else "together"
 
     def _lacks_baseline(self) -> bool:
         return self.gate_for_head is not None and self._baseline.of(self._gate) in ("unknown", "doubtful")
@@ -70,7 +73,9 @@ class Accusation:
 
     def _lacks_as_written(self) -> bool:
         """The gate of work that has landed since could not pass there, and need not."""
-        return self._gate in self._work.gates and not self._as_written()
+        known = self._as_written()
+        is_in_doubt = len(known) == 1 and self._queue.looks_flaky(known[0])
+        return self._gate in self._work.gates and (not known or is_in_doubt)
 
     def _is_sure(self) -> bool:
         reds = {trial.number: trial for trial in self._reds}
@@ -79,6 +84,8 @@ class Accusation:
         counted = [trial for trial in reds.values() if not (trial.was_crowded and may_collide(self._queue))]
         trusted = [trial for trial in counted if not (trial.was_crowded or self._was_cut_short(trial))]
         is_repeat = any(trial.failure and trial.failure.was_red_before for trial in trusted)
+        if any(map(self._queue.looks_flaky, counted)) and sum(not self._queue.looks_flaky(red) for red in counted) < 2:
+            return bool(trusted) and len(counted) >= REDS_OF_A_KNOWN_FLAKE
         return bool(trusted) and (len(counted) > 1 or is_repeat)
 
     def _was_cut_short(self, trial: Trial) -> bool:

@@ -39,6 +39,7 @@ class Evidence:
 
         self.timeouts = [trial for trial in reds if trial.has_timed_out and not trial.is_hasty]
         unexplained = [trial for trial in reds if not trial.members & (self.accused.keys() | self.on_red_base)]
+        unexplained = [red for red in unexplained if not queue.looks_flaky(red) or _has_repeated(red, unexplained)]
         self.to_search = _smallest([trial for trial in unexplained if not self._is_cleared_in_parts(trial)])
         """The red trials whose cause is not known."""
 
@@ -59,6 +60,11 @@ class Evidence:
 
 def _is_own(trial: Trial) -> bool:
     return len(trial.works) == 1 and (trial.is_single or trial.is_current)
+
+
+def _has_repeated(red: Trial, reds: list[Trial]) -> bool:
+    """A failure that has been a flake before is searched for only if it comes again."""
+    return red.purpose != "line" or any(other is not red and other.members >= red.members for other in reds)
 
 
 def _smallest(reds: list[Trial]) -> list[Trial]:

@@ -89,6 +89,11 @@ class Queue:
     crowded_reds: int = 0
     """How the job's crowded trials have ended. Red lines are left out, since one bad work makes many."""
     takes_turns: bool = False
+    flaky_signs: frozenset[str] = frozenset()
+    """The first failures of the job's flakes so far."""
+
+    def looks_flaky(self, red: Trial) -> bool:
+        return red.failure is not None and red.failure.status == "red" and red.failure.sign in self.flaky_signs
 
     def gates_for(self, works: Iterable[str]) -> tuple[Gate, ...]:
         """Without a gate for the whole job, only the gates of what has landed keep it from being broken."""
