@@ -1,42 +1,32 @@
 """The merge queue and the workspace pool. python benchmarks/landing.py [batches|workspaces]..."""
 
-import os
 import shutil
 import subprocess
 from contextlib import ExitStack
-from dataclasses import replace
 
 from _common import Repo, agent, cluster, interleaved, large_repo, main, report, timed, wait_until
 from inspan_core.git.git_cache import GitCache
-from inspan_core.ledger.batch import Batch
-from inspan_core.ledger.lease import Lease, Leaseholder
-from inspan_worker.held_lease import HeldLease
-from inspan_worker.landing.landing import Landing
-from inspan_worker.process.host import Host
-from inspan_worker.sandbox.sandbox import find_bubblewrap
+from inspan_core.ledger.workers import signals
 from inspan_worker.workspace.workspace import Workspace
 
 COUNT = 40
-GATE = '[ -n "$INSPAN_WORKSTREAM" ] || { sleep 2; test ! -e bad; }'  # slow, and strict, only at landing
+GATE_S = 2
+GATE = f"sleep {GATE_S}; test ! -e bad"
 
 
-def landing_s(folder, repo, bad, most):
-    """Have 40 workstreams finish while no worker may land on their branch; then time landing them, `most` at a time."""
+def landing_s(folder, repo, bad):
+    """Have 40 workstreams finish while no worker may land on their branch; then time landing them, on 8 slots."""
     with cluster(folder) as started:
         names = ["bad" if number == bad else f"w{number}" for number in range(COUNT)]
-        run = started.submit(repo, *(agent(f"touch {name}", id=name) for name in names), verify=GATE)
-        lease = Lease(Leaseholder(run.record.ledger, "benchmark", 3600), run.id, "branch", "1")
-        started.redis.client.hset(run.record.key("branch", 1), "token", lease.token)
-        worker = started.start_worker("mock", slots=1)
+        run = started.submit(repo, *(agent(f"touch {name}", id=name, attempts=1) for name in names), verify=GATE)
+        started.redis.client.hset(run.record.key("branch", 1), "token", "the benchmark's")
+        worker = started.start_worker("mock")
         wait_until(lambda: all(it.state == "landing" for it in run.status().workstreams))
-        started.fleet.drain(worker.name)
-        settings = replace(started.fleet.settings, home=worker.home)
-        host = Host(settings, os.environ, [], is_sandboxed=bool(find_bubblewrap().path))
-        held = HeldLease(lease, host.loop)
 
         def land():
-            while batch := Batch.take(lease):
-                Landing(host, held, replace(batch, queued=batch.queued[:most])).land_waiting()
+            started.redis.client.hdel(run.record.key("branch", 1), "token")
+            started.redis.client.publish(signals(worker.name), "")
+            wait_until(lambda: run.record.state() != "running")
 
         taken_s = timed(land)
         assert sum(it.verified for it in run.status().workstreams) == COUNT - (bad is not None)
@@ -45,13 +35,11 @@ def landing_s(folder, repo, bad, most):
 
 def batches(folder):
     repo = Repo(folder / "repo", {"README.md": "A project.\n"})
-    singly_s = landing_s(folder, repo, None, 1)
+    singly_s = COUNT * timed(subprocess.run, ["sh", "-c", GATE], cwd=repo, check=True)
     for what, bad, target in [("all green", None, 15), ("the 7th is bad", 6, 3), ("the 29th is bad", 28, 3)]:
-        taken_s = landing_s(folder, repo, bad, COUNT)
-        figures = (
-            f"{taken_s:.1f} s against {singly_s:.1f} s one at a time, {singly_s / taken_s:.1f}x (target {target}x)"
-        )
-        report(f"landing 40 behind a 2 s gate, {what}", figures, singly_s / taken_s >= target)
+        taken_s = landing_s(folder, repo, bad)
+        figures = f"{taken_s:.1f} s against {singly_s:.1f} s for a gate each, {singly_s / taken_s:.1f}x"
+        report(f"landing 40 behind a 2 s gate, {what}", f"{figures} (target {target}x)", singly_s / taken_s >= target)
 
 
 def workspaces(folder):

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from inspan.local.local_redis import LocalRedis
-from inspan.run import Run
+from inspan.run import WORKER_WAIT_S, Run
 from inspan.staffing import Staffing
 from inspan_core.errors import InputError, UnfitError, suggest
 from inspan_core.ledger import workers
@@ -20,6 +20,7 @@ from inspan_core.ledger.ledger import Ledger
 from inspan_core.ledger.stored_run import StoredRun
 from inspan_core.ledger.tally import Tally, set_cap, tallies
 from inspan_core.ledger.upgrade import upgrade
+from inspan_core.run.trial import BaseFinding
 from inspan_core.run.worker_info import WorkerInfo
 from inspan_core.settings import MOST_SLOTS, Settings
 
@@ -94,6 +95,26 @@ class Fleet:
 
     async def submit_async(self, job: "Job", *, resume: bool = False, detach: bool = False) -> Run:
         return await asyncio.to_thread(self.submit, job, resume=resume, detach=detach)
+
+    def check_gates(self, job: "Job", *, worker_wait_s: float = WORKER_WAIT_S) -> list[BaseFinding]:
+        """Run a job's setup and gates on its base, as its run would, with no agent."""
+        from inspan.submit.submission import Submission
+        from inspan_worker import backends
+
+        submission = Submission(job)
+        is_served = not self.local or _logins(self.workers()).keys() >= set(submission.backends)
+        record = submission.queue_base_check(
+            self.ledger, submission.backends if is_served else [backends.NO_LOGIN_BACKEND]
+        )
+        if not record:
+            return []
+        try:
+            for _ in Run(record, self.settings, self._staffing(record)).follow("0", worker_wait_s):
+                pass
+            return record.base_findings()
+        finally:
+            record.cancel(None, "the check was ended")
+            record.delete()
 
     def run(self, run: str | None = None) -> Run:
         """Return a run by its id, or the latest."""

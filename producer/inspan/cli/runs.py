@@ -26,6 +26,7 @@ from inspan_core.errors import InputError
 
 if TYPE_CHECKING:
     from inspan.run import Run
+    from inspan.submit.submission import Submission
     from inspan_core.run.results import RunResult
 
 
@@ -62,7 +63,12 @@ def run(
     following.go_on(started, detach, json, worker_wait, cancel_on_exit=cancel_on_exit)
 
 
-def check(job: JobFile, json: Json = False) -> None:
+def check(
+    job: JobFile,
+    gate: Annotated[bool, Option("--gate", help="Also run its setup and gates on the base, with no agent.")] = False,
+    worker_wait: WorkerWait = 60,
+    json: Json = False,
+) -> None:
     """Check a job file or a recipe, and show what it would run."""
     from inspan.submit.submission import Submission
     from inspan.views.jobs import workstream_rows, workstream_table
@@ -76,7 +82,27 @@ def check(job: JobFile, json: Json = False) -> None:
         warn(f"Note: {notice}")
     rows = workstream_rows(submission)
     size = f"{counted(len(rows), 'workstream')}, {counted(len(submission.branches), 'branch', 'es')}"
-    return respond({"workstreams": rows}, f"{workstream_table(rows)}\n\n{job} is valid: {size}.", json=json)
+    text = f"{workstream_table(rows)}\n\n{job} is valid: {size}."
+    if not gate:
+        return respond({"workstreams": rows}, text, json=json)
+    say(text, err=json)
+    return _check_gates(submission, {"workstreams": rows}, worker_wait, json)
+
+
+def _check_gates(submission: "Submission", data: dict[str, object], worker_wait_s: float, json: bool) -> None:
+    from dataclasses import asdict
+
+    from inspan.fleet import Fleet
+    from inspan.views import base_findings
+
+    refuse_in_attempt()
+    warn("Running its setup and gates on the base.")
+    findings = Fleet().check_gates(submission.job, worker_wait_s=worker_wait_s)
+    fixes = submission.job.red_base == "fix"
+    respond(
+        data | {"gates": list(map(asdict, findings))}, base_findings.render(findings, fixes_red_base=fixes), json=json
+    )
+    sys.exit(base_findings.exit_status(findings, fixes_red_base=fixes))
 
 
 def _check_recipe(path: Path, json: bool) -> None:

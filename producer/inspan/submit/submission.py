@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 import secrets
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -125,13 +125,36 @@ class Submission:
         return Wishes(self.pushes, pr, publisher, slots, self.job.budget)
 
     def queue(self, ledger: Ledger, wishes: Wishes) -> StoredRun:
-        sources = [self._send(ledger, branch.repository, branch.start) for branch in self.branches]
-        workstreams = self.rows()
         fields = wishes.to_fields() | {"backends": " ".join(self.backends), "recipes": self.library.to_stored()}
         if any(len(spec.backend) > 1 for spec in self.specs):
             fields["fails_over"] = 1
         if self.job.ask_first:
             fields["ask_first"] = 1
+        return self._create(ledger, self.fingerprint, fields, self.rows())
+
+    def queue_base_check(self, ledger: Ledger, backends: Sequence[str]) -> StoredRun | None:
+        """Queue a run that only gates the bases, unless there is no gate. `backends` say which workers it wants."""
+        gated = [row for row in self.rows(is_check=True) if "base_gates" in row]
+        if not gated:
+            return None
+        fields = {"backends": " ".join(backends), "only_base": len({row["fields"]["branch"] for row in gated})}
+        return self._create(ledger, f"check-{self.fingerprint}", fields, gated)
+
+    def landing_settings(self) -> dict[str, Any]:
+        """Return the settings that a run can be given anew, since they change none of its work."""
+        settings = self.job.model_dump(mode="json", include=LANDING_FIELDS)
+        if self.job.goal and "red_base" not in self.job.model_fields_set:  # the goal may well be to make it green
+            settings["red_base"] = "fix"
+        return settings | {"setup_inputs": list(self.job.workspace.setup_inputs)}
+
+    def rows(self, *, is_check: bool = False) -> list[dict[str, Any]]:
+        branch_of = {spec.id: number for number, branch in enumerate(self.branches, 1) for spec in branch.specs}
+        return rows(self.specs, self.graph, branch_of, is_check=is_check)
+
+    def _create(
+        self, ledger: Ledger, fingerprint: str, fields: dict[str, Any], workstreams: list[dict[str, Any]]
+    ) -> StoredRun:
+        sources = [self._send(ledger, branch.repository, branch.start) for branch in self.branches]
         files: dict[str, bytes] = {}
         for source_key, paths in self._copies.items():
             files |= {f"{source_key}/{name}": path.read_bytes() for name, path in paths.items()}
@@ -150,19 +173,8 @@ class Submission:
             ]
             fields["settings"] = self._settings(run.id).to_json()
             job = _with_document_named(self.job, run.id).to_stored()
-            if run.create(self.fingerprint, job, fields, branches, workstreams, files):
+            if run.create(fingerprint, job, fields, branches, workstreams, files):
                 return run
-
-    def landing_settings(self) -> dict[str, Any]:
-        """Return the settings that a run can be given anew, since they change none of its work."""
-        settings = self.job.model_dump(mode="json", include=LANDING_FIELDS)
-        if self.job.goal and "red_base" not in self.job.model_fields_set:  # the goal may well be to make it green
-            settings["red_base"] = "fix"
-        return settings | {"setup_inputs": list(self.job.workspace.setup_inputs)}
-
-    def rows(self) -> list[dict[str, Any]]:
-        branch_of = {spec.id: number for number, branch in enumerate(self.branches, 1) for spec in branch.specs}
-        return rows(self.specs, self.graph, branch_of)
 
     def _fingerprint(self) -> str:
         """Budget, publishing and how work lands are left out: changing them continues the same work."""

@@ -36,6 +36,8 @@ BUILT_IN = {
 }
 AGENT_FRAMEWORK_BACKEND = "microsoft"
 """The backend that brings Microsoft Agent Framework. `create_agent` takes it where none is named."""
+NO_LOGIN_BACKEND = "mock"
+"""The backend for a worker that is to call no model."""
 EVAL_BACKEND = "mini"
 """The backend that runs EVAL_MODEL, which may be any model that litellm reaches."""
 

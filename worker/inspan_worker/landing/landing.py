@@ -14,7 +14,7 @@ from inspan_core.run.reason import Reason
 from inspan_core.run.trial import Step, TrialPlan
 from inspan_worker.held_lease import HeldLease
 from inspan_worker.landing.base_news import BaseNews
-from inspan_worker.landing.planner.plan import Plan, Wish
+from inspan_worker.landing.planner.decision import Decision, Wish
 from inspan_worker.landing.planner.planner import plan
 from inspan_worker.landing.planner.queue import Trial
 from inspan_worker.landing.reading import read_queue
@@ -61,7 +61,7 @@ class Landing:
             else:
                 return self._carry_out(planned, stacks, waits)
 
-    def _carry_out(self, planned: Plan, stacks: list[list[Step]], waits: dict[str, Reason]) -> float | None:
+    def _carry_out(self, planned: Decision, stacks: list[list[Step]], waits: dict[str, Reason]) -> float | None:
         if planned.land:
             self._land(self._steps_left(planned.land), planned.land.gates, planned.flakes)
             return None

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from inspan_core.job.spec import Spec
 from inspan_core.ledger.batch import Batch, StoredTrial
 from inspan_core.run.gate import Gate
-from inspan_worker.landing.planner.queue import Queue, Trial, Work
+from inspan_worker.landing.planner.queue import Queue, Trial, WaitingWork
 
 
 def read_queue(batch: Batch, left_out: Collection[str]) -> Queue:
@@ -31,9 +31,9 @@ def read_queue(batch: Batch, left_out: Collection[str]) -> Queue:
     )
 
 
-def _work(spec: Spec) -> Work:
+def _work(spec: Spec) -> WaitingWork:
     gates = sorted(spec.gates, key=spec.shares)
-    return Work(spec.id, tuple(gates), frozenset(filter(spec.shares, gates)), has_job_gate=bool(spec.job_verify))
+    return WaitingWork(spec.id, tuple(gates), frozenset(filter(spec.shares, gates)), has_job_gate=bool(spec.job_verify))
 
 
 def _trial(stored: StoredTrial, head: str, parents_of_first: list[str]) -> Trial:

@@ -12,7 +12,7 @@ from inspan_core.run.outcome import Outcome, Verdict
 from inspan_core.run.reason import Reason
 from inspan_worker import prompts
 from inspan_worker.gates import outcomes
-from inspan_worker.landing.planner.plan import Rejection
+from inspan_worker.landing.planner.decision import Rejection
 from inspan_worker.landing.planner.queue import Trial
 from inspan_worker.landing.stacking import Conflict
 from inspan_worker.prompts import some

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from typing import Literal
 
 from inspan_core.run.gate import Gate
-from inspan_worker.landing.planner.plan import Wish
-from inspan_worker.landing.planner.queue import Queue, Trial, Work
+from inspan_worker.landing.planner.decision import Wish
+from inspan_worker.landing.planner.queue import Queue, Trial, WaitingWork
 
 Standing = Literal[
     "unknown",
@@ -33,7 +33,7 @@ class Baseline:
     def reds(self, gate: Gate) -> list[Trial]:
         return [trial for trial in self.trials[gate] if trial.state == "red"]
 
-    def red_gates(self, work: Work) -> list[Gate]:
+    def red_gates(self, work: WaitingWork) -> list[Gate]:
         """Return the gates that would be red with this work, whatever it is like, unless it mends them."""
         return [gate for gate in work.gates if gate in work.shared and self.of(gate) in ("red", "unfit")]
 
@@ -42,7 +42,7 @@ class Baseline:
         signs = {trial.failure.sign for trial in self.reds(red.failed_gate) if trial.failure} if red.failed_gate else ()
         return red.failure is not None and red.failure.sign in signs
 
-    def is_in_doubt(self, work: Work) -> bool:
+    def is_in_doubt(self, work: WaitingWork) -> bool:
         return any(self.of(gate) == "doubtful" for gate in work.shared)
 
     def is_settled(self, gate: Gate) -> bool:

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from inspan_core.run.gate import Gate
 from inspan_worker.landing.planner.baseline import Baseline
 from inspan_worker.landing.planner.collisions import may_collide
-from inspan_worker.landing.planner.evidence import Evidence
-from inspan_worker.landing.planner.plan import Cause, Rejection, Wish, wish_for
+from inspan_worker.landing.planner.decision import Cause, Rejection, Wish, wish_for
+from inspan_worker.landing.planner.evidence import QueueEvidence
 from inspan_worker.landing.planner.queue import Queue, Trial
 
 REDS_OF_A_KNOWN_FLAKE = 3
@@ -15,7 +15,7 @@ REDS_OF_A_KNOWN_FLAKE = 3
 class Accusation:
     """The case against one work that has been red by itself."""
 
-    def __init__(self, name: str, queue: Queue, baseline: Baseline, evidence: Evidence) -> None:
+    def __init__(self, name: str, queue: Queue, baseline: Baseline, evidence: QueueEvidence) -> None:
         self._queue = queue
         self._baseline = baseline
         self._work = queue.works[name]

@@ -6,7 +6,7 @@ from inspan_worker.landing.planner.baseline import Baseline
 from inspan_worker.landing.planner.queue import Queue, Trial
 
 
-class Evidence:
+class QueueEvidence:
     def __init__(self, queue: Queue, baseline: Baseline) -> None:
         self.on_red_base = {name for name, work in queue.works.items() if baseline.red_gates(work)}
         """Such work is tried by itself, since it is green only if it mends the base."""

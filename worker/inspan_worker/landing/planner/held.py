@@ -4,15 +4,15 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from inspan_worker.landing.planner.baseline import Baseline
-from inspan_worker.landing.planner.evidence import Evidence
-from inspan_worker.landing.planner.plan import Rejection, Wish
+from inspan_worker.landing.planner.decision import Rejection, Wish
+from inspan_worker.landing.planner.evidence import QueueEvidence
 from inspan_worker.landing.planner.queue import Queue, Trial, Works
 
 MOST_TO_LEAVE_OUT_IN_TURN = 16
 
 
 class HeldWork:
-    def __init__(self, queue: Queue, baseline: Baseline, evidence: Evidence) -> None:
+    def __init__(self, queue: Queue, baseline: Baseline, evidence: QueueEvidence) -> None:
         self._queue = queue
         self._baseline = baseline
         self._evidence = evidence

@@ -3,7 +3,7 @@
 from collections.abc import Set
 from dataclasses import dataclass
 
-from inspan_worker.landing.planner.plan import Wish, wish_for
+from inspan_worker.landing.planner.decision import Wish, wish_for
 from inspan_worker.landing.planner.queue import Queue, Trial
 
 MOST_PER_GATE_LENGTH = 4

@@ -6,15 +6,15 @@ from inspan_core.run.gate import Gate
 from inspan_worker.landing.planner.baseline import Baseline
 from inspan_worker.landing.planner.blame import Accusation
 from inspan_worker.landing.planner.collisions import crowded_reds, have_collided
-from inspan_worker.landing.planner.evidence import Evidence
+from inspan_worker.landing.planner.decision import Decision, Wish
+from inspan_worker.landing.planner.evidence import QueueEvidence
 from inspan_worker.landing.planner.held import HeldWork
 from inspan_worker.landing.planner.line import Line, next_line
-from inspan_worker.landing.planner.plan import Plan, Wish
 from inspan_worker.landing.planner.queue import Queue, Trial
 from inspan_worker.landing.planner.search import parts_of, suspects_of
 
 
-def plan(queue: Queue) -> Plan:
+def plan(queue: Queue) -> Decision:
     """A plan that drops trials and starts none is followed by another."""
     return _Planner(queue).plan()
 
@@ -23,22 +23,22 @@ class _Planner:
     def __init__(self, queue: Queue) -> None:
         self._queue = queue
         self._baseline = baseline = Baseline(queue)
-        self._evidence = evidence = Evidence(queue, baseline)
+        self._evidence = evidence = QueueEvidence(queue, baseline)
         self._held = HeldWork(queue, baseline, evidence)
         self._accusations = [Accusation(name, queue, baseline, evidence) for name in queue.in_order(evidence.accused)]
         self._suspects = {name for red in evidence.to_search for name in suspects_of(red, queue, evidence)}
         self._greens = [trial for trial in queue.trials if _may_land(trial) and trial.state == "green"]
 
-    def plan(self) -> Plan:
+    def plan(self) -> Decision:
         if have_collided(self._queue):
-            return Plan(takes_turns=True, drop=crowded_reds(self._queue))
+            return Decision(takes_turns=True, drop=crowded_reds(self._queue))
         if green := self._to_land():
-            return Plan(land=green, flakes=self._flakes(green))
+            return Decision(land=green, flakes=self._flakes(green))
         if useless := self._baseline.outdated() or list(filter(self._is_useless, self._queue.open_trials)):
-            return Plan(drop=useless)
+            return Decision(drop=useless)
         rejections = [found for accusation in self._accusations if (found := accusation.rejection())]
         if rejections := rejections or self._held.rejections():
-            return Plan(rejections=rejections)
+            return Decision(rejections=rejections)
         return self._next_trials()
 
     def _to_land(self) -> Trial | None:
@@ -87,7 +87,7 @@ class _Planner:
         works = [self._queue.works[name] for name in self._queue.in_order(self._evidence.in_doubt)]
         return [gate for work in works for gate in work.shared if self._baseline.of(gate) == "doubtful"]
 
-    def _next_trials(self) -> Plan:
+    def _next_trials(self) -> Decision:
         """What decides about work comes first, and the line before what can wait."""
         queue = self._queue
         line = self._line()
@@ -112,7 +112,7 @@ class _Planner:
         asked = {wish.gates[0] for wish in wishes if wish.purpose == "base"}
         spare = max(free + len(drop) - len(wishes), 0)
         wishes += [wish for wish in self._base_wishes() if wish.gates[0] not in asked][:spare]
-        return Plan(drop=drop, start=wishes, held=self._evidence.held, again_s=line.again_s)
+        return Decision(drop=drop, start=wishes, held=self._evidence.held, again_s=line.again_s)
 
     def _line(self) -> Line:
         if self._greens:  # the head is about to move

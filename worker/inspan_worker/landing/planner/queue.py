@@ -13,7 +13,7 @@ Works = tuple[str, ...]
 
 
 @dataclass(frozen=True)
-class Work:
+class WaitingWork:
     id: str
     gates: tuple[Gate, ...]
     """Its own come first."""
@@ -63,7 +63,7 @@ class Trial:
 
 @dataclass(frozen=True, kw_only=True)
 class Queue:
-    works: Mapping[str, Work]
+    works: Mapping[str, WaitingWork]
     """What waits to land, by id, the oldest first."""
     trials: Sequence[Trial] = ()
     """The oldest first."""

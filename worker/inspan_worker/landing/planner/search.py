@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 
-from inspan_worker.landing.planner.evidence import Evidence
-from inspan_worker.landing.planner.plan import Wish, wish_for
+from inspan_worker.landing.planner.decision import Wish, wish_for
+from inspan_worker.landing.planner.evidence import QueueEvidence
 from inspan_worker.landing.planner.queue import Queue, Trial, Works
 
 MOST_BEGINNINGS = 4
 
 
-def suspects_of(red: Trial, queue: Queue, evidence: Evidence) -> Works:
+def suspects_of(red: Trial, queue: Queue, evidence: QueueEvidence) -> Works:
     """Return the work that stays out of the line while a red trial is searched."""
     untried = evidence.never_green(red)
     owners = [name for name in untried if red.failed_gate in queue.works[name].gates]
@@ -18,7 +18,7 @@ def suspects_of(red: Trial, queue: Queue, evidence: Evidence) -> Works:
     return tuple(untried) or red.works
 
 
-def parts_of(red: Trial, queue: Queue, evidence: Evidence, slots: int) -> list[Wish]:
+def parts_of(red: Trial, queue: Queue, evidence: QueueEvidence, slots: int) -> list[Wish]:
     """Return the trials that would narrow it down, besides those that do so already."""
     inside = [trial for trial in queue.open_trials if _is_inside(trial, red)]
     if evidence.never_green(red):

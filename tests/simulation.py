@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from inspan_core.run.gate import Gate
 from inspan_core.run.trial import TrialFailure
 from inspan_worker.landing.planner.planner import plan
-from inspan_worker.landing.planner.queue import Queue, Trial, Work
+from inspan_worker.landing.planner.queue import Queue, Trial, WaitingWork
 
 GATE = Gate("test")
 GATE_S, REPAIR_S, TIMEOUT_S, HASTY_S = 2, 1.5, 60, 8
@@ -128,7 +128,7 @@ class Night:
         self.was_red |= sum(it.purpose == "base" and it.state == "red" for it in trials) > 1
         self.base_is_green |= any(it.purpose == "base" and it.state == "green" for it in trials)
         return Queue(
-            works={name: Work(name, (GATE,), frozenset([GATE]), True) for name in self.waiting},
+            works={name: WaitingWork(name, (GATE,), frozenset([GATE]), True) for name in self.waiting},
             trials=trials,
             slots=1 if self.takes_turns else self.slots,
             trial_s=self.trial_s,

@@ -37,7 +37,7 @@ class Rejection:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Plan:
+class Decision:
     """Where it lands or rejects, it does no more: the queue is then planned anew."""
 
     land: Trial | None = None
