@@ -24,7 +24,7 @@ class UsersClone(Record):
     attributes: str = ""
     """The global attributes file."""
     local_attributes: str = ""
-    """`.git/info/attributes`. A fresh clone lacks it, so it only says which paths have a filter."""
+    """`.git/info/attributes`. A fresh clone lacks it, so it only says which paths have a filter, and how they merge."""
     filters: list[str] | None = None
     """The clean filters that the user's git has; None where there is no checkout to ask."""
 
