@@ -69,7 +69,7 @@ class Night:
         self.events, self.order, self.numbers = [], itertools.count(), itertools.count(1)
         self.waiting, self.tried, self.written_on, self.working = [], {}, {}, set()
         self.flaked, self.red_trees, self.trees, self.flaky_signs = set(), set(), Counter(), []
-        self.trial_s, self.takes_turns, self.was_red, self.base_is_green = None, False, False, False
+        self.trial_s, self.takes_turns, self.began_green, self.green_at = None, False, False, -1
         self.crowded, self.purposes = Counter(), Counter()
         for name in names:
             self._work(name, 2 + self.random.random() * self.spread_s)
@@ -125,8 +125,7 @@ class Night:
         for it in self.tried.values():
             is_current = self.landed == (it.below + it.stack)[: max(len(self.landed), len(it.below))]
             trials.append(replace(it.trial, is_current=is_current, age_s=self.now - it.planned_at))
-        self.was_red |= sum(it.purpose == "base" and it.state == "red" for it in trials) > 1
-        self.base_is_green |= any(it.purpose == "base" and it.state == "green" for it in trials)
+        self.began_green |= not self.landed and any(it.purpose == "base" and it.state == "green" for it in trials)
         return Queue(
             works={name: WaitingWork(name, (GATE,), frozenset([GATE]), True) for name in self.waiting},
             trials=trials,
@@ -134,9 +133,10 @@ class Night:
             trial_s=self.trial_s,
             has_agents=bool(self.working),
             head_gates=[GATE] if self.landed else [],
-            base_gates={} if self.landed or self.base_is_green else {GATE: True},
+            base_gates={} if self.landed or self.began_green else {GATE: True},
             fixes_red_base=self.fixes_red_base,
-            was_red=self.was_red,
+            began_green=self.began_green,
+            green_age_s=self.now - self.green_at,
             crowded_greens=self.crowded["green"],
             crowded_reds=self.crowded["red"],
             takes_turns=self.takes_turns,
@@ -234,6 +234,7 @@ class Night:
         if not (is_flake or tried.has_collided or self.is_red(tried.tree)):
             tried.trial, self.trial_s = replace(tried.trial, state="green"), GATE_S
             self.trees[tried.tree] += 1
+            self.green_at = self.now
             self.crowded["green"] += tried.trial.was_crowded
             return
         has_hung = bool(tried.tree & self.hang) and not tried.has_collided

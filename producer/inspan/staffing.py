@@ -77,7 +77,8 @@ class Staffing:
         served = {backend for worker in present for backend in worker.logins}
         missing = [backend for backend in backends if backend not in served]
         if present:  # any worker lands and gates, so only work that could start now counts
-            missing = [backend for backend in missing if self._record.has_ready(backend)]
+            awaited = self._record.awaited_backends() if missing else set()
+            missing = [backend for backend in missing if backend in awaited or self._record.has_ready(backend)]
         if not missing:
             return None
         lines = [worker.refusals[backend] for worker in present for backend in missing if backend in worker.refusals]

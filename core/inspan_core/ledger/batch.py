@@ -76,6 +76,7 @@ class Batch:
     """The oldest first."""
 
     landed_gates: list[Gate]
+    contested_gates: frozenset[Gate]
     head_gates: list[Gate]
     """Those that passed when the head landed."""
     base_gates: list[BaseGate]
@@ -86,11 +87,14 @@ class Batch:
     trial_s: float | None
     has_agents: bool
     has_other_branches: bool
+    waits_for_other_branch: bool
     crowded_greens: int
     crowded_reds: int
     takes_turns: bool
     flaky_signs: frozenset[str]
-    was_red: bool
+    began_green: bool
+    green_age_s: float
+    rejected_signs: Mapping[str, str]
     is_stopped: bool
     is_to_be_pushed: bool
     is_only_base: bool
@@ -131,6 +135,7 @@ class Batch:
             repairs=[_repair(row) for row in reply["repairs"]],
             trials=[_trial(row) for row in reply["trials"]],
             landed_gates=[Gate.from_stored(text) for text in sorted(reply["gates"])],
+            contested_gates=frozenset(map(Gate.from_stored, reply["contested_gates"])),
             head_gates=[Gate.from_stored(text) for text in json.loads(reply.get("head_gates", "[]"))],
             base_gates=[BaseGate.from_json(text, strictly=True) for text in sorted(reply["base_gates"])],
             red_base=[int(place) for place in reply.get("red_base", "").split()],
@@ -138,11 +143,14 @@ class Batch:
             trial_s=int(reply["trial_ms"]) / 1000 if "trial_ms" in reply else None,
             has_agents=int(reply.get("active", 0)) > 0,
             has_other_branches=int(run["branches"]) > 1,
+            waits_for_other_branch=reply["waits_for_other_branch"],
             crowded_greens=int(run.get("crowded_greens", 0)),
             crowded_reds=int(run.get("crowded_reds", 0)),
             takes_turns="takes_turns" in run,
             flaky_signs=frozenset(reply["flaky_signs"]),
-            was_red="was_red" in reply,
+            began_green="began_green" in reply,
+            green_age_s=reply["green_age_ms"] / 1000,
+            rejected_signs=reply["rejected_signs"],
             is_stopped="stopped" in reply,
             is_to_be_pushed="publish" in reply,
             is_only_base="only_base" in run,

@@ -45,7 +45,8 @@ class GateRuns:
             token=new_token(),
             subject=_subject(gate_run.tree, gate_run.gate, gate_run.setup),
             gate=gate_run.gate.to_stored(),
-            seconds=gate_run.seconds if gate_run.is_green else None,
+            result="green" if gate_run.is_green else "red",
+            seconds=gate_run.seconds if gate_run.status in ("green", "red") else None,
         )
 
     def known(self, result: Literal["green", "red"], tree: str, gates: Sequence[Gate], setup: str) -> list[Gate]:

@@ -30,6 +30,7 @@ class Blamed:
 
     place: int
     output: str
+    sign: str = ""
 
 
 @dataclass(frozen=True)
@@ -114,7 +115,7 @@ class QueueStore:
             self._lease.write("explain_waits", queued=changed)
 
     def report_base(self, red_places: Sequence[int], green: Sequence[Gate], warnings: Sequence[Reason]) -> None:
-        settled = [wanted.gate for wanted in self.batch.base_gates if Gate.from_stored(wanted.gate) in green]
+        settled = [asdict(wanted) for wanted in self.batch.base_gates if Gate.from_stored(wanted.gate) in green]
         if settled or warnings or list(red_places) != self.batch.red_base:
             red_base = " ".join(map(str, red_places))
             self._lease.write("report_base", red_base=red_base, green=settled, warnings=list(map(asdict, warnings)))

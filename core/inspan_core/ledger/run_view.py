@@ -149,6 +149,8 @@ def _in_words(trial: Row) -> str:
     if trial["state"] == "running":
         doing = f"`{trial['command']}` runs" if "command" in trial else "it is checked out"
         return f"it waits for its gate in {name}: {doing} on {trial['worker']}"
+    if "awaits" in trial:
+        return f"it waits for a {trial['awaits']} worker to run its gate in {name}, which {trial['worker']} could not"
     return f"it waits for its gate in {name}, which " + ("has to run alone" if "careful" in trial else "needs a slot")
 
 

@@ -139,6 +139,10 @@ class StoredRun:
     def has_ready(self, backend: str) -> bool:
         return bool(self.ledger.redis.exists(key("ready", backend, self.id)))
 
+    def awaited_backends(self) -> set[str]:
+        """Return those whose workers a trial waits for, since others could not run it."""
+        return set(self._call("awaited_backends"))
+
     def declined_by(self) -> set[str]:
         """Return the workers that have met a field of this run that they do not know."""
         return {name.decode() for name in self.ledger.redis.smembers(self.key("declined"))}

@@ -13,6 +13,14 @@ from inspan_core.run.trial import TrialFailure, TrialPlan
 
 
 @dataclass(frozen=True)
+class UsualTime:
+    """A gate's longest runs so far that have come to an end."""
+
+    green_s: float | None = None
+    red_s: float | None = None
+
+
+@dataclass(frozen=True)
 class TrialClaim:
     """Each write raises LeaseLost if the trial has gone to another worker, or its run has ended."""
 
@@ -41,22 +49,25 @@ class TrialClaim:
             decline(lease, unknown)
         return cls(lease, plan, branch, int(reply["number"]), settings)
 
-    def report(self, command: str, gate: Gate | None, *, note: str = "", output: str = "") -> float | None:
-        """Say what runs now. Return the seconds of that gate's longest green run, if it has had one."""
+    def report(self, command: str, gate: Gate | None, *, note: str = "", output: str = "") -> UsualTime:
+        """Say what runs now, and return how long that gate has taken."""
         reply = self.lease.write(
             "report_trial", command=command, gate=gate and gate.to_stored(), note=note or None, output=output or None
         )
-        seconds: float | None = reply.get("seconds")
-        return seconds
+        return UsualTime(reply.get("green_s"), reply.get("red_s"))
 
     def pass_(self, gates_s: float) -> None:
         """`gates_s` is how long its gates have run, without checkout and setup."""
         self.lease.write("pass_trial", gates_ms=round(gates_s * 1000))
 
     def fail(self, failure: TrialFailure) -> None:
-        may_be_machine = failure.status in ("fault", "setup_failed", "cannot_run")
-        is_line = self.plan.purpose == "line"
-        self.lease.write("fail_trial", failure=failure.to_json(), may_be_machine=may_be_machine, is_line=is_line)
+        self.lease.write(
+            "fail_trial",
+            failure=failure.to_json(),
+            may_be_machine=failure.status in ("fault", "setup_failed", "cannot_run"),
+            is_line=self.plan.purpose == "line",
+            contested_gate=failure.gate if failure.gate and len(self.plan.steps) > 1 else None,
+        )
 
     def release(self) -> None:
         self.lease.write("release_trial")

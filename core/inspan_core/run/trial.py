@@ -40,6 +40,8 @@ class TrialPlan(Record):
     """That of its workstreams."""
     is_hasty: bool = False
     """It looks for what made another trial hang, so it does not wait as long."""
+    is_fresh: bool = False
+    """It asks whether what the gate needs, such as a database, is still there. So an earlier green does not count."""
 
     @property
     def commit(self) -> str:

@@ -1,13 +1,14 @@
 """The planner, with no Redis and no git: single decisions, and whole nights in simulation."""
 
 import pytest
-from simulation import GATE, TIMEOUT_S, Night
 
+from inspan_core.ledger.trial_claim import UsualTime
 from inspan_core.run.gate import Gate
 from inspan_core.run.trial import TrialFailure
 from inspan_worker.gates.time_limit import is_overdue
 from inspan_worker.landing.planner.planner import plan
 from inspan_worker.landing.planner.queue import Queue, Trial, WaitingWork
+from simulation import GATE, TIMEOUT_S, Night
 
 TROUBLE = {"bad": 2, "clashes": 2, "flakes": 0.15, "cancels": 2, "losses": 2}
 
@@ -17,7 +18,10 @@ def queue(names, *trials, own=(), **fields):
         name: WaitingWork(name, (Gate(name), GATE) if name in own else (GATE,), frozenset([GATE]), True)
         for name in names
     }
-    return Queue(**{"works": works, "trials": trials, "slots": 8, "trial_s": 100, "head_gates": [GATE]} | fields)
+    return Queue(
+        **{"works": works, "trials": trials, "slots": 8, "trial_s": 100, "head_gates": [GATE], "began_green": True}
+        | fields
+    )
 
 
 def trial(number, works, state, purpose="line", gate=GATE, sign="", **fields):
@@ -76,6 +80,25 @@ def test_a_failure_that_has_been_a_flake_has_to_come_three_times():
     assert [len(plan(queue("a", *reds[:count], **known)).rejections) for count in (2, 3)] == [0, 1]
 
 
+def test_a_green_part_that_waits_to_land_is_not_asked_for_again():
+    seen = trial(1, "bc", "green", is_current=False)
+    trials = seen, trial(2, "bc", "red"), trial(3, "a", "running", "part"), trial(4, "b", "green", "part")
+    assert plan(queue("abc", *trials)).start == []
+
+
+def test_work_without_a_gate_does_not_pass_a_suspect():
+    works = {"a": WaitingWork("a", (Gate("a"),), frozenset(), False), "b": WaitingWork("b", (), frozenset(), False)}
+    assert started(plan(queue("", trial(1, "ab", "red", gate=Gate("a")), works=works))) == [("part", "a")]
+
+
+def test_held_work_waits_for_an_agent_that_another_branch_may_let_start():
+    trials = [
+        trial(number, works, "red", "part" if works else "base") for number, works in enumerate(["", "", "a", "a"])
+    ]
+    decisions = [plan(queue("a", *trials, head_gates=[], waits_for_other_branch=waits)) for waits in (True, False)]
+    assert [len(decision.rejections) for decision in decisions] == [0, 1]
+
+
 @pytest.mark.parametrize("slots", [1, 3, 8, 40])
 @pytest.mark.parametrize("besides", [{}, {"collide": True}, {"hanging": 1}, {"red_base": 1, "cancels": 0}], ids=str)
 def test_every_night_ends_with_a_green_head_and_no_sound_work_sent_back(slots, besides):
@@ -125,10 +148,16 @@ def test_work_that_mends_the_base_only_together_lands():
         (181, 1, 1, {}, True),
         (5000, 5000, 600, {}, False),
         (6001, 6001, 600, {}, True),
-        (9999, 9999, None, {}, False),
+        (9999, 599, None, {}, False),
+        (601, 601, None, {}, True),
         (9999, 9999, 1, {"has_timeout": True}, False),
         (6, 0, 1, {"is_hasty": True}, True),
     ],
 )
 def test_when_a_gate_counts_as_hanging(running_s, silent_s, usual_s, options, expected):
-    assert is_overdue(running_s, silent_s, usual_s, **{"is_hasty": False, "has_timeout": False} | options) == expected
+    assert (
+        is_overdue(
+            running_s, silent_s, UsualTime(usual_s, red_s=1), **{"is_hasty": False, "has_timeout": False} | options
+        )
+        == expected
+    )

@@ -36,10 +36,11 @@ def test_agents_in_every_slot_do_not_keep_finished_work_from_landing(cluster, re
 
 def test_a_worker_that_lacks_the_gates_program_leaves_it_to_one_that_has_it(cluster, repo, tmp_path):
     executable(tmp_path / "bin/checker", "true")
-    lacking = cluster.start_worker("mock")
-    cluster.start_worker("cli", PATH=f"{tmp_path}/bin:/usr/bin:/bin")
-    result = cluster.run(repo, agent("touch a", id="a"), verify="true && checker")["a"]
-    assert (result.verified, result.worker) == (True, lacking.name)
+    cluster.start_worker("cli")
+    run = cluster.submit(repo, agent("touch a", id="a"), verify="checker")
+    wait_until(lambda: run.record.awaited_backends() == {"mock"})
+    cluster.start_worker("mock", PATH=f"{tmp_path}/bin:/usr/bin:/bin")
+    assert run.wait()["a"].verified
 
 
 def test_gate_slots_hold_over_branches_and_for_work_with_nothing_to_land(fleet, repo, tmp_path):
@@ -138,3 +139,25 @@ def test_newer_work_on_the_same_file_waits_for_a_slow_repair_and_says_so(fleet, 
     wait_until(lambda: run.status()["b"].reason == "it waits for slow, which mends a conflict in shared")
     (tmp_path / "go-2").touch()
     assert run.wait()["slow"].attempts == 2
+
+
+def test_work_that_breaks_a_neighbours_own_gate_does_not_land_after_it(fleet, repo, tmp_path):
+    keeper = agent("touch b", id="b", verify=f"touch {tmp_path}/tried; {wait_for(tmp_path / 'both')}; test ! -e a")
+    breaker = agent(wait_for(tmp_path / "tried"), "touch a", id="a", attempts=1)
+    run = fleet.submit(repo, keeper, breaker, verify=f"if [ -e a -a -e b ]; then touch {tmp_path}/both; fi")
+    assert states(run.wait()) == {"b": "done", "a": "failed"}
+
+
+def test_a_database_that_goes_down_is_not_blamed_on_the_agents(fleet, repo, tmp_path):
+    later = agent(
+        f"touch {tmp_path}/down $INSPAN_WORKSTREAM", all_have_begun(tmp_path, 3), id="{each}", each=list("abc")
+    )
+    gate = f"! ls {tmp_path}/down"
+    result = fleet.run(repo, agent("touch first", id="first"), later | {"needs": "first"}, verify=gate)
+    assert [(it.reason_code, it.attempts) for it in result.workstreams[1:]] == [("gate_red_on_base", 1)] * 3
+
+
+def test_the_gates_of_two_runs_on_one_repository_do_not_get_work_sent_back(fleet, repo, tmp_path):
+    gate = f"flock -n {tmp_path}/port sleep 0.5"
+    runs = [fleet.submit(repo, agent("touch a", id="a"), verify=gate, branch=name) for name in ("one", "two")]
+    assert [(run.wait()["a"].verified, run.status()["a"].attempts) for run in runs] == [(True, 1)] * 2

@@ -1,6 +1,6 @@
 """Watching a trial: the ledger hears what runs and what it prints, and a gate that hangs is stopped."""
 
-from inspan_core.ledger.trial_claim import TrialClaim
+from inspan_core.ledger.trial_claim import TrialClaim, UsualTime
 from inspan_core.run.gate import Gate
 from inspan_worker.gates.gate_runner import Overdue
 from inspan_worker.gates.time_limit import is_overdue
@@ -21,7 +21,7 @@ class TrialLog:
         self._unsent = ""
         self._command = ""
         self._gate: Gate | None = None
-        self._usual_s: float | None = None
+        self._usual = UsualTime()
         self._began_at = self._printed_at = self._reported_at = held.awake_s
 
     def begin(self, command: str, gate: Gate | None = None) -> None:
@@ -46,7 +46,7 @@ class TrialLog:
             self._report()
         is_hasty, has_timeout = self._claim.plan.is_hasty, self._claim.settings.gate_timeout is not None
         running_s, silent_s = now - self._began_at, now - self._printed_at
-        if is_overdue(running_s, silent_s, self._usual_s, is_hasty=is_hasty, has_timeout=has_timeout):
+        if is_overdue(running_s, silent_s, self._usual, is_hasty=is_hasty, has_timeout=has_timeout):
             raise Overdue
 
     def flush(self) -> None:
@@ -55,4 +55,4 @@ class TrialLog:
 
     def _report(self, note: str = "") -> None:
         output, self._unsent, self._reported_at = self._unsent, "", self._held.awake_s
-        self._usual_s = self._claim.report(self._command, self._gate, note=note, output=output)
+        self._usual = self._claim.report(self._command, self._gate, note=note, output=output)

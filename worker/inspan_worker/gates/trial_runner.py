@@ -66,7 +66,7 @@ class TrialRunner:
         self._cache.require(commit)
         tree = Commits(self._cache).tree_of(commit)
         green = self._gate_runs.known("green", tree, self._plan.gates, self._settings.setup)
-        gates = [gate for gate in self._plan.gates if gate not in green]
+        gates = [gate for gate in self._plan.gates if gate not in green or self._plan.is_fresh]
         if not gates:
             return None
         with Workspace.borrowed(self._cache, "landing", self._claim.branch, self._settings) as workspace:

@@ -46,7 +46,7 @@ class BaseNews:
                 places.append(place)
             if place in places and place not in told:
                 run = self._verdicts.gate_run(reds[0])
-                text = f"{run.failed_label} is red on {self._batch.branch.name} before any work:\n{run.output.rstrip()}"
+                text = f"{run.failed_label} is red on {self._batch.branch.name} itself:\n{run.output.rstrip()}"
                 warnings.append(Reason("gate_red_on_base", text))
         green = [gate for gate in self._queue.base_gates if self._baseline.of(gate) == "green"]
         self._store.report_base(places, green, warnings)

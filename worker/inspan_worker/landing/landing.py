@@ -9,7 +9,6 @@ from inspan_core.git.github import publish
 from inspan_core.ledger.batch import Batch
 from inspan_core.ledger.queue_store import QueueStore
 from inspan_core.ledger.stored_run import StoredRun
-from inspan_core.run.gate import Gate
 from inspan_core.run.reason import Reason
 from inspan_core.run.trial import Step, TrialPlan
 from inspan_worker.held_lease import HeldLease
@@ -63,10 +62,11 @@ class Landing:
 
     def _carry_out(self, planned: Decision, stacks: list[list[Step]], waits: dict[str, Reason]) -> float | None:
         if planned.land:
-            self._land(self._steps_left(planned.land), planned.land.gates, planned.flakes)
+            self._land(planned.land, planned.flakes)
             return None
         for rejection in planned.rejections:
             self._store.send_back(self._works[rejection.work], *self._verdicts.of_rejection(rejection))
+        bundles = [self._stacker.bundle(steps) for steps in stacks]  # first: a dropped trial takes its commits along
         if planned.takes_turns:
             self._store.take_turns()
         if planned.drop:
@@ -74,11 +74,11 @@ class Landing:
         if planned.rejections or planned.takes_turns or (planned.drop and not planned.start):
             return AT_ONCE
 
-        for wish, steps in zip(planned.start, stacks, strict=True):
+        for wish, steps, bundle in zip(planned.start, stacks, bundles, strict=True):
             if not wish.gates:
-                self._land(steps, [], [])
+                self._store.land(steps, [], bundle, [])
                 return None
-            self._start(wish, steps)
+            self._start(wish, steps, bundle)
         self._store.explain(waits | {name: self._why_held(name, trial) for name, trial in planned.held.items()})
         return planned.again_s
 
@@ -88,10 +88,12 @@ class Landing:
         work = self._works[wish.works[0]]
         return [Step(work.spec.id, work.commit, work.commit)]
 
-    def _start(self, wish: Wish, steps: list[Step]) -> None:
+    def _start(self, wish: Wish, steps: list[Step], bundle: bytes | None) -> None:
         below = self._works[wish.works[0]].parents[0] if wish.purpose == "as_written" else self._batch.head
-        trial = TrialPlan(wish.purpose, below, steps, list(wish.gates), self._timeout_s(wish), wish.is_hasty)
-        self._store.add_trial(trial, self._stacker.bundle(steps), is_careful=wish.is_careful, can_wait=wish.can_wait)
+        trial = TrialPlan(
+            wish.purpose, below, steps, list(wish.gates), self._timeout_s(wish), wish.is_hasty, wish.is_fresh
+        )
+        self._store.add_trial(trial, bundle, is_careful=wish.is_careful, can_wait=wish.can_wait)
 
     def _timeout_s(self, wish: Wish) -> float | None:
         given = [self._works[name].spec.timeout for name in wish.works or self._works]
@@ -99,12 +101,10 @@ class Landing:
             given += [wanted.timeout_s for wanted in self._batch.base_gates]
         return max(filter(None, given), default=None)
 
-    def _steps_left(self, trial: Trial) -> list[Step]:
-        [steps] = [stored.plan.steps for stored in self._batch.trials if stored.number == trial.number]
-        return steps[-len(trial.works) :]
-
-    def _land(self, steps: list[Step], gates: Sequence[Gate], flakes: Sequence[Trial]) -> None:
-        self._store.land(steps, gates, self._stacker.bundle(steps), list(map(self._verdicts.flake, flakes)))
+    def _land(self, green: Trial, flakes: Sequence[Trial]) -> None:
+        [all_steps] = [stored.plan.steps for stored in self._batch.trials if stored.number == green.number]
+        steps = all_steps[-len(green.works) :]
+        self._store.land(steps, green.gates, self._stacker.bundle(steps), list(map(self._verdicts.flake, flakes)))
 
     def _why_held(self, name: str, trial: Trial) -> Reason:
         known = self._works[name].reason

@@ -25,6 +25,7 @@ prompt = partial(prompts.fill, Path(__file__).parent / "prompts")
 class Verdicts:
     def __init__(self, batch: Batch) -> None:
         self._batch = batch
+        self._has_landed = batch.head != batch.branch.start
         self.places = {trial.number: trial.place for trial in batch.trials if trial.place is not None}
         """Of each trial's last gate run."""
 
@@ -45,12 +46,10 @@ class Verdicts:
         if rejection.cause == "own":
             outcome = outcomes.red(run, feedback)
         elif rejection.cause == "together":
-            outcome = Outcome.of(
-                "repair", "gate_red_together", f"gate red together with other work: {run.summary}", feedback
-            )
+            outcome = _red_together(run, feedback)
         else:
             outcome = self._on_red_base(run, feedback)
-        return outcome, Blamed(self.places[rejection.trial.number], run.output)
+        return outcome, Blamed(self.places[rejection.trial.number], run.output, rejection.trial.sign)
 
     def why_held(self, trial: Trial) -> Reason:
         text = f"it is held until other work mends the base, where {self.gate_run(trial).failed_label} is red too"
@@ -61,6 +60,9 @@ class Verdicts:
         return Flake(trial.number, outcomes.flaky(run), run.output)
 
     def _on_red_base(self, run: GateRun, feedback: str) -> Outcome:
+        if run.gate in self._batch.landed_gates and run.gate not in self._batch.head_gates and self._has_landed:
+            # It was green, until work landed that it did not judge.
+            return replace(_red_together(run, feedback), verdict="again")
         text = f"gate red on base: {run.summary}"
         if self._batch.settings.red_base == "fix":
             return Outcome.of("again", "gate_red_on_base", text, feedback)
@@ -68,3 +70,7 @@ class Verdicts:
         return replace(
             Outcome.of("fail", "gate_red_on_base", f"{text.rstrip('.')}. {advice}", feedback), work_stands=True
         )
+
+
+def _red_together(run: GateRun, feedback: str) -> Outcome:
+    return Outcome.of("repair", "gate_red_together", f"gate red together with other work: {run.summary}", feedback)

@@ -1,10 +1,13 @@
 -- What the gates say of a branch before any waiting work is on it.
 
--- `red_base` has the places of the gate runs that agents are told of, and `green` the gates that need no further look.
+-- `red_base` has the places of the gate runs that agents are told of, and `green` each BaseGate that has been green.
 leased_operation('report_base', 'red_base green warnings', function(run, branch, args)
   write(branch_key(run, branch), {red_base = args.red_base ~= '' and args.red_base})
-  if args.red_base ~= '' then write(branch_key(run, branch), {was_red = 1}) end
-  for _, gate in ipairs(args.green) do call('HDEL', branch_key(run, branch, 'base_gates'), 'gate:' .. gate, 'sample') end
+  for _, green in ipairs(args.green) do
+    call('HDEL', branch_key(run, branch, 'base_gates'), 'gate:' .. green.gate, 'sample')
+    if green.is_shared then call('SADD', branch_key(run, branch, 'gates'), green.gate) end
+    if not get(branch_key(run, branch), 'head') then write(branch_key(run, branch), {began_green = 1}) end
+  end
   for _, warning in ipairs(args.warnings) do warn(run, warning) end
 end)
 

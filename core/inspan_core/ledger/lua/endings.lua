@@ -8,7 +8,9 @@ local function enqueue(run, id)
   local ws = read(ws_key(run, id), 'branch', 'backend')
   move(run, id, 'landing')
   call('HSETNX', ws_key(run, id), 'queued', now)
-  call('ZADD', branch_key(run, ws.branch, 'waiting'), now, id)
+  local place = now
+  if get(branch_key(run, ws.branch, 'contested'), id) then place = get(ws_key(run, id), 'queued') end -- others wait for it
+  call('ZADD', branch_key(run, ws.branch, 'waiting'), place, id)
   call('HDEL', branch_key(run, ws.branch, 'base_gates'), 'sample')
   write(branch_key(run, ws.branch), {backend = ws.backend})
 end

@@ -11,18 +11,16 @@ local function blame(run, id, place)
 end
 
 local function remember_gate_run(run, trial, place, args)
-  if not args.seconds then
-    if not was_crowded(run, trial) then write(run_key(run, 'gate_runs', 'red'), {[args.subject] = place}) end
-    return
+  if args.result == 'green' or not was_crowded(run, trial) then
+    write(run_key(run, 'gate_runs', args.result), {[args.subject] = place})
   end
-  write(run_key(run, 'gate_runs', 'green'), {[args.subject] = place})
-  local times = run_key(run, 'gate_runs', 'seconds')
-  if args.seconds >= number(times, args.gate) then write(times, {[args.gate] = args.seconds}) end
+  local times, field = run_key(run, 'gate_runs', 'seconds'), args.result .. ' ' .. args.gate
+  if args.seconds and args.seconds >= number(times, field) then write(times, {[field] = args.seconds}) end
 end
 
--- `entry` is JSON: PastGateRun. `token` is its own, so that a repeat of this call adds no second one. A trial gives
--- `subject` and `gate`, and `seconds` if it was green.
-leased_operation('record_gate_run', 'entry token subject? gate? seconds? is_blamed?', function(run, id, args)
+-- `entry` is JSON: PastGateRun. `token` is its own, so that a repeat of this call adds no second one. A trial also gives
+-- `subject`, `gate` and `result`: green or red; and `seconds`, if the gate came to its end.
+leased_operation('record_gate_run', 'entry token subject? gate? result? seconds? is_blamed?', function(run, id, args)
   local leased = run_key(run, args.lease.kind, id)
   if get(leased, 'reported') == args.token then return end
   local place = call('RPUSH', run_key(run, 'gate_runs'), args.entry) - 1
@@ -35,17 +33,14 @@ end)
 
 -- The workers of a branch's backend have its repository and its tools, so they get a head start.
 local function is_too_early(run, trial, worker)
-  if now - trial.offered >= HEAD_START_MS then return false end
-  local backend = get(branch_key(run, trial.branch), 'backend')
-  local info = get(key('workers'), worker)
-  if not info or cjson.decode(info).logins[backend] then return false end
-  return score_of(key('served'), backend) >= now and not has_own_worker(run)
+  if now - trial.offered >= HEAD_START_MS or serves_branch(run, trial.branch, worker) then return false end
+  return score_of(key('served'), get(branch_key(run, trial.branch), 'backend')) >= now
 end
 
 -- A run's trials start in order, so that a careful one is not passed for ever.
 local function next_trial_of(run, worker)
   for _, trial in ipairs(call('ZRANGE', run_key(run, 'trials', 'waiting'), 0, 9)) do
-    local stored = read(trial_key(run, trial), 'branch', 'gate_set', 'careful', 'offered')
+    local stored = read(trial_key(run, trial), 'branch', 'gate_set', 'careful', 'source', 'offered')
     if not is_left_to_others(run, stored.branch, trial_key(run, trial), worker) then
       return not is_too_early(run, stored, worker) and has_gate_slot(run, stored) and trial
     end
@@ -82,17 +77,18 @@ operation('claim_trial', 'worker lease_ms token run?', function(args)
   call('ZREM', run_key(run, 'trials', 'waiting'), trial)
   write(trial_key(run, trial), {state = 'running', started = now, command = false})
   write(trial_key(run, trial), {beside_same = false, beside_other = false})
-  take_gate_slot(run, 'trial ' .. trial, read(trial_key(run, trial), 'gate_set', 'careful'))
+  take_gate_slot(run, 'trial ' .. trial, read(trial_key(run, trial), 'gate_set', 'careful', 'source'))
   return describe_trial(run, trial)
 end)
 
--- `command` is what runs now. Returns {seconds} with the longest green run of `gate`, if it has had one.
+-- `command` is what runs now. Returns {green_s?, red_s?}: the longest runs of `gate`.
 leased_operation('report_trial', 'command gate? note? output?', function(run, trial, args)
   write(trial_key(run, trial), {command = args.command})
   local works = get(trial_key(run, trial), 'works')
   if args.output then emit(run, {kind = 'output', text = args.output, trial = trial, works = works}) end
   if args.note then emit(run, {kind = 'note', text = args.note, trial = trial, works = works}) end
-  return {seconds = tonumber(get(run_key(run, 'gate_runs', 'seconds'), args.gate or ''))}
+  local times, gate = run_key(run, 'gate_runs', 'seconds'), args.gate or ''
+  return {green_s = tonumber(get(times, 'green ' .. gate)), red_s = tonumber(get(times, 'red ' .. gate))}
 end)
 
 -- With no `state`, it waits for another worker. `failure` is JSON: TrialFailure.
@@ -113,14 +109,16 @@ leased_operation('pass_trial', 'gates_ms', function(run, trial, args)
   local stored = read(trial_key(run, trial), 'branch', 'started', 'gate_set', 'worker')
   note_green(run, stored, args.gates_ms)
   if args.gates_ms > 0 and was_crowded(run, trial) then call('HINCRBY', run_key(run), 'crowded_greens', 1) end
-  if args.gates_ms > 0 then write(branch_key(run, stored.branch), {trial_ms = now - stored.started}) end
+  if args.gates_ms > 0 then write(branch_key(run, stored.branch), {trial_ms = now - stored.started, green_at = now}) end
   end_trial(run, trial, 'green')
 end)
 
--- `may_be_machine` says that another worker might not fail so.
-leased_operation('fail_trial', 'failure may_be_machine is_line', function(run, trial, args)
+-- `may_be_machine` says that another worker might not fail so. `contested_gate` was red with several works in it.
+leased_operation('fail_trial', 'failure may_be_machine is_line contested_gate?', function(run, trial, args)
   local leased = trial_key(run, trial)
   if args.may_be_machine and pass_on(run, get(leased, 'branch'), leased) then return end_trial(run, trial) end
+  local branch = get(leased, 'branch')
+  if args.contested_gate then call('SADD', branch_key(run, branch, 'contested_gates'), args.contested_gate) end
   if not args.is_line and was_crowded(run, trial) then call('HINCRBY', run_key(run), 'crowded_reds', 1) end
   end_trial(run, trial, 'red', args.failure)
 end)

@@ -24,12 +24,37 @@ local function may_collide(run, one, other)
   return one.gate_set ~= other.gate_set or call('SISMEMBER', run_key(run, 'side_by_side'), one.gate_set or '') == 0
 end
 
--- `wanted` is {gate_set?, careful?}. A careful run goes beside none that it may collide with.
+-- What is going in this run, and in other runs of the same repository: each is {run, holder, gate_set?, careful?}.
+local function neighbours(run, source)
+  local found, runs = {}, {run}
+  for _, other in ipairs(source and call('SMEMBERS', key('gating')) or {}) do
+    if other ~= run then table.insert(runs, other) end
+  end
+  for _, its_run in ipairs(runs) do
+    for _, holder in ipairs(call('HKEYS', run_key(its_run, 'gate_slots'))) do
+      local neighbour = cjson.decode(get(run_key(its_run, 'gate_slots'), holder))
+      neighbour.run, neighbour.holder = its_run, holder
+      if its_run == run or neighbour.source == source then table.insert(found, neighbour) end
+    end
+  end
+  return found
+end
+
+-- Whether the next trial of another run has been waiting to run alone since before `wanted` came.
+local function must_make_way(run, wanted)
+  for _, other in ipairs(wanted.source and call('SMEMBERS', key('gating')) or {}) do
+    local first = other ~= run and first_of(run_key(other, 'trials', 'waiting'))
+    local its = first and read(trial_key(other, first), 'careful', 'source', 'offered', 'tried') or {}
+    local is_older = its.careful and not its.tried and tonumber(its.offered) < tonumber(wanted.offered)
+    if is_older and its.source == wanted.source and #gate_workers(other) > 0 then return true end
+  end
+  return false
+end
+
+-- `wanted` is {gate_set?, careful?, source?, offered?}. A careful run goes beside none that it may collide with.
 local function has_gate_slot(run, wanted)
-  local taken = call('HVALS', run_key(run, 'gate_slots'))
-  if #taken >= most_gate_runs(run) then return false end
-  for _, stored in ipairs(taken) do
-    local other = cjson.decode(stored)
+  if call('HLEN', run_key(run, 'gate_slots')) >= most_gate_runs(run) or must_make_way(run, wanted) then return false end
+  for _, other in ipairs(neighbours(run, wanted.source)) do
     if (wanted.careful or other.careful) and may_collide(run, wanted, other) then return false end
   end
   return true
@@ -47,14 +72,14 @@ local function was_crowded(run, trial)
 end
 
 local function take_gate_slot(run, holder, wanted)
-  local slots = run_key(run, 'gate_slots')
-  for _, neighbour in ipairs(call('HKEYS', slots)) do
+  for _, other in ipairs(neighbours(run, wanted.source)) do
     local field = 'beside_other'
-    if wanted.gate_set == cjson.decode(get(slots, neighbour)).gate_set then field = 'beside_same' end
+    if wanted.gate_set == other.gate_set then field = 'beside_same' end
     mark_crowded(run, holder, field)
-    mark_crowded(run, neighbour, field)
+    mark_crowded(other.run, other.holder, field)
   end
-  write(slots, {[holder] = cjson.encode({gate_set = wanted.gate_set, careful = wanted.careful})})
+  local stored = cjson.encode({gate_set = wanted.gate_set, careful = wanted.careful, source = wanted.source})
+  write(run_key(run, 'gate_slots'), {[holder] = stored})
 end
 
 -- For a workstream with nothing to land, whose gates run in its attempt. It has the slot until that ends.

@@ -1,7 +1,7 @@
 -- Check the call, and make it.
 
 -- A full Redis is to refuse a submit, and need not be probed for a read.
-local WITHOUT_PROBE = {submit = true, read = true, backends = true, workers = true, gate_backlog = true}
+local WITHOUT_PROBE = {submit = true, read = true, backends = true, workers = true, gate_backlog = true, awaited_backends = true}
 
 local function check_arguments(args)
   local declared = {blobs = true}

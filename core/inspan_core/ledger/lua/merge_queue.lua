@@ -4,6 +4,7 @@
 local MOST_CONFLICTS = 10
 local MOST_IN_BATCH = 200
 local LAST_IN_LINE = 1e9
+local BEHIND_ALL_MS = 1e13
 
 -- Each lost worker quarters the batch: a smaller one is done before the next fault, and one of one shows who is to blame.
 local function batch_size(run, branch)
@@ -39,10 +40,25 @@ local function describe_trials(run, branch)
   return rows, open
 end
 
+local function waits_for_other_branch(run, branch)
+  local waiting = count(run, 'waiting')
+  if get(run_key(run), 'runs_last') then waiting = waiting - 1 end
+  if waiting <= 0 then return false end
+  if count(run, 'ready', 'running', 'asking') > 0 then return true end
+  for _, trial in ipairs(open_trials(run)) do
+    if trial.branch ~= branch then return true end
+  end
+  return false
+end
+
 local function describe_batch(run, branch)
   local batch = read(
     branch_key(run, branch), 'branch', 'head', 'head_gates', 'alerts', 'active', 'publish', 'trial_ms', 'red_base',
-    'was_red', 'stopped')
+    'began_green', 'stopped')
+  batch.green_age_ms = now - number(branch_key(run, branch), 'green_at')
+  batch.rejected_signs = cjson.decode(get(branch_key(run, branch), 'rejected_signs') or '{}')
+  batch.waits_for_other_branch = batch.red_base ~= nil and waits_for_other_branch(run, branch)
+  batch.contested_gates = call('SMEMBERS', branch_key(run, branch, 'contested_gates'))
   batch.run = read(run_key(run), 'settings', 'branches', 'crowded_greens', 'crowded_reds', 'takes_turns', 'only_base')
   batch.gates = call('SMEMBERS', branch_key(run, branch, 'gates'))
   batch.base_gates = call('HVALS', branch_key(run, branch, 'base_gates'))
@@ -116,6 +132,7 @@ local function add_trial(run, branch, new)
   for index, entry in ipairs(new.queued) do works[index] = entry.id end
   local fields = {branch = branch, plan = new.plan, works = table.concat(works, ' '), planned = now, score = trial}
   fields.commit, fields.gate_set, fields.careful = new.commit, new.gate_set, new.is_careful and 1
+  fields.source = cjson.decode(get(branch_key(run, branch), 'branch')).source.key
   if new.can_wait then fields.score = LAST_IN_LINE + trial end
   write(trial_key(run, trial), fields)
   if new.bundle then
@@ -140,10 +157,15 @@ leased_operation('drop_trials', 'trials', function(run, _, args)
   for _, trial in ipairs(args.trials) do drop_trial(run, trial) end
 end)
 
--- Each of `queued` also has the `reason` that it waits for, or none.
-leased_operation('explain_waits', 'queued', function(run, _, args)
+-- Each of `queued` also has the `reason` that it waits for, or none. Held work makes way, or it could fill each batch.
+leased_operation('explain_waits', 'queued', function(run, branch, args)
   for _, entry in ipairs(args.queued) do
-    if are_still_queued(run, {entry}) then move(run, entry.id, 'landing', entry.reason) end
+    if are_still_queued(run, {entry}) then
+      move(run, entry.id, 'landing', entry.reason)
+      local place = score_of(branch_key(run, branch, 'waiting'), entry.id) % BEHIND_ALL_MS
+      if entry.reason and entry.reason.code == 'gate_red_on_base' then place = place + BEHIND_ALL_MS end
+      call('ZADD', branch_key(run, branch, 'waiting'), string.format('%.0f', place), entry.id)
+    end
   end
 end)
 
@@ -205,7 +227,7 @@ local function send_to_repair(run, branch, id, reason, files)
   move(run, id, 'ready', reason)
 end
 
--- `outcome` is as in run/outcome.py, and `gate_run` is the {place, output} of the one that it goes back for.
+-- `outcome` is as in run/outcome.py, and `gate_run` is the {place, output, sign} of the one that it goes back for.
 leased_operation('send_back', 'entry outcome gate_run? files?', function(run, branch, args)
   if not are_still_queued(run, {args.entry}) then return end
   local id, verdict, reason = args.entry.id, args.outcome.verdict, args.outcome.reason
@@ -213,6 +235,9 @@ leased_operation('send_back', 'entry outcome gate_run? files?', function(run, br
   if not args.outcome.work_stands then write(ws_key(run, id), {accepted = false}) end
   if args.gate_run then
     blame(run, id, args.gate_run.place)
+    local signs = cjson.decode(get(branch_key(run, branch), 'rejected_signs') or '{}')
+    signs[args.gate_run.sign] = id
+    write(branch_key(run, branch), {rejected_signs = cjson.encode(signs)})
     emit(run, {kind = 'output', ws = id, text = args.gate_run.output})
   end
   if verdict == 'again' then

@@ -103,8 +103,9 @@ local function open_trials(run)
   end
   local rows = {}
   for _, trial in ipairs(trials) do
-    local row = read(trial_key(run, trial), 'works', 'state', 'worker', 'command', 'careful', 'stop')
+    local row = read(trial_key(run, trial), 'works', 'state', 'worker', 'command', 'careful', 'stop', 'branch', 'tried')
     row.number = trial
+    if row.tried and row.state == 'waiting' then row.awaits = get(branch_key(run, row.branch), 'backend') end
     if not row.stop then table.insert(rows, row) end
   end
   return rows
@@ -141,6 +142,13 @@ operation('backends', 'run', function(args)
   return found
 end)
 
+-- Returns the backends whose workers a trial waits for, since others could not run it.
+operation('awaited_backends', 'run', function(args)
+  local found = {}
+  for _, trial in ipairs(open_trials(args.run)) do found[#found + 1] = trial.awaits end
+  return found
+end)
+
 -- Returns false for a run that is running, or is not there.
 operation('delete', 'run', function(args)
   local run = args.run
@@ -152,7 +160,8 @@ operation('delete', 'run', function(args)
   end
   for branch = 1, branch_count(run) do
     revoke(run, 'branch', branch)
-    call('UNLINK', branch_key(run, branch), branch_key(run, branch, 'gates'), branch_key(run, branch, 'base_gates'))
+    call('UNLINK', branch_key(run, branch))
+    for name in words('gates base_gates contested_gates') do call('UNLINK', branch_key(run, branch, name)) end
   end
   for backend in words(stored.backends) do
     for _, kombus_prefix in ipairs({'', '_kombu.binding.', '_kombu.binding_permanent.'}) do

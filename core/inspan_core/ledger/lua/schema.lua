@@ -67,7 +67,7 @@
 --   run:R:gate_runs              list    JSON: PastGateRun
 --   run:R:gate_runs:green        hash    tree, gate and setup -> the place in that list of a trial's green run
 --   run:R:gate_runs:red          hash    the same for a red one, until a retry
---   run:R:gate_runs:seconds      hash    a gate -> its longest green run
+--   run:R:gate_runs:seconds      hash    "green GATE" or "red GATE" -> its longest such run
 --   run:R:gate_runs:blamed       hash    W -> the places of those that were red with its work: it went back, or they flaked
 --
 -- BRANCHES
@@ -76,14 +76,17 @@
 --     token, worker, crashes             its lease; how many workers in a row were lost while they had it
 --     alerts, reported                   how often its queue has changed; the token of the last trial that was added
 --     tried, tried:WORKER                how many workers could not land here; a flag for each
+--     tried_by_backend                   flag: one of them serves its backend
 --     backend, declined:WORKER           the B that its trials count for; flag: that worker cannot read what waits
 --     active, trial_ms                   how many of its workstreams may yet change it; how long its last green trial took
---     red_base, was_red                  the places of the gate runs that are red on its head; flag: there have been some
+--     red_base, began_green              the places of the gate runs that are red on its head; flag: its base was green
+--     green_at, rejected_signs           when a gate was last green; JSON: a first failure -> the last W that went back for it
 --     stopped, findings                  flag: a gate cannot run on its base; JSON: what `check --gate` has found
 --     publish, published, delivery       flag: a worker is to push; the head that it pushed; JSON: BranchResult
 --   run:R:branch:N:waiting       zset    W to land, by time
 --   run:R:branch:N:contested     hash    W under repair -> JSON: the files that it had conflicts in
---   run:R:branch:N:gates         set     the gates of all that has landed, as Gate stores them
+--   run:R:branch:N:gates         set     the gates that have been green on its head, as Gate stores them
+--   run:R:branch:N:contested_gates  set  those that have been red with several works
 --   run:R:branch:N:base_gates    hash    "gate:GATE" or "sample" -> JSON: BaseGate, until it has been green
 --   run:R:branch:N:trials        zset    T that the planner has use for
 --   branches:due                 zset    "R N", by when a worker is to look at its merge queue
@@ -97,13 +100,14 @@
 --     planned, offered, started          three times: the last two are anew for each worker
 --     token, worker, stop, crashes       its lease; why it has to stop; how many workers were lost with it
 --     tried, tried:WORKER                how many workers failed at it, perhaps for their own want; a flag for each
+--     tried_by_backend, source           flag: one of them serves its branch's backend; the key of its repository
 --     command, reported, place           what runs now; the token of its last gate run, and that one's place
 --     beside_same, beside_other          flags: at the same time there ran the same gates, or other ones
 --     failure, suspects                  JSON: TrialFailure; its `works` when it ended
 --   run:R:trials:waiting         zset    T, the next to start first
 --   run:R:trials:bundles         hash    commit -> the blob of its git bundle
 --   run:R:trials:uses            hash    commit -> how many trials need that
---   run:R:gate_slots             hash    "trial T" or "ws W" -> JSON: its gate_set, and whether it is careful
+--   run:R:gate_slots             hash    "trial T" or "ws W" -> JSON: its gate_set, careful and source
 --   run:R:side_by_side           set     each gate_set that is known not to collide with itself
 --   run:R:flaky_signs            set     the line of the first failure of each flake
 --   gating                       set     R with a trial that waits or runs

@@ -114,9 +114,17 @@ local function close_merge_queues(run)
 end
 
 -- A machine may lack what the others have. So what fails for such a reason goes on to a worker that has not tried it.
+-- Only a worker of the branch's backend is sure to have been set up for the job, so one of those has the last word.
 local MOST_WORKERS_TRIED = 3
 
+local function serves_branch(run, branch, worker)
+  local info = get(key('workers'), worker)
+  if has_own_worker(run) or not info then return true end
+  return cjson.decode(info).logins[get(branch_key(run, branch), 'backend')] ~= nil
+end
+
 local function has_untried_worker(run, branch, leased)
+  if not get(leased, 'tried_by_backend') then return true end
   if number(leased, 'tried') >= MOST_WORKERS_TRIED then return false end
   for _, worker in ipairs(gate_workers(run)) do
     local is_able = not get(branch_key(run, branch), 'declined:' .. worker.name)
@@ -127,7 +135,9 @@ end
 
 -- Returns whether another worker will take it.
 local function pass_on(run, branch, leased)
-  if call('HSETNX', leased, 'tried:' .. get(leased, 'worker'), 1) == 1 then call('HINCRBY', leased, 'tried', 1) end
+  local worker = get(leased, 'worker')
+  if call('HSETNX', leased, 'tried:' .. worker, 1) == 1 then call('HINCRBY', leased, 'tried', 1) end
+  if serves_branch(run, branch, worker) then write(leased, {tried_by_backend = 1}) end
   return has_untried_worker(run, branch, leased)
 end
 

@@ -37,10 +37,15 @@ class Baseline:
         """Return the gates that would be red with this work, whatever it is like, unless it mends them."""
         return [gate for gate in work.gates if gate in work.shared and self.of(gate) in ("red", "unfit")]
 
+    def excuses(self, work: WaitingWork, red: Trial) -> bool:
+        """A base that fails is no excuse for work that hangs."""
+        if red.failed_gate is None or red.failed_gate not in self.red_gates(work):
+            return False
+        return not red.has_timed_out or self.reds(red.failed_gate)[-1].has_timed_out
+
     def fails_alike(self, red: Trial) -> bool:
         """Whether a trial's first failure is that of the base."""
-        signs = {trial.failure.sign for trial in self.reds(red.failed_gate) if trial.failure} if red.failed_gate else ()
-        return red.failure is not None and red.failure.sign in signs
+        return red.failed_gate is not None and any(trial.sign == red.sign for trial in self.reds(red.failed_gate))
 
     def is_in_doubt(self, work: WaitingWork) -> bool:
         return any(self.of(gate) == "doubtful" for gate in work.shared)
@@ -58,7 +63,10 @@ class Baseline:
     def wish(self, gate: Gate, *, can_wait: bool = False) -> Iterator[Wish]:
         if not any(trial.is_open for trial in self.trials[gate]):
             is_second = self.of(gate) == "doubtful"
-            yield Wish("base", (), (gate,), is_careful=is_second, can_wait=can_wait and not is_second)
+            is_fresh = self.of(gate) != "unknown"
+            yield Wish(
+                "base", (), (gate,), is_careful=is_second, is_fresh=is_fresh, can_wait=can_wait and not is_second
+            )
 
     def outdated(self) -> list[Trial]:
         """Return the trials that say nothing any more: the head has moved, and what was red there may be mended."""
@@ -71,8 +79,9 @@ class Baseline:
         return list({trial.number: trial for trial in found}.values())
 
     def _judge(self, gate: Gate) -> Standing:
-        is_green = any(trial.is_current and trial.state == "green" for trial in self.trials[gate])
-        if is_green or gate in self._queue.head_gates:
+        on_this_head = [trial for trial in self.trials[gate] if trial.is_current and not trial.is_open]
+        is_green = on_this_head[-1].state == "green" if on_this_head else gate in self._queue.head_gates
+        if is_green:
             return "green"
         reds = self.reds(gate)
         if not reds:

@@ -24,6 +24,9 @@ class Accusation:
         self._gate = self._last.failed_gate
         self._singles = [trial for trial in queue.trials if trial.works == (name,)]
 
+        signs = {red.sign for other, reds in evidence.accused.items() if other != name for red in reds}
+        self._fails_like_another = self._last.sign in signs or queue.rejected_signs.get(self._last.sign, name) != name
+
         hung_with_it = [trial for trial in evidence.timeouts if name in trial.members and self._last.has_timed_out]
         others = [set(evidence.never_green(trial)) - {name} for trial in hung_with_it]
         self._has_hung = any(not names for names in others)
@@ -45,7 +48,7 @@ class Accusation:
         return Rejection(self._work.id, cause, self._last) if self._is_sure() else None
 
     def wishes(self) -> Iterator[Wish]:
-        if self._gate and self._lacks_baseline():
+        if self._gate and (self._lacks_baseline() or self._needs_control()):
             yield from self._baseline.wish(self._gate)
         if self._may_yet_have_hung:
             return
@@ -60,13 +63,24 @@ class Accusation:
             return "fault"
         if self._baseline.of(self._gate) == "unfit":
             return "unfit"
-        if self._lacks_baseline() or self._lacks_as_written():
+        if self._lacks_baseline() or self._lacks_as_written() or self._needs_control():
             return None
         is_own = bool(self._as_written()) and all(trial.state == "red" for trial in self._as_written())
         return "own" if is_own else "together"
 
     def _lacks_baseline(self) -> bool:
         return self.gate_for_head is not None and self._baseline.of(self._gate) in ("unknown", "doubtful")
+
+    def _needs_control(self) -> bool:
+        """Other work has failed in the same way, and nothing has been green since. So a database may be down."""
+        if (
+            not self._fails_like_another
+            or self._gate not in self._work.shared
+            or self._baseline.of(self._gate) != "green"
+        ):
+            return False
+        is_own = any(trial.state == "red" for trial in self._as_written())
+        return is_own and self._queue.green_age_s > self._reds[0].age_s
 
     def _as_written(self) -> list[Trial]:
         return [trial for trial in self._singles if trial.is_as_written and not trial.is_open]
@@ -79,7 +93,7 @@ class Accusation:
 
     def _is_sure(self) -> bool:
         reds = {trial.number: trial for trial in self._reds}
-        if not self._queue.was_red:  # or it may have been written on a red base
+        if self._queue.began_green or self._gate not in self._work.shared:  # or it may have been written on a red base
             reds |= {trial.number: trial for trial in self._as_written() if trial.state == "red"}
         counted = [trial for trial in reds.values() if not (trial.was_crowded and may_collide(self._queue))]
         trusted = [trial for trial in counted if not (trial.was_crowded or self._was_cut_short(trial))]

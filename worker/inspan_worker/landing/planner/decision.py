@@ -26,6 +26,8 @@ class Wish:
     is_careful: bool = False
     """Work may go back for its result, so it runs beside no gate that it may collide with."""
     is_hasty: bool = False
+    is_fresh: bool = False
+    """Its gate runs even if it has been green on that tree."""
     can_wait: bool = False
 
 

@@ -31,9 +31,9 @@ class QueueEvidence:
         self.accused: dict[str, list[Trial]] = {}
         """Other work that has been red by itself, with those trials."""
         for name, trials in own_reds.items():
-            excuses = baseline.red_gates(queue.works[name])
-            if trials[-1].failed_gate not in excuses:
-                self.accused[name] = [trial for trial in trials if trial.failed_gate not in excuses]
+            unexcused = [trial for trial in trials if not baseline.excuses(queue.works[name], trial)]
+            if trials[-1] in unexcused:
+                self.accused[name] = unexcused
             elif len(trials) > 1 or baseline.fails_alike(trials[-1]):  # else it may mend the base, and have flaked
                 self.held[name] = trials[-1]
 

@@ -9,6 +9,7 @@ from inspan_worker.landing.planner.evidence import QueueEvidence
 from inspan_worker.landing.planner.queue import Queue, Trial, Works
 
 MOST_TO_LEAVE_OUT_IN_TURN = 16
+OTHER_BRANCH_LOOK_S = 1
 
 
 class HeldWork:
@@ -18,7 +19,9 @@ class HeldWork:
         self._evidence = evidence
         held = queue.in_order(evidence.held)
         self.red_gates = list(dict.fromkeys(gate for name in held for gate in baseline.red_gates(queue.works[name])))
-        self._is_last_chance = bool(held) and not queue.has_agents and len(held) == len(queue.works)
+        is_all_held = bool(held) and not queue.has_agents and len(held) == len(queue.works)
+        self._is_last_chance = is_all_held and not queue.waits_for_other_branch
+        self.again_s = OTHER_BRANCH_LOOK_S if is_all_held and queue.waits_for_other_branch else None
         self._together = tuple(name for name in held if name not in queue.apart)
 
     def wishes(self) -> Iterator[Wish]:

@@ -53,7 +53,11 @@ class _Planner:
 
     def _flakes(self, green: Trial) -> list[Trial]:
         reds = [trial for trial in self._queue.trials if trial.state == "red" and trial.purpose != "as_written"]
-        reds = [trial for trial in reds if trial.works and trial.members <= green.members and trial.failed_gate]
+        reds = [
+            trial
+            for trial in reds
+            if trial.works and trial.members <= green.members and trial.failed_gate in green.gates
+        ]
         return [
             trial
             for trial in reds
@@ -112,15 +116,20 @@ class _Planner:
         asked = {wish.gates[0] for wish in wishes if wish.purpose == "base"}
         spare = max(free + len(drop) - len(wishes), 0)
         wishes += [wish for wish in self._base_wishes() if wish.gates[0] not in asked][:spare]
-        return Decision(drop=drop, start=wishes, held=self._evidence.held, again_s=line.again_s)
+        return Decision(drop=drop, start=wishes, held=self._evidence.held, again_s=line.again_s or self._held.again_s)
 
     def _line(self) -> Line:
         if self._greens:  # the head is about to move
             return Line()
-        evidence = self._evidence
-        return next_line(
-            self._queue, self._suspects | evidence.accused.keys() | evidence.on_red_base | evidence.in_doubt
-        )
+        queue, evidence = self._queue, self._evidence
+        line = next_line(queue, self._suspects | evidence.accused.keys() | evidence.on_red_base | evidence.in_doubt)
+        if (
+            line.wish
+            and not line.wish.gates
+            and queue.in_order({*self._suspects, *line.wish.works})[0] in self._suspects
+        ):
+            return Line()  # it would land at once, and so pass older work
+        return line
 
     def _deciding_wishes(self) -> Iterator[Wish]:
         for gate in self._doubted_gates():

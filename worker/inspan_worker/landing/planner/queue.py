@@ -1,5 +1,6 @@
 """A merge queue, as the planner sees it."""
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -53,6 +54,10 @@ class Trial:
         return Gate.from_stored(self.failure.gate) if self.failure and self.failure.gate else None
 
     @property
+    def sign(self) -> str:
+        return self.failure.sign if self.failure else ""
+
+    @property
     def has_timed_out(self) -> bool:
         return self.failure is not None and self.failure.status == "timed_out"
 
@@ -75,16 +80,25 @@ class Queue:
     """How long the last green one took."""
     has_agents: bool = False
     """Whether more work may come without any of this landing."""
+    waits_for_other_branch: bool = False
+    """Whether work on another branch may yet let an agent start on this one."""
 
     landed_gates: Sequence[Gate] = ()
+    """Those that have been green on the branch."""
+    contested_gates: frozenset[Gate] = frozenset()
+    """Those that have been red with several works, so that one of them may break another's."""
     head_gates: Sequence[Gate] = ()
     """Those that passed when the head landed."""
     base_gates: Mapping[Gate, bool] = field(default_factory=dict)
     """Those to run on the base whether or not work waits, each with whether it is shared."""
 
     fixes_red_base: bool = False
-    was_red: bool = False
-    """Whether the head has ever been red."""
+    began_green: bool = False
+    """Whether the base is known to have been green."""
+    green_age_s: float = math.inf
+    """How long ago a gate was last green here."""
+    rejected_signs: Mapping[str, str] = field(default_factory=dict)
+    """For each first failure that work has gone back for, the last such work."""
     crowded_greens: int = 0
     crowded_reds: int = 0
     """How the job's crowded trials have ended. Red lines are left out, since one bad work makes many."""
@@ -93,7 +107,7 @@ class Queue:
     """The first failures of the job's flakes so far."""
 
     def looks_flaky(self, red: Trial) -> bool:
-        return red.failure is not None and red.failure.status == "red" and red.failure.sign in self.flaky_signs
+        return red.failure is not None and red.failure.status == "red" and red.sign in self.flaky_signs
 
     def gates_for(self, works: Iterable[str]) -> tuple[Gate, ...]:
         """Without a gate for the whole job, only the gates of what has landed keep it from being broken."""
@@ -101,6 +115,7 @@ class Queue:
         gates = [gate for work in chosen for gate in work.gates]
         if not all(work.has_job_gate for work in chosen):
             gates += self.landed_gates
+        gates += [gate for gate in self.landed_gates if gate in self.contested_gates]
         return tuple(dict.fromkeys(gates))
 
     def in_order(self, names: Iterable[str]) -> Works:

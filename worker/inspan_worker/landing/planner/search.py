@@ -20,7 +20,8 @@ def suspects_of(red: Trial, queue: Queue, evidence: QueueEvidence) -> Works:
 
 def parts_of(red: Trial, queue: Queue, evidence: QueueEvidence, slots: int) -> list[Wish]:
     """Return the trials that would narrow it down, besides those that do so already."""
-    inside = [trial for trial in queue.open_trials if _is_inside(trial, red)]
+    awaited = [trial for trial in queue.trials if trial.is_open or (trial.state == "green" and trial.is_current)]
+    inside = [trial for trial in awaited if _is_inside(trial, red)]
     if evidence.never_green(red):
         being_tried = {name for trial in inside for name in trial.works}
         parts = _apart([name for name in suspects_of(red, queue, evidence) if name not in being_tried], slots)
