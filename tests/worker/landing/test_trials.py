@@ -142,9 +142,10 @@ def test_newer_work_on_the_same_file_waits_for_a_slow_repair_and_says_so(fleet, 
 
 
 def test_work_that_breaks_a_neighbours_own_gate_does_not_land_after_it(fleet, repo, tmp_path):
-    keeper = agent("touch b", id="b", verify=f"touch {tmp_path}/tried; {wait_for(tmp_path / 'both')}; test ! -e a")
+    slow = f"touch {tmp_path}/tried; {wait_for(tmp_path / 'both')}"
+    keeper = agent("touch b", id="b", verify=f"if [ -e a ]; then touch {tmp_path}/both; exit 1; fi; {slow}")
     breaker = agent(wait_for(tmp_path / "tried"), "touch a", id="a", attempts=1)
-    run = fleet.submit(repo, keeper, breaker, verify=f"if [ -e a -a -e b ]; then touch {tmp_path}/both; fi")
+    run = fleet.submit(repo, keeper, breaker, verify="true")
     assert states(run.wait()) == {"b": "done", "a": "failed"}
 
 

@@ -24,8 +24,7 @@ class Accusation:
         self._gate = self._last.failed_gate
         self._singles = [trial for trial in queue.trials if trial.works == (name,)]
 
-        signs = {red.sign for other, reds in evidence.accused.items() if other != name for red in reds}
-        self._fails_like_another = self._last.sign in signs or queue.rejected_signs.get(self._last.sign, name) != name
+        self._without_it = [trial for trial in queue.trials if trial.works and name not in trial.members]
 
         hung_with_it = [trial for trial in evidence.timeouts if name in trial.members and self._last.has_timed_out]
         others = [set(evidence.never_green(trial)) - {name} for trial in hung_with_it]
@@ -63,7 +62,7 @@ class Accusation:
             return "fault"
         if self._baseline.of(self._gate) == "unfit":
             return "unfit"
-        if self._lacks_baseline() or self._lacks_as_written() or self._needs_control():
+        if self._lacks_baseline() or self._lacks_as_written() or self._needs_control() or self._awaits_other_work():
             return None
         is_own = bool(self._as_written()) and all(trial.state == "red" for trial in self._as_written())
         return "own" if is_own else "together"
@@ -71,16 +70,22 @@ class Accusation:
     def _lacks_baseline(self) -> bool:
         return self.gate_for_head is not None and self._baseline.of(self._gate) in ("unknown", "doubtful")
 
+    def _may_be_outage(self) -> bool:
+        """A shared gate has not been green since, on any commit. So what it needs, such as a database, may be down."""
+        is_red_as_written = any(trial.state == "red" for trial in self._as_written())
+        was_green = self._gate in self._work.shared and self._baseline.of(self._gate) == "green"
+        return is_red_as_written and was_green and self._queue.green_age_s > self._reds[0].age_s
+
     def _needs_control(self) -> bool:
-        """Other work has failed in the same way, and nothing has been green since. So a database may be down."""
-        if (
-            not self._fails_like_another
-            or self._gate not in self._work.shared
-            or self._baseline.of(self._gate) != "green"
-        ):
-            return False
-        is_own = any(trial.state == "red" for trial in self._as_written())
-        return is_own and self._queue.green_age_s > self._reds[0].age_s
+        """The head is asked again only if other work has failed in the same way."""
+        sign, name = self._last.sign, self._work.id
+        is_alike = any(trial.state == "red" and trial.sign == sign for trial in self._without_it)
+        return self._may_be_outage() and (is_alike or self._queue.rejected_signs.get(sign, name) != name)
+
+    def _awaits_other_work(self) -> bool:
+        """The first trial of other work will tell that at no cost."""
+        others = [trial for trial in self._without_it if trial.number > self._reds[0].number]
+        return self._may_be_outage() and bool(others) and others[0].is_open and not self._last.has_timed_out
 
     def _as_written(self) -> list[Trial]:
         return [trial for trial in self._singles if trial.is_as_written and not trial.is_open]
