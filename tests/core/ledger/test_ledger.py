@@ -1,5 +1,8 @@
 """The ledger's state machine on its own, on fakeredis."""
 
+from collections import Counter
+from dataclasses import replace
+
 import fakeredis
 import pytest
 from hypothesis import HealthCheck, settings
@@ -12,15 +15,21 @@ from inspan_core.ledger import workers
 from inspan_core.ledger.attempt_store import AttemptStore, Checkpoint
 from inspan_core.ledger.batch import Batch
 from inspan_core.ledger.claim import Claim
+from inspan_core.ledger.gate_runs import GateRuns
 from inspan_core.ledger.lease import Lease, Leaseholder, LeaseLost
 from inspan_core.ledger.ledger import Ledger, key
 from inspan_core.ledger.news import News
+from inspan_core.ledger.queue_store import QueueStore
 from inspan_core.ledger.stored_run import StoredRun
+from inspan_core.ledger.trial_claim import TrialClaim
 from inspan_core.run.branch import Branch
+from inspan_core.run.gate import Gate
 from inspan_core.run.outcome import Outcome
+from inspan_core.run.reason import Reason
 from inspan_core.run.results import ENDED
 from inspan_core.run.run_settings import RunSettings
 from inspan_core.run.source import Source
+from inspan_core.run.trial import Step, TrialFailure, TrialPlan
 from inspan_core.run.work import Work
 from inspan_core.run.worker_info import WorkerInfo
 from inspan_worker.attempt.attempt_log import AttemptLog
@@ -28,13 +37,14 @@ from inspan_worker.backends.protocol import Done, Usage
 from inspan_worker.process.masker import Masker
 
 BACKENDS = ["mock", "mini"]
+GATE = Gate("true")
 MOVES = {
     "": {"waiting", "ready"},
-    "waiting": {"ready", "skipped", "cancelled"},
+    "waiting": {"ready", "landing", "failed", "skipped", "cancelled"},
     "ready": {"ready", "running", "failed", "cancelled"},
     "running": {"ready", "asking", "landing", "done", "failed", "cancelled"},
-    "asking": {"ready", "cancelled"},
-    "landing": {"landing", "done", "ready", "waiting", "failed", "cancelled"},
+    "asking": {"ready", "failed", "cancelled"},
+    "landing": {"landing", "done", "ready", "failed", "cancelled"},
     "done": set(),
     "failed": {"waiting"},
     "skipped": {"waiting"},
@@ -52,13 +62,14 @@ class Bench:
         self.info = WorkerInfo("worker", "host", 1, 0, 8, dict.fromkeys(BACKENDS, "nobody"))
         self.commits = 0
 
-    def submit(self, *workstreams, **fields):
+    def submit(self, *workstreams, gate_slots=None):
         job = Job(repo="none", workstreams=[{"task": "x", "backend": "mock", **it} for it in workstreams])
         rows = Submission(job, {}).rows()
         for row in rows:
-            row["fields"]["branch"] = 1
+            row["fields"] |= {"branch": 1, "gates": '["true"]'}
         record = StoredRun(self.ledger, f"r{self.redis.zcard(key('runs', 'all'))}")
-        fields = {"settings": RunSettings().to_json(), "backends": " ".join(BACKENDS), "fails_over": 1, **fields}
+        stored_settings = RunSettings(gate_slots=gate_slots).to_json()
+        fields = {"settings": stored_settings, "backends": " ".join(BACKENDS), "fails_over": 1}
         self.heartbeat()
         record.create(
             "fingerprint", job.to_stored(), fields, [Branch(Source("repo", "/repo", False), "branch", "base")], rows, {}
@@ -75,6 +86,9 @@ class Bench:
             Outcome.of(verdict, "unknown", "because", wait_s=3600), News(**news), Checkpoint(work)
         )
 
+    def look(self, run):
+        return Batch.take(Lease(self.holder, run.id, "branch", "1"))
+
     def heartbeat(self, *leases):
         return workers.send_heartbeat(self.holder, self.info, leases)
 
@@ -87,6 +101,20 @@ class Bench:
 
     def wakeups(self):
         return self.redis.llen(key("celery", "mock"))
+
+
+def steps_of(works):
+    return [Step(work.spec.id, work.commit, f"{work.commit}-on-{number}") for number, work in enumerate(works)]
+
+
+def land(batch, works):
+    return QueueStore(batch).land(steps_of(works), [GATE], b"head", [])
+
+
+def add_trial(batch, works, *, is_careful=False):
+    plan = TrialPlan("line" if works else "base", batch.head, steps_of(works), [GATE], None)
+    bundle = plan.commit.encode() if works else None
+    QueueStore(batch).add_trial(plan, bundle, is_careful=is_careful, can_wait=not works)
 
 
 @pytest.fixture
@@ -164,12 +192,12 @@ def test_a_landing_is_refused_if_the_head_or_the_work_has_gone(bench):
     run = bench.submit({"id": "a"}, {"id": "b"})
     bench.finish(bench.claim(), "land")
     bench.finish(bench.claim(), "land")
-    batch = Batch.take(Lease(bench.holder, run.id, "branch", "1"))
-    assert Batch.take(Lease(bench.holder, run.id, "branch", "1")) is None
-    first, second = [(entry, entry.commit) for entry in batch.queued]
+    batch = bench.look(run)
+    assert bench.look(run) is None
+    first, second = batch.queued
     run.cancel("b", "no")
-    assert not batch.land("base", [first, second], [], None) and not batch.land("other", [first], [], None)
-    assert batch.land("base", [first], [], None) and not batch.land(first[1], [first], [], None)
+    assert not land(batch, [first, second]) and not land(replace(batch, head="other"), [first])
+    assert land(batch, [first]) and not land(replace(batch, head=steps_of([first])[0].commit), [first])
 
 
 def test_lost_landers_shrink_the_batch_and_only_work_that_is_alone_is_blamed(bench):
@@ -178,108 +206,217 @@ def test_lost_landers_shrink_the_batch_and_only_work_that_is_alone_is_blamed(ben
         bench.finish(claim, "land")
     sizes = []
     for _ in range(9):
-        sizes.append(len(Batch.take(Lease(bench.holder, run.id, "branch", "1")).queued))
+        sizes.append(len(bench.look(run).queued))
         bench.let_pass("leases")
     assert sizes == [20, 20, 12, 3, 1, 1, 1, 1, 19]
     assert [it.state for it in run.read().result.workstreams].count("failed") == 1
 
 
-def test_work_that_was_red_on_an_older_head_is_not_held(bench):
-    run = bench.submit({"id": "fix"}, {"id": "feature"})
-    fix, feature = bench.claim(), bench.claim()
-    bench.finish(fix, "land")
-    batch = Batch.take(Lease(bench.holder, run.id, "branch", "1"))
-    assert batch.land("base", [(batch.queued[0], batch.queued[0].commit)], [], None)
-    bench.finish(feature, "hold")
-    assert Batch.take(batch.lease).step == "waiting"
+def test_a_trial_that_keeps_losing_its_worker_is_a_fault(bench):
+    run = bench.submit({"id": "a"})
+    bench.finish(bench.claim(), "land")
+    batch = bench.look(run)
+    add_trial(batch, batch.queued)
+    Batch.take(batch.lease, handled=batch)
+    losses = 0
+    while TrialClaim.take(bench.holder):
+        losses += 1
+        bench.let_pass("leases")
+    [trial] = bench.look(run).trials
+    assert (losses, trial.state, trial.failure.code) == (4, "red", "kills_workers")
 
 
 class Machine(RuleBasedStateMachine):
     """Workers and users doing anything, in any order."""
 
-    @initialize(needs=st.lists(st.sets(st.integers(0, 4), max_size=2), min_size=2, max_size=5))
-    def submit(self, needs):
-        self.bench = Bench()
+    @initialize(
+        needs=st.lists(st.sets(st.integers(0, 4), max_size=2), min_size=2, max_size=5),
+        gate_slots=st.sampled_from([1, 2, None]),
+        finished=st.integers(0, 3),
+    )
+    def submit(self, needs, gate_slots, finished):
+        """Some work has `finished` already, or few walks would get as far as its trials."""
+        self.bench, self.gate_slots = Bench(), gate_slots
         self.needs = {f"w{n}": [f"w{it}" for it in wanted if it < n] for n, wanted in enumerate(needs)}
         listed = (
             {"id": it, "needs": self.needs[it], "backend": BACKENDS[: 1 + n % 2]} for n, it in enumerate(self.needs)
         )
-        self.run = self.bench.submit(*listed)
-        self.claims, self.landing_lease = [], Lease(self.bench.holder, self.run.id, "branch", "1")
+        self.run = self.bench.submit(*listed, gate_slots=gate_slots)
+        self.landing_lease = Lease(self.bench.holder, self.run.id, "branch", "1")
+        self.claims, self.trials, self.with_gate_slot = [], [], set()
         self.states, self.cursor = dict.fromkeys(self.needs, ""), "0"
+        self.only_to_land = set()
+        for claim in filter(None, [self.bench.claim() for _ in range(finished)]):
+            self.bench.finish(claim, "land")
+
+    def live(self, claims):
+        lost = self.bench.heartbeat(*(claim.lease for claim in claims)).lost if claims else []
+        return [claim for claim in claims if claim.lease.token not in lost]
+
+    def has_work_to_land(self):
+        return "landing" in self.states.values()
 
     @rule(backend=st.sampled_from(BACKENDS))
     def claim(self, backend):
         self.claims += filter(None, [self.bench.claim(backend)])
 
     @precondition(lambda self: self.claims)
+    @rule(pick=st.integers(0, 9))
+    def ask_for_gate_slot(self, pick):
+        for claim in self.live([self.claims[pick % len(self.claims)]]):
+            if GateRuns(claim.lease).ask_for_slot():
+                self.with_gate_slot.add(claim.lease.token)
+
+    @precondition(lambda self: self.claims)
     @rule(
         pick=st.integers(0, 9),
-        verdict=st.sampled_from(["land", "land", "hold", "done", "again", "release", "ask", "pause", "fail"]),
+        verdict=st.sampled_from(["land", "land", "land", "done", "again", "release", "ask", "pause", "fail"]),
     )
     def finish(self, pick, verdict):
         claim = self.claims.pop(pick % len(self.claims))
-        is_live = claim.lease.token not in self.bench.heartbeat(claim.lease).lost
-        if is_live:
+        if self.live([claim]):
             self.bench.finish(claim, verdict)
         with pytest.raises(LeaseLost):
             self.bench.finish(claim, verdict)
 
-    @rule(verdict=st.sampled_from([None, "repair", "repair", "again", "hold"]))
-    def land(self, verdict):
-        if not (batch := Batch.take(self.landing_lease)):
+    @precondition(has_work_to_land)
+    @rule(sizes=st.lists(st.integers(0, 3), min_size=1, max_size=3), is_careful=st.booleans())
+    def add_trials(self, sizes, is_careful):
+        """The worker then leaves the queue, and relies on being called back."""
+        if batch := Batch.take(self.landing_lease):
+            for size in sizes:
+                add_trial(batch, batch.queued[:size], is_careful=is_careful)
+            assert Batch.take(self.landing_lease, handled=batch) is None
+            self.claim_trial()
+
+    @precondition(lambda self: self.bench.redis.exists(key("gating")))
+    @rule()
+    def claim_trial(self):
+        self.trials += filter(None, [TrialClaim.take(self.bench.holder)])
+
+    @precondition(lambda self: self.trials)
+    @rule(pick=st.integers(0, 9), ending=st.sampled_from(["green", "red", "cannot_run", "release"]))
+    def end_trial(self, pick, ending):
+        trial = self.trials.pop(pick % len(self.trials))
+        if self.live([trial]):
+            if ending == "green":
+                trial.pass_(1)
+            elif ending == "release":
+                trial.release()
+            else:
+                trial.fail(TrialFailure(ending, GATE.to_stored()))
+        with pytest.raises(LeaseLost):
+            trial.pass_(1)
+
+    @precondition(has_work_to_land)
+    @rule(action=st.sampled_from(["land", "land", "repair", "repair", "again", "drop", "drop", "stop"]))
+    def act_on_the_queue(self, action):
+        batch = Batch.take(self.landing_lease)
+        if not (batch and batch.queued):
             return
-        if verdict:
-            batch.send_back(batch.queued[0], Outcome.of(verdict, "unknown", "because"))
+        store, first = QueueStore(batch), batch.queued[0]
+        if action == "land":
+            assert land(batch, [first])
+        elif action == "drop":
+            store.drop_trials([trial.number for trial in batch.trials[:2]])
+        elif action == "stop":
+            store.stop(Reason("gate_cannot_run", "because"))
         else:
-            assert batch.land(batch.head, [(entry, entry.commit) for entry in batch.queued], [], None)
+            store.send_back(first, Outcome.of(action, "unknown", "because"), contested=["file"])
 
     @rule(zset=st.sampled_from(["leases", "questions", "paused"]))
     def let_time_pass(self, zset):
         self.bench.let_pass(zset)
 
-    @rule(pick=st.integers(0, 5), action=st.sampled_from(["cancel", "retry", "retry", "tell"]))
-    def steer(self, pick, action):
+    @rule(
+        pick=st.integers(0, 5),
+        action=st.sampled_from(["cancel", "cancel", "retry", "retry", "tell"]),
+        note=st.sampled_from([None, None, "because"]),
+    )
+    def steer(self, pick, action, note):
         name = f"w{pick}" if f"w{pick}" in self.needs else None
         if action == "tell":
             self.bench.ledger.call("tell", run=self.run.id, id=name or "w0", text="hello")
+        elif action == "cancel":
+            self.run.cancel(name, "because")
         else:
-            getattr(self.run, action)(name, "because")
+            if note:
+                self.only_to_land -= {name} if name else set(self.needs)
+            self.run.retry(name, note)
 
     @invariant()
     def each_move_is_legal_and_in_order(self):
+        """Work that was stopped in the merge queue gets no agent again, unless a retry has a note for it."""
         for event in self.run.events(self.cursor):
             self.cursor = event.id
-            if event.kind == "state":
-                assert event.state in MOVES[self.states[event.workstream]]
-                assert event.state != "running" or all(self.states[it] == "done" for it in self.needs[event.workstream])
-                self.states[event.workstream] = event.state
+            if event.kind != "state":
+                continue
+            name, before = event.workstream, self.states[event.workstream]
+            assert event.state in MOVES[before]
+            assert event.state != "running" or all(self.states[it] == "done" for it in self.needs[name])
+            assert event.state != "ready" or name not in self.only_to_land
+            if event.state == "landing":
+                self.only_to_land.discard(name)
+            elif before == "landing" and event.reason_code in ("cancelled", "gate_cannot_run"):
+                self.only_to_land.add(name)
+            self.states[name] = event.state
 
     @invariant()
     def exactly_the_running_have_one_live_lease(self):
         result = self.run.read().result
-        lost = self.bench.heartbeat(*(claim.lease for claim in self.claims)).lost
-        live = sorted(claim.spec.id for claim in self.claims if claim.lease.token not in lost)
+        live = sorted(claim.spec.id for claim in self.live(self.claims))
         assert live == sorted(it.id for it in result.workstreams if it.state == "running")
         assert (result.state == "running") == any(it.state not in ENDED for it in result.workstreams)
+
+    @invariant()
+    def gate_slots_are_those_of_live_leases_and_never_too_many(self):
+        gating = self.live(self.trials + [claim for claim in self.claims if claim.lease.token in self.with_gate_slot])
+        holders = sorted(f"{claim.lease.kind} {claim.lease.id}".encode() for claim in gating)
+        assert holders == sorted(self.bench.redis.hkeys(self.run.key("gate_slots")))
+        assert self.gate_slots is None or len(holders) <= self.gate_slots
+
+    @invariant()
+    def trials_and_repairs_are_of_open_work(self):
+        redis = self.bench.redis
+        for trial in redis.zrange(self.run.key("branch", 1, "trials"), 0, -1):
+            works = redis.hget(self.run.key("trial", trial.decode()), "works").decode().split()
+            assert all(self.state_of(name) == "landing" for name in works)
+        for name in redis.hkeys(self.run.key("branch", 1, "contested")):
+            assert self.state_of(name.decode()) in ("ready", "running", "landing")
+
+    def state_of(self, name):
+        return self.bench.ledger.field(self.run.key("ws", name), "state")
 
     def teardown(self):
         """However it got here, willing workers bring the run to an end, and leave no index behind."""
         if not hasattr(self, "run"):
             return
         for _ in range(30):
-            for zset in ("leases", "questions", "paused"):
-                self.bench.let_pass(zset)
-            while claim := self.bench.claim("mock") or self.bench.claim("mini"):
-                self.bench.finish(claim, "land")
-            self.land(None)
+            self.work_willingly()
             if self.run.state() != "running":
                 break
         assert self.run.state() != "running"
-        self.land(None)
+        assert Batch.take(self.landing_lease) is None
         self.bench.heartbeat()
-        assert not self.bench.redis.keys(key("ready*"))
-        assert not self.bench.redis.exists(*map(key, ["leases", "branches", "questions", "failover", "tokens"]))
+        redis = self.bench.redis
+        assert not redis.keys(key("ready*"))
+        assert not redis.exists(*map(key, ["leases", "branches:due", "gating", "questions", "failover", "tokens"]))
+        for pattern in ("trial*", "gate_slots", "branch:1:trials", "branch:1:waiting", "branch:1:contested"):
+            assert not redis.keys(self.run.key(pattern))
+        named = Counter([redis.hget(self.run.key(), "job"), *redis.hvals(self.run.key("bundles"))])
+        assert {name: int(uses) for name, uses in redis.hgetall(self.run.key("blobs")).items()} == named
+        assert self.run.delete()
+        assert not redis.keys(self.run.key() + "*")
+
+    def work_willingly(self):
+        for zset in ("leases", "questions", "paused"):
+            self.bench.let_pass(zset)
+        while claim := self.bench.claim("mock") or self.bench.claim("mini"):
+            self.bench.finish(claim, "land")
+        while trial := TrialClaim.take(self.bench.holder):
+            trial.pass_(1)
+        if (batch := Batch.take(self.landing_lease)) and batch.queued:
+            assert land(batch, batch.queued)
 
 
 Machine.TestCase.settings = settings(
