@@ -67,6 +67,28 @@ def test_a_run_of_version_1_goes_on_from_wherever_each_workstream_stood(cluster,
     assert outcomes == ["lost", "succeeded"]
 
 
+def test_work_that_version_1_held_or_kept_waiting_to_repair_lands(cluster):
+    """`held` was red on the base, which `fix` was still mending. Repairs took turns."""
+    dump.load(cluster.redis.client, Path(__file__).with_name("version-1-held.jsonl"))
+    run = cluster.fleet.run()
+    assert states(run.status()) == {
+        "landed": "done",
+        "repairing": "running",
+        "next-to-repair": "landing",
+        "held": "landing",
+        "fix": "running",
+    }
+
+    worker = cluster.start_worker("mock", INSPAN_LEASE="1")
+    (worker.home.parent / "upgraded").touch()  # which the running agents wait for
+    result = run.wait(90)
+    assert result.state == "done" and result["held"].verified and result["held"].attempts == 1
+    repo = Repo(result.branches[0].delivered_in)
+    assert sorted(repo.show("edits", "line").split()) == ["landed", "next-to-repair", "repairing", "start"]
+    assert repo.files("red") == {"line", "feature", "fix"}
+    assert run.record.delete() and not cluster.redis.client.keys(f"*:run:{run.id}*")
+
+
 def test_a_goal_of_version_1_is_approved_and_reviewed_and_nothing_of_its_runs_outlives_them(
     cluster, in_flight, tmp_path
 ):
