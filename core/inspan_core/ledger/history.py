@@ -7,6 +7,7 @@ from typing import Any, Literal, get_args
 
 from inspan_core.ledger.ledger import Ledger, key
 from inspan_core.ledger.stored_run import EVENTS_AT_ONCE, event_of
+from inspan_core.run.event import Event
 from inspan_core.run.reason import ReasonCode
 
 Ending = Literal[
@@ -20,6 +21,8 @@ Ending = Literal[
     "interrupted",  # by a hand-over or a note
 ]
 ENDINGS: tuple[Ending, ...] = get_args(Ending)
+RED_CODES = ("gate_red", "gate_timed_out", "gate_cannot_run", "setup_failed", "gate_red_on_base")
+"""Work that leaves the merge queue with one of these has not passed its gates."""
 
 Totals = Mapping[str, Any]
 """A workstream's cost, unpriced and tokens at one moment."""
@@ -62,6 +65,8 @@ class History:
         self._ledger = ledger
         self._cursors: dict[str, str] = {}
         self._running: dict[tuple[str, str], tuple[PastAttempt, Totals]] = {}
+        self._landing: dict[tuple[str, str], PastAttempt] = {}
+        """The attempts whose work is in a merge queue."""
 
     @classmethod
     def of(cls, ledger: Ledger, run: str) -> list[PastAttempt]:
@@ -84,7 +89,7 @@ class History:
         del self._cursors[run]
 
     def read(self, block_s: float = 0) -> list[PastAttempt] | None:
-        """Return the attempts that have begun or ended since the last call; None if nothing happened."""
+        """Return the attempts that have begun, ended or turned out red since the last call; None with no news."""
         runs = {key("run", run, "states"): run for run in self._cursors}
         cursors = {stream: self._cursors[run] for stream, run in runs.items()}
         replies = self._ledger.redis.xread(cursors, count=EVENTS_AT_ONCE, block=round(block_s * 1000) or None)
@@ -113,10 +118,11 @@ class History:
         return found
 
     def _absorb(self, run: str, entry_id: bytes, fields: Mapping[bytes, bytes]) -> PastAttempt | None:
-        if b"attempt" not in fields:
-            return None
-        event, mark = event_of(entry_id, fields), json.loads(fields[b"attempt"])
+        event = event_of(entry_id, fields)
         place = run, event.workstream
+        if b"attempt" not in fields:
+            return self._judge(place, event)
+        mark = json.loads(fields[b"attempt"])
         if "outcome" not in mark:
             attempt = PastAttempt(*place, int(mark["starts"]), mark["backend"], mark["worker"], event.at)
             self._running[place] = attempt, mark
@@ -127,6 +133,18 @@ class History:
         attempt.ended_at, attempt.outcome = event.at, mark["outcome"]
         attempt.reason, attempt.reason_code = event.text, event.reason_code
         _spend(attempt, before, mark)
+        if event.state == "landing":
+            self._landing[place] = attempt
+        return attempt
+
+    def _judge(self, place: tuple[str, str], event: Event) -> PastAttempt | None:
+        """An attempt ends before its gates run. It has failed after all if its work goes back red."""
+        if event.kind != "state" or event.state == "landing":
+            return None
+        attempt = self._landing.pop(place, None)
+        if not attempt or event.reason_code not in RED_CODES:
+            return None
+        attempt.outcome, attempt.reason, attempt.reason_code = "failed", event.text, event.reason_code
         return attempt
 
 

@@ -114,9 +114,11 @@ def test_flower_makes_up_a_password_and_shows_a_local_run(user):
             assert http.get(path).status_code == http.get(path, auth=("inspan", "guess")).status_code == 401
         assert http.post("/api/task/revoke/any").status_code == 401
         http.auth = ("inspan", line.split()[-1])
-        run = user.json("run", user.job(agent("touch a", id="a")))["run"]
-        wait_until(lambda: http.get("/api/tasks").json().get(f"{run}.a.1", {}).get("state") == "SUCCESS")
-        assert 'inspan_attempts_total{backend="mock",outcome="succeeded"} 1.0' in http.get("/metrics").text
+        red = agent("touch b", id="b", needs="a", verify="test ! -e b", attempts=1)
+        run = user.json("run", user.job(agent("touch a", id="a"), red), status=1)["run"]
+        wait_until(lambda: http.get("/api/tasks").json().get(f"{run}.b.1", {}).get("state") == "FAILURE")
+        assert http.get("/api/tasks").json()[f"{run}.a.1"]["state"] == "SUCCESS"
+        assert 'inspan_attempts_total{backend="mock",outcome="succeeded"} 2.0' in http.get("/metrics").text
         assert "Choose another --port" in user.inspan("flower", "--port", http.base_url.port, status=3).stderr
     refusal = user.inspan("flower", status=2, INSPAN_FLOWER_AUTH="only-a-secret").stderr
     assert "user:password" in refusal and "only-a-secret" not in refusal

@@ -72,6 +72,7 @@ class Rows:
         if attempt.outcome and attempt.ended_at:
             event = EVENTS.get(attempt.outcome, attempt.outcome)
             ending = {"runtime": attempt.ended_at - attempt.began_at, "exception": news if event == "failed" else None}
+            self._state.tasks[attempt.id].state = "STARTED"  # or Celery would keep a success whose work turns out red
             self._tell(attempt, event, attempt.ended_at, result=result, **ending)
         else:
             self._state.tasks[attempt.id].result = result  # an event for this would take the Terminate button away
