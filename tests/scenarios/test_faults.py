@@ -76,14 +76,21 @@ def test_a_worker_that_is_stopped_hands_its_work_over_at_once(cluster, repo, tmp
 
 
 def test_a_worker_lost_during_the_gate_costs_no_second_turn(cluster, repo, tmp_path):
+    """`a` is gated in a trial. `b` has nothing to land, so it is gated in its attempt."""
     doomed = cluster.start_worker("mock", **QUICK)
-    gate = f'[ "$INSPAN_ATTEMPT" != 1 ] || {{ touch {tmp_path}/gating; sleep 600; }}'
-    run = cluster.submit(repo, agent("echo turn >> turns", id="a", say="Once."), verify=gate)
-    wait_until((tmp_path / "gating").exists)
+    in_trial = f"[ ! -e turns ] || ! mkdir {tmp_path}/gating-a || sleep 600"
+    in_attempt = f'[ "$INSPAN_ATTEMPT" != 1 ] || ! mkdir {tmp_path}/gating-b || sleep 600'
+    run = cluster.submit(
+        repo,
+        agent("echo turn >> turns", id="a", say="Once.", verify=in_trial),
+        agent(f"echo turn >> {tmp_path}/turns", id="b", say="Once.", expect="any", verify=in_attempt),
+    )
+    wait_until(lambda: len(list(tmp_path.glob("gating-*"))) == 2)
     doomed.kill()
     cluster.start_worker("mock", **QUICK)
-    result = run.wait()["a"]
-    assert (result.verified, result.answer, repo.show(result.commit, "turns")) == (True, "Once.", "turn")
+    a, b = run.wait().workstreams
+    assert (a.verified, a.answer, repo.show(a.commit, "turns")) == (True, "Once.", "turn")
+    assert (b.state, b.answer, (tmp_path / "turns").read_text()) == ("done", "Once.", "turn\n")
 
 
 def test_a_frozen_workers_agents_are_stopped_and_its_writes_refused(cluster, repo, tmp_path):

@@ -41,11 +41,11 @@ def test_a_red_gate_goes_back_to_the_agents_own_conversation(sdks, model, repo, 
         key, [{"shell": "echo wrong > a"}, {"say": "All tests pass."}, {"shell": "echo right > a"}, {"say": "Now."}]
     )
     gate = "grep right a || { echo expected right; exit 1; }"
-    result = sdks.run(repo, {"id": "a", "task": key, "backend": backend}, verify=gate)["a"]
+    result = sdks.run(repo, {"id": "a", "task": key, "backend": backend, "verify": gate})["a"]
     assert (result.state, result.attempts, result.answer) == ("done", 2, "Now.")
     requests = sent(model, key)
     assert len(requests) == 4
-    assert "All tests pass." in requests[2] and "its output:\\n\\nexpected right" in requests[2]
+    assert "All tests pass." in requests[2] and "The output:\\n\\nexpected right" in requests[2]
     assert result.cost_usd > 0 and result.tokens == 4400
 
 

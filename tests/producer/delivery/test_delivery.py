@@ -130,10 +130,11 @@ def test_delivery_signs_where_the_user_does_and_builds_on_what_it_signed(fleet, 
 
 def test_prune_frees_what_it_can_and_keeps_undelivered_work(user, tmp_path):
     def run(*workstreams, status=0):
-        return user.json("run", user.job(*workstreams), status=status)["run"]
+        return user.json("run", user.job(*workstreams, gate_slots=1), status=status)["run"]
 
     delivered, failed = run(agent("touch a")), run(agent("touch b", id="b", verify="false", attempts=1), status=1)
-    assert user.json("prune") == {"runs": [], "workspaces": 1, "caches": 1, "kept": []}
+    # One workspace is the agents', and one the trials'.
+    assert user.json("prune") == {"runs": [], "workspaces": 2, "caches": 1, "kept": []}
     pruned = user.json("prune", "--older-than", "0")
     assert pruned["runs"] == [delivered] and failed in pruned["kept"][0]
     assert "b/b" in user.inspan("diff", failed, "b").stdout
@@ -145,8 +146,9 @@ def test_prune_frees_what_it_can_and_keeps_undelivered_work(user, tmp_path):
 def test_prune_leaves_a_running_run_alone_and_no_key_of_a_pruned_one(cluster, repo, tmp_path):
     worker = cluster.start_worker("mock")
     facts = 'echo fact >> "$INSPAN_FACTS"'
-    run = cluster.submit(repo, agent(f"touch a {tmp_path}/began; {facts}; {wait_for(tmp_path / 'go')}"), verify="true")
-    wait_until((tmp_path / "began").exists)
+    work = agent(f"touch a {tmp_path}/began; {facts}; {wait_for(tmp_path / 'go')}")
+    run = cluster.submit(repo, work, verify=f"touch {tmp_path}/gating; {wait_for(tmp_path / 'go')}")
+    wait_until(lambda: (tmp_path / "began").exists() and (tmp_path / "gating").exists())
     pruned = prune(cluster.fleet.ledger, worker.home, older_than_s=0, force=True)
     assert (pruned.runs, pruned.workspaces, pruned.caches) == ([], 0, 0)
     (tmp_path / "go").touch()

@@ -17,36 +17,36 @@ def gate_runs(run):
 @pytest.mark.parametrize(
     ("gate", "setup", "status", "code"),
     [
-        ("echo wrong; false", "", "red", "gate_red"),
-        ("sleep 600", "", "timed_out", "gate_timed_out"),
-        ("true && no-such-program", "", "cannot_run", "gate_cannot_run"),
+        ("test ! -e a", "", "red", "gate_red"),
+        ("test ! -e a || sleep 600", "", "timed_out", "gate_timed_out"),
+        ("test ! -e a || no-such-program", "", "cannot_run", "gate_cannot_run"),
         ("no-such-program", "", "cannot_run", "gate_cannot_run"),
         ("true", "false", "setup_failed", "setup_failed"),
     ],
 )
 def test_the_status_tells_how_a_gate_failed(fleet, repo, gate, setup, status, code):
-    work = agent("touch a", id="a", verify=gate, attempts=1, timeout=5 if status == "timed_out" else 60)
-    run = fleet.submit(repo, work, workspace={"setup": setup})
+    work = agent("touch a", id="a", verify=gate, attempts=1)
+    run = fleet.submit(repo, work, workspace={"setup": setup}, gate_timeout=1 if status == "timed_out" else 60)
     assert run.wait()["a"].reason_code == code
-    [past] = gate_runs(run)
-    assert (past.gate_run.status, past.gate_run.setup, past.is_clean) == (status, setup, False)
+    failed = [past.gate_run for past in gate_runs(run) if not past.gate_run.is_green]
+    assert {(gate_run.status, gate_run.setup) for gate_run in failed} == {(status, setup)}
 
 
-def test_a_green_run_in_a_clean_checkout_is_of_the_tree_that_landed(fleet, repo):
-    run = fleet.submit(repo, agent("touch a", id="a"), verify="echo fine")
-    commit = run.wait()["a"].commit
-    [clean] = [past.gate_run for past in gate_runs(run) if past.is_clean]
-    assert (clean.tree, clean.command, clean.output) == (
-        repo.git("rev-parse", f"{commit}^{{tree}}"),
-        "echo fine",
-        "fine\n",
-    )
-    assert clean.is_green and clean.seconds > 0
+def test_the_base_and_the_tree_that_lands_are_each_gated_once_in_a_clean_checkout(fleet, repo, tmp_path):
+    run = fleet.submit(repo, agent(wait_for(tmp_path / "go"), "touch a", id="a"), verify="echo fine")
+    wait_until(lambda: gate_runs(run))
+    (tmp_path / "go").touch()
+    trees = [repo.git("rev-parse", f"{commit}^{{tree}}") for commit in ("main", run.wait()["a"].commit)]
+    assert [past.gate_run.tree for past in gate_runs(run)] == trees
+    for past in gate_runs(run):
+        assert (past.gate_run.command, past.gate_run.output, past.is_clean) == ("echo fine", "fine\n", True)
+        assert past.gate_run.is_green and past.gate_run.seconds > 0
 
 
 def test_the_run_that_sends_work_back_at_landing_is_blamed_on_it(fleet, repo):
-    gate = 'test -n "$INSPAN_WORKSTREAM" || ! ls bad'
-    run = fleet.submit(repo, agent("touch good", id="good"), agent("touch bad", id="bad", attempts=1), verify=gate)
+    run = fleet.submit(
+        repo, agent("touch good", id="good"), agent("touch bad", id="bad", attempts=1), verify="! ls bad"
+    )
     run.wait()
     blamed = blamed_gate_runs(run.record.ledger, run.id)
     assert set(blamed) == {"bad"} and all(past.is_clean and past.gate_run.output == "bad\n" for past in blamed["bad"])

@@ -36,9 +36,12 @@ def test_an_agent_with_no_conversation_gets_the_task_and_the_end_of_the_output(f
     assert "Add the sum." in prompt and "100000\nexpected 4, got 5" in prompt and len(prompt) < 12_000
 
 
-def test_an_ignored_file_cannot_make_the_gate_pass(fleet, repo):
-    result = fleet.run(repo, agent("touch a cheat.log", id="a", verify="test -e cheat.log", attempts=2))["a"]
-    assert (result.state, result.attempts) == ("failed", 2) and "clean checkout" in result.reason
+def test_an_ignored_file_cannot_make_the_gate_pass(fleet, repo, tmp_path):
+    binary = executable(tmp_path / "agent", f'printf %s "$2" > {tmp_path}/prompt-$INSPAN_ATTEMPT; touch a cheat.log')
+    cheat = {"id": "a", "task": "x", "agent_binary": binary, "verify": "test -e cheat.log", "attempts": 2}
+    result = fleet.run(repo, cheat)["a"]
+    assert (result.state, result.attempts, result.reason_code) == ("failed", 2, "gate_red")
+    assert "ignored files are not part of your work" in (tmp_path / "prompt-2").read_text()
 
 
 def test_a_failure_anywhere_in_a_gate_is_red(fleet, repo):
@@ -49,9 +52,11 @@ def test_a_failure_anywhere_in_a_gate_is_red(fleet, repo):
 
 
 def test_one_landing_gate_cannot_prepare_the_tree_for_the_next(fleet, repo):
-    own = '[ -n "$INSPAN_WORKSTREAM" ] || grep neat a'
-    result = fleet.run(repo, agent("echo ugly > a", id="a", verify=own, attempts=1), verify="echo neat > a")
-    assert result["a"].state == "failed"
+    """A workstream's own gate runs first."""
+    repo.commit({"a": "neat\n"})
+    work = agent("echo ugly > a", id="a", verify="echo neat > a", attempts=1)
+    result = fleet.run(repo, work, verify="grep neat a")["a"]
+    assert (result.state, result.reason_code) == ("failed", "gate_red") and "grep neat a" in result.reason
 
 
 def test_copy_leaves_tracked_files_alone_and_keep_names_one_place(fleet, repo):
@@ -116,10 +121,13 @@ def test_what_setup_and_copy_leave_is_not_work_and_keep_survives_reuse(cluster, 
     ]
 
 
-def test_a_red_base_is_mended_by_work_that_is_green_only_together(fleet, repo):
+@pytest.mark.parametrize(("red_base", "others"), [("hold", []), ("fix", ["poison"])])
+def test_a_red_base_is_mended_by_work_that_is_green_only_together(fleet, repo, red_base, others):
+    """Only where that is the job is the held work also tried with one left out."""
     fixes = [agent(f"touch fix-{name}", id=name) for name in "ab"]
-    result = fleet.run(repo, *fixes, agent("touch poison", id="bad"), verify=f"{BOTH_FIXED} && test ! -e poison")
-    assert states(result) == {"a": "done", "b": "done", "bad": "failed"}
+    bad = [agent(f"touch {name}", id=name) for name in others]
+    result = fleet.run(repo, *fixes, *bad, verify=f"{BOTH_FIXED} && test ! -e poison", red_base=red_base)
+    assert states(result) == {"a": "done", "b": "done"} | dict.fromkeys(others, "failed")
     assert result["a"].verified_commit == result["b"].verified_commit == repo.git("rev-parse", result["a"].branch)
     assert (result["a"].attempts, result["b"].attempts) == (1, 1)
 
@@ -129,10 +137,11 @@ def test_work_that_waited_for_the_base_to_be_mended_lands_after_it(fleet, repo):
     assert [(it.state, it.attempts, it.verified) for it in result.workstreams] == [("done", 1, True)] * 2
 
 
-def test_work_that_leaves_the_base_red_is_kept_and_says_so(fleet, repo):
-    run = fleet.submit(repo, agent("touch fix-a", id="a", attempts=2), verify=BOTH_FIXED)
+@pytest.mark.parametrize(("fields", "attempts"), [({}, 1), ({"red_base": "fix"}, 2)])
+def test_work_that_leaves_the_base_red_is_kept_and_says_so(fleet, repo, fields, attempts):
+    run = fleet.submit(repo, agent("touch fix-a", id="a", attempts=2), verify=BOTH_FIXED, **fields)
     result = run.wait()["a"]
-    assert (result.state, result.attempts) == ("failed", 2) and result.reason.startswith("gate red on base")
+    assert (result.state, result.attempts) == ("failed", attempts) and result.reason.startswith("gate red on base")
     assert b"fix-a" in run.diff("a") and repo.branches() == {"main"}
 
 
@@ -164,7 +173,7 @@ def test_the_users_editable_install_cannot_make_broken_work_pass(user, tmp_path,
     install = 'python3 -c \'import sys; sys.prefix != sys.base_prefix and open(sys.prefix + "/installed", "w")\''
     breaker = agent(f"echo 'def add(a, b): return 0' > {layout}/calc.py; {install}", id="a", attempts=1)
     path = os.pathsep.join([str(venv / "bin"), f"{sys.base_prefix}/bin", user.env["PATH"]])
-    job = user.job(breaker, verify="python3 tests/check.py")
+    job = user.job(breaker | {"verify": "python3 tests/check.py 2>/dev/null"})
     result = user.json("run", job, status=1, PATH=path, VIRTUAL_ENV=str(venv))["workstreams"][0]
     assert (result["state"], result["verified"]) == ("failed", False) and "gate red" in result["reason"]
     assert listing(venv) == before

@@ -1,21 +1,17 @@
-"""Batches, bisection, conflicts, and work across branches and repositories."""
+"""Batches, red batches, conflicts, and work across branches and repositories."""
 
+import re
 import sys
 
 from harness import Repo, agent, executable, states, wait_for, wait_for_state
 from waiting import wait_until
 
 
-def landing_gate(tmp_path, check="true"):
-    """A gate that, at landing only, logs its commit and waits for the file `go`."""
-    pause = f"git rev-parse HEAD >> {tmp_path}/gated; {wait_for(tmp_path / 'go')}; {check}"
-    return f'if [ -z "$INSPAN_WORKSTREAM" ]; then {pause}; fi'
-
-
 def line_up(fleet, repo, tmp_path, names, check="true"):
-    """Have `first` hold up the queue until all the others wait behind it."""
-    others = [agent(f"{wait_for(tmp_path / 'gated')}; touch {name}", id=name) for name in names]
-    run = fleet.submit(repo, agent("touch first", id="first"), *others, verify=landing_gate(tmp_path, check))
+    """Have the gate of `first` wait for the file `go`, until all the others are behind it. It logs what it gates."""
+    gate = f"if [ -e first ]; then git rev-parse HEAD >> {tmp_path}/gated; {wait_for(tmp_path / 'go')}; {check}; fi"
+    others = [agent(f"{wait_for(tmp_path / 'gated')}; touch {name}", id=name, attempts=1) for name in names]
+    run = fleet.submit(repo, agent("touch first", id="first"), *others, verify=gate, gate_slots=1)
     wait_until(lambda: set(states(run.status()).values()) == {"landing"})
     return run
 
@@ -53,15 +49,15 @@ def test_all_that_waits_lands_behind_one_gate(fleet, repo, tmp_path):
     assert {it.verified_commit for it in result.workstreams} == set(gated(tmp_path))
 
 
-def test_a_red_batch_is_bisected_and_only_the_culprit_stays_out(fleet, repo, tmp_path):
+def test_with_one_gate_slot_a_red_batch_is_halved_and_only_the_culprit_stays_out(fleet, repo, tmp_path):
     names = [*(f"w{number}" for number in range(15)), "bad"]
     run = line_up(fleet, repo, tmp_path, names, check="test ! -e bad")
     (tmp_path / "go").touch()
     result = run.wait()
     assert [it.id for it in result.workstreams if it.state != "done"] == ["bad"]
     assert repo.files(f"inspan/{run.id}") >= set(names[:-1]) and "bad" not in repo.files(f"inspan/{run.id}")
-    # The first, the batch, four halvings and the rest; and then each further attempt of the culprit.
-    assert len(gated(tmp_path)) <= 7 + result["bad"].attempts
+    # The first and the batch; both halves, four times; the culprit again; and the rest.
+    assert len(gated(tmp_path)) <= 2 + 2 * 4 + 2
     assert all("bad" not in repo.files(it.verified_commit) for it in result.workstreams if it.verified)
 
 
@@ -73,7 +69,7 @@ def test_nothing_lands_after_its_cancel(fleet, repo, tmp_path):
     assert "first" not in repo.files(f"inspan/{run.id}") and b"first" in run.diff("first")
 
 
-def test_a_lander_that_is_killed_loses_nothing_and_lands_nothing_twice(cluster, repo, tmp_path):
+def test_a_worker_that_is_killed_in_a_trial_loses_nothing_and_lands_nothing_twice(cluster, repo, tmp_path):
     doomed = cluster.start_worker("mock", INSPAN_LEASE="3")
     run = line_up(cluster, repo, tmp_path, ["second", "third"])
     doomed.kill()
@@ -180,10 +176,10 @@ def test_half_a_resolution_never_lands_however_often_it_is_offered(fleet, repo):
 
 
 def test_a_landing_says_what_it_waits_for_and_a_cancel_frees_it(fleet, repo, tmp_path):
-    hang = f'[ -n "$INSPAN_WORKSTREAM" ] || [ ! -e hang ] || {{ touch {tmp_path}/hung; sleep 600; }}'
+    hang = f"[ ! -e hang ] || {{ touch {tmp_path}/hung; sleep 600; }}"
     later = agent(f"{wait_for(tmp_path / 'hung')}; touch b", id="b")
-    run = fleet.submit(repo, agent("touch hang", id="a"), later, verify=hang)
+    run = fleet.submit(repo, agent("touch hang", id="a"), later, verify=hang, gate_slots=1)
     assert "it waits in the merge queue" in wait_for_state(run, "b", "landing").reason
-    wait_until(lambda: "runs on a batch of 1" in run.status()["a"].reason)
+    assert re.fullmatch(r"it waits for its gate in trial \d: `.*hang.*` runs on \S+", run.status()["a"].reason)
     run.cancel("a")
     assert run.wait()["b"].verified
