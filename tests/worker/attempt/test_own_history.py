@@ -118,7 +118,7 @@ def test_a_secret_in_a_stash_is_masked_too(cluster, repo):
 def test_an_agent_that_undoes_a_commit_which_is_not_its_own_is_stopped(fleet, repo, scripted, tmp_path, undo):
     repo.commit({"security-fix": "x"})
     work = scripted(f"echo bad > a; {COMMIT} 'Add a'", f"{undo}; echo good > a", "true")
-    result = fleet.run(repo, work, verify="grep good a")["a"]
+    result = fleet.run(repo, work | {"verify": "grep good a"})["a"]
     assert repo.files(result.commit) >= {"security-fix", "a"}
     assert "any commits of yours were folded" in (tmp_path / "a-2").read_text()
     assert "put back, in security-fix" in (tmp_path / "a-3").read_text()
