@@ -55,10 +55,10 @@ def everything_in(client):
 def test_a_secret_is_masked_wherever_it_would_go_but_a_setting_is_not(sandboxed, repo):
     binary = executable(
         repo.path.with_name("agent"),
-        'echo "Fact $NPM_TOKEN" >> "$INSPAN_FACTS"; touch a; echo $NODE_ENV; '
+        'echo "Fact $NPM_TOKEN" >> "$INSPAN_FACTS"; echo $INSPAN_ATTEMPT > a; echo $NODE_ENV; '
         "printf %.9s $NPM_TOKEN; sleep 0.3; echo ${NPM_TOKEN#?????????}",
     )
-    gate = '[ "$INSPAN_ATTEMPT" != 1 ] || { echo "leak $NPM_TOKEN"; exit 1; }'
+    gate = '! grep -qsx 1 a || { echo "leak $NPM_TOKEN"; exit 1; }'
     run = sandboxed.submit(
         repo,
         {"id": "a", "task": "x", "agent_binary": binary},
@@ -67,7 +67,8 @@ def test_a_secret_is_masked_wherever_it_would_go_but_a_setting_is_not(sandboxed,
     )
     result = run.wait()["a"]
     assert (result.answer, result.facts) == ("test-environment\n***", ["Fact ***"])
-    assert "".join(log_of(run, "text")) == "test-environment\n***\n" * 2 and log_of(run, "output") == ["leak ***\n"]
+    assert "".join(log_of(run, "text")) == "test-environment\n***\n" * 2
+    assert set(log_of(run, "output")) == {"leak ***\n"}
     for place in (everything_in(sandboxed.redis.client), repo.git("log", "--all"), sandboxed.worker.log.read_text()):
         assert TOKEN[:9] not in place and TOKEN[9:] not in place
 

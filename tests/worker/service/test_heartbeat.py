@@ -32,8 +32,9 @@ def test_an_answer_that_makes_no_sense_is_logged_and_the_next_heartbeat_follows(
     worker = cluster.start_worker("mock", INSPAN_LEASE="3")
     client = cluster.redis.client
     broken = {"backend": "mock", "publish": 1}
-    client.pipeline().hset(key("run", "r", "branch", "x"), mapping=broken).sadd(key("branches"), "r x").execute()
+    due = key("branches", "due")
+    client.pipeline().hset(key("run", "r", "branch", "x"), mapping=broken).zadd(due, {"r x": 0}).execute()
     wait_until(lambda: "ValueError" in worker.log.read_text())
-    client.delete(key("branches"))
+    client.delete(due)
     beats(cluster, 2)
     assert cluster.run("none", agent()).state == "done"

@@ -30,8 +30,8 @@ def test_scale_changes_a_running_workers_slots_both_ways(cluster, user, tmp_path
     assert user.inspan("scale", "mock", 3).stdout == f"{worker.name} has 3 slots, shared with cli.\n"
     wait_until(lambda: counts(cluster) == (3, 3) and cluster.fleet.workers()[0].busy == 3)
     table = [line.split() for line in user.inspan("workers").stdout.splitlines()]
-    assert [worker.name, worker.name.partition("@")[2], "mock,", "cli", "3/3", "off", "ok"] in table
-    assert ["mock", "3", "3", "3", "-"] in table
+    assert [worker.name, worker.name.partition("@")[2], "mock,", "cli", "3/3", "0/3", "off", "ok"] in table
+    assert ["mock", "3", "3", "0", "3", "-"] in table
 
     cluster.fleet.scale("mock", 1)
     (tmp_path / "go").touch()
