@@ -30,3 +30,6 @@ class Login:
     """Files of which the sandbox shows only a part, each with that part."""
     env: Mapping[str, str] = field(default_factory=dict, repr=False)
     """The variables that the runtime's program gets."""
+    account: str = field(default="", repr=False)
+    """What else tells it from another login with limits of its own, such as a key and an endpoint that are not in
+    `env`. Only a digest leaves the worker."""

@@ -20,7 +20,7 @@ def rows(
     stored: list[dict[str, Any]] = []
     for position, spec in enumerate(specs):
         branch, needs = branch_of.get(spec.id), graph.needs[spec.id]
-        shared = tuple(gate.to_stored() for gate in spec.gates if _is_shared(spec, gate, uses[branch, gate]))
+        shared = tuple(gate.to_stored() for gate in spec.gates if uses[branch, gate] > 1)
         fields = {
             "spec": spec.model_copy(update={"shared_gates": shared}).model_dump_json(exclude_defaults=True),
             "title": spec.title,
@@ -57,7 +57,7 @@ def _add_base_gates(
         for gate in spec.gates if branch and spec.may_land else ():
             if (branch, gate) in named or (row["fields"]["unmet"] and gate != spec.job_gate):
                 continue
-            base_gate = BaseGate(gate.to_stored(), _is_shared(spec, gate, uses[branch, gate]), timeout_s)
+            base_gate = BaseGate(gate.to_stored(), uses[branch, gate] > 1, timeout_s)
             if base_gate.is_shared or is_check:
                 named.add((branch, gate))
                 row.setdefault("base_gates", {})[f"gate:{base_gate.gate}"] = base_gate.to_json()
@@ -66,10 +66,6 @@ def _add_base_gates(
     for branch in samples.keys() - {branch for branch, _ in named}:
         row, base_gate = samples[branch]
         row["base_gates"] = {"sample": base_gate.to_json()}
-
-
-def _is_shared(spec: Spec, gate: Gate, uses: int) -> bool:
-    return gate == spec.job_gate or uses > 1
 
 
 def _score(spec: Spec, chain: int, position: int) -> int:

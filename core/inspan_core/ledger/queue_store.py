@@ -12,7 +12,7 @@ from inspan_core.run.gate import Gate
 from inspan_core.run.outcome import Outcome
 from inspan_core.run.reason import Reason
 from inspan_core.run.results import BranchResult
-from inspan_core.run.trial import BaseFinding, Step, TrialPlan
+from inspan_core.run.trial import BaseFinding, StackedWork, TrialPlan
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,9 @@ class QueueStore:
     def take_turns(self) -> None:
         self._lease.write("take_turns")
 
-    def land(self, steps: Sequence[Step], gates: Sequence[Gate], bundle: bytes | None, flakes: Sequence[Flake]) -> bool:
+    def land(
+        self, steps: Sequence[StackedWork], gates: Sequence[Gate], bundle: bytes | None, flakes: Sequence[Flake]
+    ) -> bool:
         """Move the branch to the last step. Return False if the head has moved, or any of the work has gone."""
         gated = {work.spec.id for work in self.batch.queued if work.spec.gates}
         queued = [

@@ -18,7 +18,7 @@ Purpose = Literal[
 
 
 @dataclass(frozen=True)
-class Step(Record):
+class StackedWork(Record):
     """One workstream's work on top of what is below it."""
 
     workstream: str
@@ -33,7 +33,7 @@ class TrialPlan(Record):
     purpose: Purpose
     head: str
     """What the first step is on."""
-    steps: list[Step]
+    steps: list[StackedWork]
     gates: list[Gate]
     """In the order in which they run."""
     timeout_s: float | None
@@ -49,7 +49,7 @@ class TrialPlan(Record):
 
     @classmethod
     def from_dict(cls, data: dict[str, Any], *, strictly: bool = False) -> Self:
-        steps = [Step.from_dict(step, strictly=strictly) for step in data["steps"]]
+        steps = [StackedWork.from_dict(step, strictly=strictly) for step in data["steps"]]
         gates = [Gate(**gate) for gate in data["gates"]]
         return super().from_dict(data | {"steps": steps, "gates": gates}, strictly=strictly)
 

@@ -29,7 +29,7 @@ from inspan_core.run.reason import Reason
 from inspan_core.run.results import ENDED
 from inspan_core.run.run_settings import RunSettings
 from inspan_core.run.source import Source
-from inspan_core.run.trial import Step, TrialFailure, TrialPlan
+from inspan_core.run.trial import StackedWork, TrialFailure, TrialPlan
 from inspan_core.run.work import Work
 from inspan_core.run.worker_info import WorkerInfo
 from inspan_worker.attempt.attempt_log import AttemptLog
@@ -104,7 +104,7 @@ class Bench:
 
 
 def steps_of(works):
-    return [Step(work.spec.id, work.commit, f"{work.commit}-on-{number}") for number, work in enumerate(works)]
+    return [StackedWork(work.spec.id, work.commit, f"{work.commit}-on-{number}") for number, work in enumerate(works)]
 
 
 def land(batch, works):

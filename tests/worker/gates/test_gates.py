@@ -139,7 +139,7 @@ def test_work_that_waited_for_the_base_to_be_mended_lands_after_it(fleet, repo):
 
 @pytest.mark.parametrize(("fields", "attempts"), [({}, 1), ({"red_base": "fix"}, 2)])
 def test_work_that_leaves_the_base_red_is_kept_and_says_so(fleet, repo, fields, attempts):
-    run = fleet.submit(repo, agent("touch fix-a", id="a", attempts=2), verify=BOTH_FIXED, **fields)
+    run = fleet.submit(repo, agent("touch fix-a", id="a", attempts=2), agent("touch b"), verify=BOTH_FIXED, **fields)
     result = run.wait()["a"]
     assert (result.state, result.attempts) == ("failed", attempts) and result.reason.startswith("gate red on base")
     assert b"fix-a" in run.diff("a") and repo.branches() == {"main"}

@@ -56,8 +56,8 @@ def test_with_one_gate_slot_a_red_batch_is_halved_and_only_the_culprit_stays_out
     result = run.wait()
     assert [it.id for it in result.workstreams if it.state != "done"] == ["bad"]
     assert repo.files(f"inspan/{run.id}") >= set(names[:-1]) and "bad" not in repo.files(f"inspan/{run.id}")
-    # The first and the batch; both halves, four times; the culprit again; and the rest.
-    assert len(gated(tmp_path)) <= 2 + 2 * 4 + 2
+    # The first and the batch; both halves, four times; the culprit again and as it was written; and the rest.
+    assert len(gated(tmp_path)) <= 2 + 2 * 4 + 2 + 1
     assert all("bad" not in repo.files(it.verified_commit) for it in result.workstreams if it.verified)
 
 

@@ -56,14 +56,21 @@ def test_a_red_base_is_told_at_once_pays_each_agent_once_and_is_looked_at_anew_b
 
 def test_one_flake_does_not_condemn_the_base(fleet, repo, tmp_path):
     gate = f"if mkdir {tmp_path}/flaked; then {OLD_FAILURE}; fi"
-    run = fleet.submit(repo, agent(wait_for(tmp_path / "go"), "touch a", id="a"), verify=gate)
+    run = fleet.submit(
+        repo, agent(wait_for(tmp_path / "go"), "touch $INSPAN_WORKSTREAM", id="{each}", each=["a", "b"]), verify=gate
+    )
     wait_until(lambda: warnings_of(run, "flaky"))
     (tmp_path / "go").touch()
-    assert states(run.wait()) == {"a": "done"}
+    assert states(run.wait()) == {"a": "done", "b": "done"}
+
+
+def test_a_job_gate_that_only_one_workstream_has_to_pass_goes_back_to_it(fleet, repo):
+    result = fleet.run(repo, agent("touch try-$INSPAN_ATTEMPT", id="a"), verify="test -e try-2")["a"]
+    assert (result.verified, result.attempts) == (True, 2)
 
 
 def test_a_job_that_gains_red_base_fix_goes_on_with_its_work(user):
-    work, gate = agent("touch try-$INSPAN_ATTEMPT", id="a"), "test -e try-2"
+    work, gate = agent("touch try-$INSPAN_ATTEMPT", id="{each}", each=["a", "b"]), "test -e try-2"
     first = user.json("run", user.job(work, verify=gate), status=1)
     assert "red_base: fix" in first["workstreams"][0]["reason"]
     second = user.json("run", user.job(work, verify=gate, red_base="fix"))
@@ -78,6 +85,6 @@ def test_check_gate_finds_what_a_run_would_with_no_login_and_leaves_no_run(user)
         return user.inspan("check", user.job(*works, **fields), "--gate", status=status).stdout
 
     assert "Its workstream has to turn it green" in check(0, "false", verify="true")
-    assert "| FAILED test_timezone" in check(1, "true", verify=OLD_FAILURE)
+    assert "| FAILED test_timezone" in check(1, "true", "true", verify=OLD_FAILURE)
     assert "workspace: {setup: npm ci}" in check(3, "true", "true && jest")
     assert "There is no run yet" in user.inspan("status", status=2).stderr

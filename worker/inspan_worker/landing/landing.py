@@ -10,7 +10,7 @@ from inspan_core.ledger.batch import Batch
 from inspan_core.ledger.queue_store import QueueStore
 from inspan_core.ledger.stored_run import StoredRun
 from inspan_core.run.reason import Reason
-from inspan_core.run.trial import Step, TrialPlan
+from inspan_core.run.trial import StackedWork, TrialPlan
 from inspan_worker.held_lease import HeldLease
 from inspan_worker.landing.base_news import BaseNews
 from inspan_worker.landing.planner.decision import Decision, Wish
@@ -60,7 +60,7 @@ class Landing:
             else:
                 return self._carry_out(planned, stacks, waits)
 
-    def _carry_out(self, planned: Decision, stacks: list[list[Step]], waits: dict[str, Reason]) -> float | None:
+    def _carry_out(self, planned: Decision, stacks: list[list[StackedWork]], waits: dict[str, Reason]) -> float | None:
         if planned.land:
             self._land(planned.land, planned.flakes)
             return None
@@ -82,13 +82,13 @@ class Landing:
         self._store.explain(waits | {name: self._why_held(name, trial) for name, trial in planned.held.items()})
         return planned.again_s
 
-    def _stack(self, wish: Wish) -> list[Step]:
+    def _stack(self, wish: Wish) -> list[StackedWork]:
         if wish.purpose != "as_written":
             return self._stacker.stack(wish.works)
         work = self._works[wish.works[0]]
-        return [Step(work.spec.id, work.commit, work.commit)]
+        return [StackedWork(work.spec.id, work.commit, work.commit)]
 
-    def _start(self, wish: Wish, steps: list[Step], bundle: bytes | None) -> None:
+    def _start(self, wish: Wish, steps: list[StackedWork], bundle: bytes | None) -> None:
         below = self._works[wish.works[0]].parents[0] if wish.purpose == "as_written" else self._batch.head
         trial = TrialPlan(
             wish.purpose, below, steps, list(wish.gates), self._timeout_s(wish), wish.is_hasty, wish.is_fresh

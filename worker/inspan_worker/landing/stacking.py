@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from inspan_core.git import bundles
 from inspan_core.git.commits import Commits
 from inspan_core.ledger.batch import Batch, QueuedWork
-from inspan_core.run.trial import Step
+from inspan_core.run.trial import StackedWork
 from inspan_worker.merging.merger import Merger
 
 
@@ -27,7 +27,7 @@ class Stacker:
         self._cache = merger.cache
         self._commits = Commits(merger.cache)
         self._works = {work.spec.id: work for work in batch.queued}
-        self._steps: dict[tuple[str, str], Step] = {}
+        self._steps: dict[tuple[str, str], StackedWork] = {}
         """By the commit below each, and its work."""
         self._held_by: dict[str, str] = {}
         """For the commit of a trial's step, that trial's last, whose bundle brings it."""
@@ -37,9 +37,9 @@ class Stacker:
                 self._steps[below, step.work], self._held_by[step.commit] = step, trial.plan.commit
                 below = step.commit
 
-    def stack(self, names: Sequence[str]) -> list[Step]:
+    def stack(self, names: Sequence[str]) -> list[StackedWork]:
         """Raise Conflict for the first work that does not merge."""
-        steps: list[Step] = []
+        steps: list[StackedWork] = []
         top = self._batch.head
         for work in (self._works[name] for name in names):
             if (top, work.commit) not in self._steps:
@@ -48,7 +48,7 @@ class Stacker:
             top = steps[-1].commit
         return steps
 
-    def bundle(self, steps: Sequence[Step]) -> bytes | None:
+    def bundle(self, steps: Sequence[StackedWork]) -> bytes | None:
         """Work that is alone and unchanged has its bundle in the ledger already."""
         if not steps or (len(steps) == 1 and steps[0].commit == steps[0].work):
             return None
@@ -59,9 +59,9 @@ class Stacker:
         self._require(steps[-1].commit, *(step.work for step in steps))
         return bundles.small(self._cache.git, [steps[-1].commit], sorted(below))
 
-    def _step(self, work: QueuedWork, top: str) -> Step:
+    def _step(self, work: QueuedWork, top: str) -> StackedWork:
         if work.parents == [top]:
-            return Step(work.spec.id, work.commit, work.commit, work.merged_by_rule)
+            return StackedWork(work.spec.id, work.commit, work.commit, work.merged_by_rule)
         self._require(top, work.commit)
         is_gated = bool(work.spec.gates or self._batch.landed_gates)
         merge = self._merger.merge(top, work.commit, is_gated=is_gated)
@@ -73,7 +73,7 @@ class Stacker:
         has_needs_elsewhere = work.spec.needs and self._batch.has_other_branches
         parents = self._commits.independent([top, *work.parents]) if has_needs_elsewhere else [top]
         commit = self._commits.make(merge.tree, parents, work.message)
-        return Step(work.spec.id, work.commit, commit, sorted({*work.merged_by_rule, *merge.by_rule}))
+        return StackedWork(work.spec.id, work.commit, commit, sorted({*work.merged_by_rule, *merge.by_rule}))
 
     def _require(self, *commits: str) -> None:
         self._cache.require(self._batch.head, *(self._held_by.get(commit, commit) for commit in commits))

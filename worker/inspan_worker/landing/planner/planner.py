@@ -73,7 +73,7 @@ class _Planner:
 
     def _is_useless(self, trial: Trial) -> bool:
         if trial.purpose == "base":
-            return trial.gates[0] not in self._gates_for_head()
+            return bool(self._accusations) and self._is_only_timed(trial)  # it may hang, and a careful one would wait
         if trial.purpose == "as_written":
             return trial.works[0] not in self._evidence.accused
         if trial.purpose != "line":
@@ -83,9 +83,11 @@ class _Planner:
         )
         return (would_hang and self._is_doomed(trial)) or not (trial.is_current or self._evidence.never_green(trial))
 
-    def _gates_for_head(self) -> set[Gate | None]:
+    def _is_only_timed(self, trial: Trial) -> bool:
+        """Nothing waits for this trial of the base. It only tells how long its gate takes."""
         asked = {accusation.gate_for_head for accusation in self._accusations}
-        return {*self._queue.base_gates, *self._held.red_gates, *self._doubted_gates(), *asked}
+        awaited = {*self._queue.base_gates, *self._held.red_gates, *self._doubted_gates(), *asked}
+        return trial.purpose == "base" and trial.gates[0] not in awaited
 
     def _doubted_gates(self) -> list[Gate]:
         works = [self._queue.works[name] for name in self._queue.in_order(self._evidence.in_doubt)]
@@ -96,7 +98,9 @@ class _Planner:
         queue = self._queue
         line = self._line()
         expendable = [
-            trial for trial in reversed(queue.open_trials) if self._is_doomed(trial) or trial == line.replaces
+            trial
+            for trial in reversed(queue.open_trials)
+            if self._is_doomed(trial) or self._is_only_timed(trial) or trial == line.replaces
         ]
         free = queue.slots - len(queue.open_trials)
         room = free + len(expendable)
