@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, JsonValue, NonNegativeFloat, 
 
 Delay = NonNegativeFloat | tuple[NonNegativeFloat, NonNegativeFloat]
 """Seconds, or the least and the most of a random wait."""
+NamedError = Literal["no_credit", "spend_cap", "no_quota", "unknown_model", "forbidden_model", "too_large"]
 
 
 class Step(BaseModel):
@@ -19,8 +20,8 @@ class Step(BaseModel):
     """Text that ends the turn. Anything but a string is structured output."""
     shell: str | None = None
     tool: str | None = None
-    error: Annotated[int, Field(ge=400, le=599)] | Literal["cut", "context"] | None = None
-    """An HTTP status, a stream that is cut in the middle, or a full context window."""
+    error: Annotated[int, Field(ge=400, le=599)] | Literal["cut", "context"] | NamedError | None = None
+    """An HTTP status, a stream that is cut in the middle, a full context window, or a refusal in a provider's words."""
 
     arguments: dict[str, JsonValue] | str = {}
     """The tool's arguments. A string is sent as it is, which makes a malformed call."""

@@ -16,6 +16,7 @@ from inspan.testing.player import Player
 from inspan.testing.request import Api, Request
 from inspan_core.job.script import Script, Step
 from inspan_worker import backends
+from inspan_worker.backends.mock import refusals
 
 ScriptLike = Script | Sequence[Step | Mapping[str, Any]]
 
@@ -158,6 +159,10 @@ class _Handler(BaseHTTPRequestHandler):
         self.server.model._closing.wait(player.script.wait_s(step))
         if step.error == "context":
             return self._send(400, replies.error(400, CONTEXT_FULL, "context_length_exceeded"))
+        if step.error in refusals.ANTHROPIC:
+            refusal = (refusals.ANTHROPIC if request.api == "messages" else refusals.OPENAI)[step.error]
+            error = {"type": refusal.type, "message": refusal.message, "code": refusal.code, "param": None}
+            return self._send(refusal.status, {"type": "error", "error": error})
         if isinstance(step.error, int):
             return self._send(step.error, replies.error(step.error, step.message), step.retry_after_s)
         cut = step.error == "cut"

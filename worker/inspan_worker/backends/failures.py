@@ -1,10 +1,14 @@
 """The ways in which a turn can end short of an answer, the same for every backend."""
 
+import contextlib
 import re
-from collections.abc import Collection, Mapping
+import time
+from collections.abc import Collection, Container, Mapping
+from dataclasses import dataclass
+from email.utils import parsedate_to_datetime
 
 from inspan_core.errors import InputError, suggest
-from inspan_worker.backends.protocol import AgentError, Setup
+from inspan_worker.backends.protocol import AgentError, Cause, Failure, Setup, Whose
 
 FINISH_REASONS = {"length": "length", "max_tokens": "length", "content_filter": "refusal", "refusal": "refusal"}
 A_WEEK_S = 7 * 24 * 3600
@@ -12,27 +16,97 @@ A_WEEK_S = 7 * 24 * 3600
 LONGEST_WAIT_S = 60
 """A rate limit that lasts longer ends the turn, so that the caller can do something else meanwhile."""
 STATUS = re.compile(r"\b(?:status|error|http|code)\W{1,3}([45]\d\d)\b", re.IGNORECASE)
-SIGNS = {
-    401: re.compile(r"not (logged in|authenticated)|authenticat\w+ (failed|error|info)|unauthorized|/login", re.I),
-    429: re.compile(r"rate.?limit|usage limit|too many requests|hit your limit", re.I),
-    503: re.compile(
-        r"connection|disconnected|socket|\bstream\b(?!-)|timed? ?out|overloaded|high demand|server error", re.I
+RETRY_IN = re.compile(r"(?:retry|try again) (?:in|after) (\d+(?:\.\d+)?) ?(ms|s)(?:econds?)?\b", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Refusal:
+    cause: Cause
+    kind: Failure
+    """Whether waiting cures it: only a rate limit and a transient error are tried again."""
+    whose: Whose
+    statuses: Container[int]
+    words: str = ""
+    """They decide before any status does, since providers use 400, 403 and 429 for several things."""
+    hints: str = ""
+    """They decide only where a runtime gives no status."""
+    advice: str = "{said}"
+
+
+REFUSALS = (
+    Refusal(
+        "no_money",
+        "auth",
+        "login",
+        [402],
+        r"credit.balance|insufficient.(quota|credits|balance|funds)|billing.(error|hard.limit|limit)|no quota"
+        r"|specified (workspace )?API usage limits|spend(ing)?.(limit|cap)(?! unavailable)|usage_limit_exceeded"
+        r"|quota_exceeded|quota exceeded\.|monthly (quota|budget)|budget has been exceeded|key limit exceeded"
+        # Gemini has OpenAI's sentence for a plain rate limit, and goes on to name that.
+        r"|exceeded your current quota(?!.*(gemini|RESOURCE_EXHAUSTED))",
+        advice="The login is out of money: {said}. Add credit, raise its limit, or use another login.",
     ),
-}
+    Refusal(
+        "too_large",
+        "fatal",
+        "workstream",
+        [413],
+        r"request.too.large|exceeds the maximum allowed number of bytes|prompt is too long|context.length.exceeded",
+        advice="The request is too large ever to pass: {said}. Split the task, or use another model.",
+    ),
+    Refusal(
+        "model_refused",
+        "fatal",
+        "workstream",
+        [404],
+        r"model.not.(found|supported|available)|access to (the |this )?model|issue with the selected model"
+        r"|(unknown|invalid|unsupported) model|not a valid model|model identifier is invalid|limit: 0, model"
+        r"|model\b.{0,80}\b(does not exist|is not (found|supported|available|enabled|allowed))\b(?!.{0,20}\bparam)"
+        r"|use (the specified|this) model|must be verified to (use|stream)|DeploymentNotFound",
+        advice="The model was refused: {said}. `inspan models` lists those that this login has.",
+    ),
+    Refusal(
+        "login_refused",
+        "auth",
+        "login",
+        [401, 403],
+        hints=r"not (logged in|authenticated)|authenticat\w+.(failed|error|info)|unauthorized|/login",
+        advice="The login was refused: {said}. Log in again, or set a valid key.",
+    ),
+    Refusal("rate_limited", "rate_limit", "model", [429], hints=r"rate.?limit|usage limit|too many requests|hit your"),
+    Refusal("outage", "transient", "model", [529], hints=r"overloaded|high demand"),
+    Refusal(
+        "outage",
+        "transient",
+        "login",
+        [408, 409, *range(500, 600)],
+        hints=r"connection|disconnected|socket|\bstream\b(?!-)|timed? ?out|server error",
+    ),
+)
+"""Whose problem each refusal is, and whether waiting cures it. The first that fits counts."""
 
 
 def classify(message: str, status: int | None = None, *, retry_after_s: float | None = None) -> AgentError:
-    """Return the error for an HTTP status; or, where a runtime gives only words, for the status that they suggest."""
+    """Return the error for a provider's words, with their code if it gave one, and its HTTP status."""
     if not status and (found := STATUS.search(message)):
         status = int(found[1])
-    status = status or next((status for status, sign in SIGNS.items() if sign.search(message)), 400)
-    if status in (401, 403):
-        return AgentError(f"The login was refused: {message.rstrip('.')}. Log in again, or set a valid key.", "auth")
-    if status == 429:
-        return AgentError(message, "rate_limit", retry_after_s=retry_after_s)
-    if status in (408, 409) or status >= 500:
-        return AgentError(message, "transient", retry_after_s=retry_after_s)
-    return AgentError(message)
+    refusal = _refusal(message, status)
+    if not refusal:
+        return AgentError(message)
+    if retry_after_s is None and (found := RETRY_IN.search(message)):
+        retry_after_s = float(found[1]) / (1000 if found[2] == "ms" else 1)
+    text = refusal.advice.format(said=message if refusal.advice == "{said}" else message.rstrip("."))
+    return AgentError(text, refusal.kind, retry_after_s=retry_after_s, cause=refusal.cause, whose=refusal.whose)
+
+
+def _refusal(message: str, status: int | None) -> Refusal | None:
+    def says(pattern: str) -> bool:
+        return bool(pattern and re.search(pattern, message, re.IGNORECASE | re.DOTALL))
+
+    is_outage = status is not None and status >= 500
+    by_words = [] if is_outage else [refusal for refusal in REFUSALS if says(refusal.words)]
+    by_status = [refusal for refusal in REFUSALS if (status in refusal.statuses if status else says(refusal.hints))]
+    return next(iter(by_words + by_status), None)
 
 
 def denied_everything(runtime: str) -> AgentError:
@@ -41,10 +115,15 @@ def denied_everything(runtime: str) -> AgentError:
 
 
 def retry_after(headers: Mapping[str, str] | None) -> float | None:
-    try:
-        return float((headers or {})["retry-after"])
-    except (KeyError, ValueError):
-        return None
+    """OpenAI and Azure give milliseconds beside the standard header, which may be seconds or a date."""
+    headers = headers or {}
+    with contextlib.suppress(KeyError, ValueError):
+        return float(headers["retry-after-ms"]) / 1000
+    with contextlib.suppress(KeyError, ValueError):
+        return float(headers["retry-after"])
+    with contextlib.suppress(KeyError, ValueError):
+        return max(0, parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time())
+    return None
 
 
 def check_provider_options(setup: Setup, known: Collection[str]) -> None:

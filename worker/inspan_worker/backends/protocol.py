@@ -12,6 +12,15 @@ from inspan_worker.instructions.project import Machine
 from inspan_worker.process.guard import Guard
 
 Failure = Literal["rate_limit", "auth", "transient", "fatal"]
+Cause = Literal["no_money", "login_refused", "rate_limited", "outage", "model_refused", "too_large", "agent_error"]
+Whose = Literal["login", "model", "workstream"]
+"""Who else meets the same failure: all work on that login and provider, all on that model there, or none."""
+CAUSES: dict[Failure, Cause] = {
+    "auth": "login_refused",
+    "rate_limit": "rate_limited",
+    "transient": "outage",
+    "fatal": "agent_error",
+}
 
 
 @dataclass(frozen=True)
@@ -70,7 +79,7 @@ class Retry:
     wait_s: float
     kind: Failure = "transient"
     retry_after_s: float | None = None
-    """The wait that the provider or the runtime asked for, if it did."""
+    """The wait that the provider asked for, if it did."""
 
     @classmethod
     def of(cls, error: "AgentError", wait_s: float = 0) -> "Retry":
@@ -103,10 +112,20 @@ Event = Text | ToolCall | ToolResult | Usage | Question | Retry | Heartbeat | Do
 class AgentError(InspanError):
     """An agent could not finish its turn. The kind says who can help: time, a login, a retry or nobody."""
 
-    def __init__(self, message: str, kind: Failure = "fatal", *, retry_after_s: float | None = None) -> None:
+    def __init__(
+        self,
+        message: str,
+        kind: Failure = "fatal",
+        *,
+        retry_after_s: float | None = None,
+        cause: Cause | None = None,
+        whose: Whose | None = None,
+    ) -> None:
         super().__init__(message)
         self.kind = kind
         self.retry_after_s = retry_after_s
+        self.cause = cause or CAUSES[kind]
+        self.whose: Whose = whose or ("workstream" if kind == "fatal" else "login")
 
 
 @dataclass(frozen=True)

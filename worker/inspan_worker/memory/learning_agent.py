@@ -65,7 +65,9 @@ class LearningAgent:
         except AgentError as error:
             kept = f"The whole text is stored, with the facts of {len(summaries)} of its {len(chunks)} chunks."
             message = f"{error}\n{kept} Learn it again for the rest: nothing is stored twice."
-            raise AgentError(message, error.kind, retry_after_s=error.retry_after_s) from error
+            raise AgentError(
+                message, error.kind, retry_after_s=error.retry_after_s, cause=error.cause, whose=error.whose
+            ) from error
         finally:
             for task in tasks:
                 task.cancel()

@@ -14,9 +14,34 @@ async def refused_login(bench: Bench) -> None:
     assert error.kind == "auth" and len(bench.model.requests) <= 3
 
 
+async def no_money(bench: Bench) -> None:
+    """no money is a refused login"""
+    for refusal in ("no_credit", "spend_cap", "no_quota"):
+        await _is_refused(bench, refusal, "no_money")
+
+
+async def own_refusals(bench: Bench) -> None:
+    """a refused model or size is the workstream's"""
+    await _is_refused(bench, "unknown_model", "model_refused")
+    await _is_refused(bench, "forbidden_model", "model_refused")
+    await _is_refused(bench, "too_large", "too_large")
+
+
 async def rate_limit(bench: Bench) -> None:
     """429 is retried"""
     await _outlasts(bench, {"error": 429, "retry_after_s": 0}, "rate_limit")
+
+
+async def no_retry_after(bench: Bench) -> None:
+    """a runtime's back-off is not the provider's word"""
+    error = await bench.failure(bench.agent([{"error": 429}], retries=0).run("Go."))
+    assert (error.cause, error.retry_after_s) == ("rate_limited", None)
+
+
+async def overload(bench: Bench) -> None:
+    """529 is an outage"""
+    error = await bench.failure(bench.agent([{"error": 529, "message": "Overloaded"}], retries=0).run("Go."))
+    assert error.cause == "outage"
 
 
 async def server_error(bench: Bench) -> None:
@@ -59,6 +84,14 @@ async def cancel(bench: Bench) -> None:
     assert (bench.cwd / "log").read_text() == "once\n"
 
 
+async def _is_refused(bench: Bench, refusal: str, cause: str) -> None:
+    """Nothing may take it for a rate limit on the way, since that would pause other work."""
+    events: list[object] = []
+    error = await bench.failure(bench.agent([{"error": refusal}], on_event=events.append).run("Go."))
+    assert error.cause == cause, f"{refusal} gave {error.cause}: {error}"
+    assert not [event for event in events if isinstance(event, Retry) and event.kind == "rate_limit"]
+
+
 async def _outlasts(bench: Bench, failure: dict[str, object], kind: str) -> None:
     """Three failures in a row are more than any runtime is left to retry by itself."""
     agent = bench.agent([{"shell": "echo once >> log"}, failure, failure, failure, {"say": "Done."}])
@@ -69,4 +102,16 @@ async def _outlasts(bench: Bench, failure: dict[str, object], kind: str) -> None
     assert (await bench.failure(bench.agent([failure], retries=0).run("Go."))).kind == kind
 
 
-CHECKS: list[Check] = [refused_login, rate_limit, server_error, cut_stream, bad_request, empty_reply, cancel]
+CHECKS: list[Check] = [
+    refused_login,
+    no_money,
+    own_refusals,
+    rate_limit,
+    no_retry_after,
+    server_error,
+    overload,
+    cut_stream,
+    bad_request,
+    empty_reply,
+    cancel,
+]

@@ -5,7 +5,8 @@ from collections.abc import AsyncIterator
 
 from inspan_core.job.script import Script, Step
 from inspan_worker.backends.failures import classify
-from inspan_worker.backends.protocol import Done, Event, Setup, Text, ToolCall, ToolResult, Usage
+from inspan_worker.backends.mock.refusals import ANTHROPIC
+from inspan_worker.backends.protocol import AgentError, Done, Event, Setup, Text, ToolCall, ToolResult, Usage
 from inspan_worker.backends.tools import run_tool
 from inspan_worker.backends.tools.workspace_tools import all_tools, tool_call
 
@@ -26,8 +27,7 @@ class Mock:
             await asyncio.sleep(script.wait_s(step))
             self.played += 1
             if step.error:
-                status = step.error if isinstance(step.error, int) else STATUSES[step.error]
-                raise classify(f"{step.message} ({step.error})", status, retry_after_s=step.retry_after_s)
+                raise _error(step)
             usage = Usage(_tokens(prompt), _tokens(step.model_dump_json(exclude_defaults=True)), step.cost_usd)
             if step.say is not None:
                 for chunk in script.chunks(step.text):
@@ -56,6 +56,13 @@ class Mock:
             return await run_tool(self.setup, all_tools(self.setup), call)
         refusal = await self.setup.permit(call)
         return ToolResult(call.id, refusal or simulated, failed=bool(refusal))
+
+
+def _error(step: Step) -> AgentError:
+    if step.error in ANTHROPIC:
+        return classify(ANTHROPIC[step.error].message, ANTHROPIC[step.error].status)
+    status = step.error if isinstance(step.error, int) else STATUSES[str(step.error)]
+    return classify(f"{step.message} ({step.error})", status, retry_after_s=step.retry_after_s)
 
 
 def _tokens(text: str) -> int:
