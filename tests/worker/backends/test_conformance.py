@@ -14,6 +14,7 @@ SUBJECTS = {
     "microsoft": Subject("microsoft", environ=runtimes.environ),
     "microsoft on litellm": Subject("microsoft", CLAUDE_MODEL, environ=runtimes.environ),
     "mini": Subject("mini", environ=runtimes.environ),
+    "codex": Subject("codex", None, {"model_reasoning_effort": "high"}, '"effort": "high"', runtimes.environ),
 }
 
 

@@ -45,6 +45,8 @@ class BackendInfo:
 
     family: Family | None = None
     """The program that it runs."""
+    is_chosen_by_binary: bool = True
+    """Whether a workstream that names no backend gets this one, where its agent binary is that program."""
     default_agent_binary: str = DEFAULT_AGENT_BINARY
     """What its agents start as nested agents, where nobody chose."""
     runs_agent_binary: bool = False

@@ -15,6 +15,7 @@ from inspan_worker.backends.backend_info import BARE_TEMPLATE, DEFAULT_AGENT_BIN
 from inspan_worker.backends.claude import info as claude
 from inspan_worker.backends.cli import info as cli
 from inspan_worker.backends.cli.families import family_of
+from inspan_worker.backends.codex import info as codex
 from inspan_worker.backends.copilot import info as copilot
 from inspan_worker.backends.importing import import_late
 from inspan_worker.backends.microsoft import info as microsoft
@@ -31,6 +32,7 @@ BUILT_IN = {
     "copilot": copilot.INFO,
     "microsoft": microsoft.INFO,
     "mini": mini.INFO,
+    "codex": codex.INFO,
     "cli": cli.INFO,
     "mock": mock.INFO,
 }
@@ -59,7 +61,7 @@ def default_for(agent_binary: str) -> str:
     """Return the backend of a workstream that names none. An empty binary stands for the default one."""
     agent_binary = agent_binary or DEFAULT_AGENT_BINARY
     for name, backend in BUILT_IN.items():
-        if backend.family and backend.family.name == agent_binary:
+        if backend.is_chosen_by_binary and backend.family and backend.family.name == agent_binary:
             return name
     return "cli"
 

@@ -10,10 +10,10 @@ from inspan_worker.backends.claude import claude_stream
 from inspan_worker.backends.claude.project_parts import ProjectParts
 from inspan_worker.backends.codex.codex_stream import CodexStream
 from inspan_worker.backends.codex.login import read_config
+from inspan_worker.backends.codex.settings import as_arguments, for_any_call
 from inspan_worker.backends.copilot import copilot_stream
 from inspan_worker.backends.protocol import Done, Event, Setup, Usage
 from inspan_worker.backends.transcripts import read_transcript
-from inspan_worker.process.masker import secret_names
 
 
 class Reader(Protocol):
@@ -82,9 +82,7 @@ def codex(setup: Setup, login_env: dict[str, str]) -> Launch:
     sandbox = "read-only" if setup.read_only and not setup.guard.sandbox else "danger-full-access"
     arguments = ["exec", "--json", "--skip-git-repo-check", "--ephemeral", f"--sandbox={sandbox}"]
     model = setup.model or read_config(setup.environ).get("model")
-    # A login shell would replace the guard's PATH.
-    settings = ["--config=allow_login_shell=false", "--config=project_doc_max_bytes=0"]
-    settings += [f"--config=shell_environment_policy.exclude={json.dumps(secret_names(login_env, setup.guard.env))}"]
+    settings = as_arguments(for_any_call(setup, login_env))
     return Launch([*arguments, *settings], CodexStream(model), login_env)
 
 

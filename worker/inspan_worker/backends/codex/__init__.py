@@ -1,1 +1,1 @@
-"""The codex program, which the `cli` backend runs."""
+"""The `codex` backend: openai-codex. Its login and settings also serve `cli`."""

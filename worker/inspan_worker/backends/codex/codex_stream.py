@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from inspan_worker.backends.codex.errors import OwnRetries
 from inspan_worker.backends.failures import classify
-from inspan_worker.backends.protocol import AgentError, Done, Event, Retry, Text, ToolCall, ToolResult, Usage
+from inspan_worker.backends.protocol import AgentError, Done, Event, Text, ToolCall, ToolResult, Usage
 
 
 class CodexStream:
@@ -12,7 +13,7 @@ class CodexStream:
         self.ended = False
         self._model = model
         self._answer = ""
-        self._refused = False
+        self._retries = OwnRetries()
         self._error: AgentError | None = None
 
     def read(self, event: Mapping[str, Any]) -> Iterator[Event]:
@@ -28,11 +29,7 @@ class CodexStream:
                 self._answer = text
                 yield Text(text)
             case {"type": "error", "message": str(message)} if message.startswith("Reconnecting"):
-                error, refused_before = classify(message), self._refused
-                self._refused = error.kind == "auth"
-                if self._refused and refused_before:  # the first retry may come with a refreshed token
-                    raise error
-                yield Retry.of(error)
+                yield self._retries.after(classify(message))
             case {"type": "turn.completed", "usage": usage}:
                 self.ended = True
                 cached = usage.get("cached_input_tokens", 0)

@@ -1,9 +1,10 @@
 """What a user can have for Codex."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from inspan_worker.backends.codex.login import codex_home
+from inspan_worker.backends.codex.login import codex_home, read_config
+from inspan_worker.backends.extra import Extra
 from inspan_worker.backends.runtime_settings import Environ, read_text
 
 
@@ -13,3 +14,8 @@ def users_instructions(environ: Environ) -> Iterator[Path]:
         if read_text(codex_home(environ) / name).strip():
             yield codex_home(environ) / name
             return
+
+
+def of_user(environ: Environ, checkouts: Sequence[Path]) -> Iterator[Extra]:
+    if read_config(environ).get("mcp_servers"):
+        yield Extra(str(codex_home(environ) / "config.toml"), "MCP servers", ("cli with codex",))
