@@ -14,6 +14,8 @@ from inspan_core.job.script import Script, Step
 CALL_ID = re.compile(r"call_step(\d+)_")
 SHELLS = ("Bash", "bash", "shell", "exec_command", "shell_command", "run_shell")
 CLAUDE_STRUCTURED = "StructuredOutput"
+CODEX_SCRIPT = "exec"
+"""Codex has a current model call its tools from JavaScript, through this one."""
 
 
 class Player:
@@ -41,7 +43,10 @@ class Player:
             return Reply(request.model, self.script.chunks(step.text), truncated=step.finish_reason == "length")
         name, arguments = wanted
         text = arguments if isinstance(arguments, str) else json.dumps(arguments)
-        return Reply(request.model, call=ScriptedCall(f"call_step{index}_{uuid.uuid4().hex[:12]}", name, text))
+        call_id = f"call_step{index}_{uuid.uuid4().hex[:12]}"
+        if request.tools.get(CODEX_SCRIPT) == {} and name not in request.tools:
+            return Reply(request.model, call=ScriptedCall(call_id, CODEX_SCRIPT, _as_javascript(step, text), True))
+        return Reply(request.model, call=ScriptedCall(call_id, name, text))
 
     def _place(self, request: Request) -> int:
         """A call's id names its step. Text counts only if the script says it: runtimes add remarks of their own."""
@@ -56,6 +61,12 @@ class Player:
                 if step.say is not None and step.text.strip() in entry.text:
                     place = index + 1
         return place
+
+
+def _as_javascript(step: Step, arguments: str) -> str:
+    if step.shell is None:
+        return f"text(await tools.{step.tool}({arguments}))"
+    return f"text(await (tools.shell?.({arguments}) ?? tools.exec_command({json.dumps({'cmd': step.shell})})))"
 
 
 def _tool_and_arguments(step: Step, offered: dict[str, dict[str, Any]]) -> tuple[str, Any] | None:

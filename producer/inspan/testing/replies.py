@@ -17,6 +17,8 @@ class ScriptedCall:
     id: str
     name: str
     arguments: str
+    is_freeform: bool = False
+    """Whether the tool takes any text in place of JSON. Only Responses has such tools."""
 
 
 @dataclass(frozen=True)
@@ -77,7 +79,10 @@ def responses(reply: Reply) -> tuple[Json, list[Json]]:
     at = {"item_id": f"item_{reply.id}", "output_index": 0, "content_index": 0}
     item: Json = {"id": at["item_id"], "status": "completed"}
     deltas: list[Json]
-    if call := reply.call:
+    if (call := reply.call) and call.is_freeform:
+        item |= {"type": "custom_tool_call", "call_id": call.id, "name": call.name, "input": call.arguments}
+        begun, deltas = {**item, "input": ""}, []
+    elif call:
         item |= {"type": "function_call", "call_id": call.id, "name": call.name, "arguments": call.arguments}
         begun = {**item, "arguments": ""}
         deltas = [{"type": "response.function_call_arguments.delta", **at, "delta": call.arguments}]

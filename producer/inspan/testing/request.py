@@ -7,7 +7,7 @@ from itertools import takewhile
 from typing import Any, Literal
 
 Api = Literal["messages", "chat", "responses"]
-RESULT_TYPES = ("tool_result", "function_call_output")
+RESULT_TYPES = ("tool_result", "function_call_output", "custom_tool_call_output")
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Request:
     @property
     def tools(self) -> dict[str, dict[str, Any]]:
         """The schema of each tool that the model is offered."""
-        functions = (tool.get("function", tool) for tool in self.body.get("tools") or ())
+        functions = (tool.get("function", tool) for tool in self.body.get("tools") or _tools_in_input(self.body))
         return {f["name"]: f.get("input_schema") or f.get("parameters") or {} for f in functions if "name" in f}
 
     @property
@@ -64,9 +64,17 @@ class Request:
         return [entry.text for entry in self.history if entry.role == role]
 
 
+def _tools_in_input(body: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    """Codex offers a current model its tools in an item of the input, in namespaces."""
+    for item in body.get("input") or ():
+        if isinstance(item, dict) and item.get("type") == "additional_tools":
+            for namespace in item["tools"]:
+                yield from namespace.get("tools", [namespace])
+
+
 def _entries(item: dict[str, Any]) -> Iterator[HistoryEntry]:
     role, content = item.get("role"), item.get("content")
-    if item.get("type") in ("tool_use", "function_call"):
+    if item.get("type") in ("tool_use", "function_call", "custom_tool_call"):
         yield HistoryEntry("call", item.get("call_id") or item["id"])
     elif item.get("type") in RESULT_TYPES or role == "tool":
         yield HistoryEntry("result", _text(item.get("output", content)))

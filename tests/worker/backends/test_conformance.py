@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 
 import pytest
@@ -14,13 +15,20 @@ SUBJECTS = {
     "microsoft": Subject("microsoft", environ=runtimes.environ),
     "microsoft on litellm": Subject("microsoft", CLAUDE_MODEL, environ=runtimes.environ),
     "mini": Subject("mini", environ=runtimes.environ),
-    "codex": Subject("codex", None, {"model_reasoning_effort": "high"}, '"effort": "high"', runtimes.environ),
+    "codex": Subject(
+        "codex",
+        None,
+        {"model_reasoning_effort": "high"},
+        '"effort": "high"',
+        runtimes.environ,
+        lacks=["a refused model or size is the workstream's"],
+    ),
 }
 
 
 @pytest.mark.parametrize("subject", SUBJECTS)
 @pytest.mark.parametrize("feature", FEATURES)
-async def test_the_real_sdk_has_the_feature(feature, subject):
+async def test_the_real_sdk_has_the_feature_unless_it_is_said_to_lack_it(feature, subject):
     await check(feature, SUBJECTS[subject])
 
 
@@ -29,5 +37,12 @@ def test_the_table_in_the_docs_claims_exactly_what_the_suite_checks():
     section = page.partition("## Features")[2].partition("\n## ")[0]
     header, _, *rows = (line.strip("| ").split(" | ") for line in section.splitlines() if line.startswith("|"))
     assert set(header[1:]) == {subject.sdk for subject in SUBJECTS.values()}
-    assert rows == [[feature, *"✓" * len(header[1:])] for feature in FEATURES]
+    assert [row[0] for row in rows] == list(FEATURES)
+    for feature, *cells in rows:
+        for sdk, cell in zip(header[1:], cells, strict=True):
+            if any(feature in subject.lacks for subject in SUBJECTS.values() if subject.sdk == sdk):
+                footnote = re.fullmatch(r"✗ \((\d+)\)", cell)
+                assert footnote and f"\n{footnote[1]}. " in section, f"{sdk} lacks {feature!r}: say why in a footnote"
+            else:
+                assert cell == "✓", f"{sdk} has {feature!r}"
     assert "No live provider was used" in section

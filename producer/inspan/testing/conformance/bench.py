@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import os
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -29,6 +29,8 @@ class Subject:
     """What `provider_options` put into the JSON of a request."""
     environ: Callable[[ScriptedModel, Path], Mapping[str, str]] = clean_environ
     """Makes the whole environment from the scripted model and a scratch HOME."""
+    lacks: Collection[str] = ()
+    """The features that it is known not to have. Their checks have to fail."""
 
 
 class Bench(contextlib.AsyncExitStack):

@@ -151,7 +151,8 @@ async def provider_options(bench: Bench) -> None:
 
 async def isolation(bench: Bench) -> None:
     """directory and environment per agent"""
-    show = """sh -c 'echo "$PWD $COLOUR $AMPLIHACK_AGENT_BINARY ${PATH%%:*} [$WORKER_SECRET]"' > seen"""
+    path = "P=${PATH#*/codex-path:}"  # Codex puts the folder of its own `rg` first
+    show = path + """ sh -c 'echo "$PWD $COLOUR $AMPLIHACK_AGENT_BINARY ${P%%:*} [$WORKER_SECRET]"' > seen"""
     bench.model.add("", [{"shell": show}, {"say": "Done."}])
     for profile in (".profile", ".bashrc"):
         Path(bench.environ["HOME"], profile).write_text("export WORKER_SECRET=from-a-profile PATH=/elsewhere:$PATH\n")

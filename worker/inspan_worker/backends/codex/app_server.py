@@ -30,7 +30,7 @@ class AppServer:
         self._loop = asyncio.get_running_loop()
         self._hear = hear
         self._answer = answer
-        self._answering: Future[Json] | None = None
+        self._answering: asyncio.Task[Json] | None = None
         self._is_closed = False
         config = CodexConfig(codex_bin=str(launcher), client_name="inspan", client_title="inspan")
         self._client = OverheardClient(config, self._on_request, self._on_notification)
@@ -74,10 +74,10 @@ class AppServer:
         async def answer() -> Json:
             if self._is_closed:
                 raise asyncio.CancelledError
+            self._answering = asyncio.current_task()
             return await self._answer(method, params or {})
 
-        self._answering = asyncio.run_coroutine_threadsafe(answer(), self._loop)
-        return self._answering.result()
+        return asyncio.run_coroutine_threadsafe(answer(), self._loop).result()
 
 
 class OverheardClient(CodexClient):
@@ -104,8 +104,10 @@ class OverheardClient(CodexClient):
         with contextlib.suppress(OSError):
             super().close()
         process.kill()
-        with contextlib.suppress(OSError), process:
-            pass
+        process.wait()
+        for pipe in filter(None, [process.stdin, process.stdout, process.stderr]):
+            with contextlib.suppress(OSError):
+                pipe.close()
 
     def _coerce_notification(self, method: str, params: object) -> Notification:
         self._hear(method, params if isinstance(params, dict) else {})

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from codex_cli_bin import bundled_codex_path
 
+from inspan_core.errors import InputError
 from inspan_worker.backends.codex import history, settings
 from inspan_worker.backends.codex.app_server import AppServer, Json
 from inspan_worker.backends.codex.info import choose_model
@@ -33,6 +34,7 @@ class Codex:
         self.relay = Relay()
         self.stream = ThreadStream("")
         self.spending = Spending("", "")
+        self.config_warnings = ""
 
     def send(self, prompt: str) -> AsyncIterator[Event]:
         self.relay = Relay()
@@ -93,12 +95,19 @@ class Codex:
             "config": settings.dotted(setup.options.provider_options),
         }
         started = await server.request("thread/start", thread)
+        self._check_provider_options()
         self.thread_id = started["thread"]["id"]
         self.spending = Spending(self.thread_id, started["model"])
         if self.saved:
             items = history.items_of(self.saved)
             await server.request("thread/inject_items", {"threadId": self.thread_id, "items": items})
         self.transcript = setup.guard.outside(Path(started["thread"]["path"]))
+
+    def _check_provider_options(self) -> None:
+        """Only Codex knows its settings, and it ignores one that it does not know."""
+        for name in settings.dotted(self.setup.options.provider_options):
+            if f"`{name}` is ignored" in self.config_warnings:
+                raise InputError(f"{name!r} is not a provider option of this backend. Give keys of config.toml.")
 
     async def _stop_subagents(self, server: AppServer) -> None:
         """They would go on spending, with nobody to count it."""
@@ -107,6 +116,8 @@ class Codex:
                 await server.request("turn/interrupt", {"threadId": thread_id, "turnId": turn_id})
 
     def _hear(self, method: str, params: Json) -> None:
+        if method == "configWarning":
+            self.config_warnings += params["summary"]
         try:
             for event in (*self.spending.read(method, params), *self.stream.read(method, params)):
                 self.relay.put(event)

@@ -15,7 +15,7 @@ def from_transcript(transcript: bytes) -> bytes | None:
     items: list[dict[str, Any]] = []
     has_begun = False
     for line in transcript.splitlines():
-        match json.loads(line):
+        match _entry(line):
             case {"type": "response_item", "payload": item}:
                 items.append(item)
             case {"type": "compacted", "payload": {"replacement_history": list(replacement)}}:
@@ -31,7 +31,15 @@ def items_of(saved: bytes) -> list[dict[str, Any]]:
     return [json.loads(line) for line in saved.splitlines()]
 
 
+def _entry(line: bytes) -> Any:
+    """One damaged line must not cost the whole conversation."""
+    try:
+        return json.loads(line)
+    except ValueError:
+        return None
+
+
 def _is_context(item: Mapping[str, Any]) -> bool:
     """Whether each thread is told this anew."""
-    kinds = item.get("internal_chat_message_metadata_passthrough", {}).get("content_item_kinds", ())
+    kinds = (item.get("internal_chat_message_metadata_passthrough") or {}).get("content_item_kinds") or ()
     return item.get("role") == "developer" or any(kind.startswith(CONTEXT_KINDS) for kind in kinds)
