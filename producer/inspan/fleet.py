@@ -136,7 +136,7 @@ class Fleet:
         """Give each worker of a backend this many slots, and return them when they have. What is running goes on."""
         if not 1 <= slots <= MOST_SLOTS:
             raise InputError(f"A worker has 1 to {MOST_SLOTS} slots. To start nothing: `inspan cap {backend} 0`.")
-        names = {worker.name for worker in self.workers() if backend in worker.logins or backend in worker.refusals}
+        names = {worker.name for worker in self.workers() if backend in worker.logins}
         if not names:
             self._require_backend(backend)
             raise UnfitError(
@@ -202,6 +202,6 @@ def _logins(living: list[WorkerInfo]) -> dict[str, str]:
     payers = defaultdict(list)
     for worker in living:
         if not worker.run:
-            for backend, login in worker.logins.items():
+            for backend, login in worker.working_logins.items():
                 payers[backend].append(f"{login} on {worker.host}")
     return {backend: ", ".join(dict.fromkeys(logins)) for backend, logins in payers.items()}

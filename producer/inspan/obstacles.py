@@ -7,6 +7,7 @@ from typing import Self
 
 from inspan_core.ledger import workers
 from inspan_core.ledger.ledger import Ledger
+from inspan_core.ledger.pauses import Pause, pauses_of_run
 from inspan_core.ledger.tally import Tally, tallies
 from inspan_core.run.reason import Reason
 from inspan_core.run.worker_info import WorkerInfo
@@ -18,20 +19,23 @@ class Obstacles:
 
     workers: Sequence[WorkerInfo]
     is_redis_full: bool
-    pauses_s: Mapping[str, float]
+    pauses: Sequence[Pause]
     tallies: Mapping[str, Tally]
 
     @classmethod
-    def read(cls, ledger: Ledger, its_workers: Sequence[WorkerInfo]) -> Self:
-        return cls(its_workers, workers.is_full(ledger), workers.pauses(ledger), tallies(ledger))
+    def read(cls, ledger: Ledger, run: str, its_workers: Sequence[WorkerInfo]) -> Self:
+        return cls(its_workers, workers.is_full(ledger), pauses_of_run(ledger, run), tallies(ledger))
 
-    def of(self, backend: str) -> Reason | None:
-        """Return what a backend's work waits for, if that is more than a slot. The text goes on from "it waits for"."""
+    def of(self, backend: str, choice: str | None = None) -> Reason | None:
+        """Return what a backend's work waits for, if that is more than a slot. The text goes on from "it waits for".
+
+        `choice` is that work's model and agent binary, as the ledger names them. Without it, the next work is meant.
+        """
         if self.is_redis_full:
             return Reason("redis_full", "memory in Redis: run `inspan prune`, or raise its maxmemory")
-        if backend in self.pauses_s:
-            until = time.strftime("%H:%M:%S", time.localtime(time.time() + self.pauses_s[backend]))
-            return Reason("rate_limited", f"the rate limit of {backend} to end, at about {until}")
+        for pause in self.pauses:
+            if pause.backend == backend and (pause.is_next if choice is None else pause.choice == choice):
+                return _end_of(pause)
         tally = self.tallies.get(backend)
         if tally and tally.is_capped:
             return Reason("capped", f"room under the cap of {tally.cap} on {backend}, which `inspan cap` changes")
@@ -39,9 +43,17 @@ class Obstacles:
         serving = [worker for worker in self.workers if backend in worker.logins]
         if serving and all(worker.shortage for worker in serving):
             return Reason("worker_short_of_room", f"room on {serving[0].name}, where {serving[0].shortage}")
-        if serving:
-            return None
-        refusals = [worker.refusals[backend] for worker in self.workers if backend in worker.refusals]
-        if refusals:
-            return Reason("login_refused", f"a {backend} worker whose login works ({refusals[0]})")
-        return Reason("no_worker", f"a {backend} worker")
+        return None if serving else Reason("no_worker", f"a {backend} worker")
+
+
+def _end_of(pause: Pause) -> Reason:
+    if pause.code == "login_refused":
+        return Reason(pause.code, f"a {pause.backend} worker whose login works ({pause.text})")
+    until = time.strftime("%Y-%m-%d %H:%M:%S %Z", time.localtime(pause.ends_at))
+    if pause.code == "outage":
+        return Reason(
+            pause.code, f"the provider of {pause.backend}, which is tried again at {until} or at `inspan retry`"
+        )
+    return Reason(
+        pause.code, f"the rate limit of {pause.backend} to end, at about {until}; `inspan retry` tries at once"
+    )

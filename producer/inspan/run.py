@@ -4,6 +4,7 @@ import asyncio
 import math
 import time
 from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from functools import cache
 
 from inspan.obstacles import Obstacles
 from inspan.staffing import NoWorker, Staffing
@@ -43,15 +44,17 @@ class Run:
         return f"<Run {self.id}>"
 
     def status(self) -> RunResult:
-        result = self.record.read().result
-        self._explain_waits([workstream for workstream in result.workstreams if workstream.state == "ready"])
+        view = self.record.read()
+        result = view.result
+        ready = [workstream for workstream in result.workstreams if workstream.state == "ready"]
+        self._explain_waits(ready, view.choices)
         self._explain_stalls(
             [workstream for workstream in result.workstreams if workstream.state in ("running", "landing")]
         )
         return result
 
     def obstacles(self) -> Obstacles:
-        return Obstacles.read(self.record.ledger, self.staffing.workers())
+        return Obstacles.read(self.record.ledger, self.id, self.staffing.workers())
 
     def events(self, *, follow: bool = True, worker_wait_s: float = WORKER_WAIT_S) -> Iterator[Event]:
         """Yield all that has happened, and then what happens until the run ends."""
@@ -192,15 +195,14 @@ class Run:
             if not stopping or time.monotonic() > deadline:
                 return
 
-    def _explain_waits(self, ready: Sequence[WorkstreamResult]) -> None:
+    def _explain_waits(self, ready: Sequence[WorkstreamResult], choices: Mapping[str, str]) -> None:
         if not ready:
             return
-        obstacles = self.obstacles()
-        by_backend = {backend: obstacles.of(backend) or NO_SLOT for backend in {result.backend for result in ready}}
+        obstacle_of = cache(self.obstacles().of)
         for workstream in ready:
             if workstream.reason_code == "needs_newer_worker":
                 continue
-            obstacle = by_backend[workstream.backend]
+            obstacle = obstacle_of(workstream.backend, choices.get(workstream.id, "")) or NO_SLOT
             text = f"it waits for {obstacle.text}"
             if workstream.reason:
                 text += f" ({workstream.reason})"

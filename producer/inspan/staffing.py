@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from inspan.local.local_redis import LocalRedis
 from inspan_core.errors import UnfitError
 from inspan_core.ledger import workers
+from inspan_core.ledger.pauses import pauses_of_run
 from inspan_core.ledger.stored_run import StoredRun
 from inspan_core.run.worker_info import WorkerInfo
 from inspan_core.settings import DEFAULT_SLOTS
@@ -49,7 +50,7 @@ class Staffing:
         """In local mode, start the run's worker if it has none."""
         if not self._local or self._local.was_stopped:
             return
-        served = {backend for worker in self.workers() if not worker.run for backend in worker.logins}
+        served = {backend for worker in self.workers() if not worker.run for backend in worker.working_logins}
         self._local_worker.ensure(served, self._slots or int(self._record.field("slots") or DEFAULT_SLOTS))
 
     def ride_out_outage(self) -> None:
@@ -62,7 +63,7 @@ class Staffing:
 
     def lack(self) -> Lack | None:
         """Return which worker the run is waiting for, if no worker that is there can do some of its work."""
-        return self._missing_worker() or self._newer_worker()
+        return self._missing_worker() or self._refused_login() or self._newer_worker()
 
     @cached_property
     def _local_worker(self) -> "LocalWorker":
@@ -81,12 +82,17 @@ class Staffing:
             missing = [backend for backend in missing if backend in awaited or self._record.has_ready(backend)]
         if not missing:
             return None
-        lines = [worker.refusals[backend] for worker in present for backend in missing if backend in worker.refusals]
-        lines.append(
+        return Lack(
             f"No worker serves {', '.join(missing)}. Served: {', '.join(sorted(served)) or 'nothing'}. "
             f"The run stays queued: start `inspan worker --backend {missing[0]}`, then `inspan wait {self._record.id}`."
         )
-        return Lack("\n".join(lines))
+
+    def _refused_login(self) -> Lack | None:
+        for pause in [] if self._local else pauses_of_run(self._record.ledger, self._record.id):
+            if pause.is_next and pause.code == "login_refused":
+                next_step = f"The run stays queued: mend that login, then `inspan retry {self._record.id}`."
+                return Lack(f"{pause.text}\nNo {pause.backend} worker has a login that works. {next_step}")
+        return None
 
     def _newer_worker(self) -> Lack | None:
         declined = self._record.declined_by()

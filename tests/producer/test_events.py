@@ -3,6 +3,7 @@
 from harness import agent, executable
 from inspan.obstacles import Obstacles
 from inspan_core.ledger.history import History
+from inspan_core.ledger.pauses import Pause
 from inspan_core.ledger.tally import Tally
 from inspan_core.run.worker_info import WorkerInfo
 
@@ -41,13 +42,17 @@ def test_what_ready_work_waits_for_is_told_by_its_code():
     def worker(**fields):
         return WorkerInfo(**{"name": "w", "host": "h", "pid": 1, "since": 0, "slots": 1, "logins": {"b": ""}} | fields)
 
+    def pause(code):
+        return Pause("b", "", True, code, "no", 0)
+
     fleets = {
         None: Obstacles([worker()], False, {}, {}),
         "redis_full": Obstacles([worker()], True, {}, {}),
-        "rate_limited": Obstacles([worker()], False, {"b": 9}, {}),
+        "rate_limited": Obstacles([worker()], False, [pause("rate_limited")], {}),
+        "outage": Obstacles([worker()], False, [pause("outage")], {}),
         "capped": Obstacles([worker()], False, {}, {"b": Tally(cap=0)}),
         "worker_short_of_room": Obstacles([worker(shortage="little")], False, {}, {}),
-        "login_refused": Obstacles([worker(logins={}, refusals={"b": "no"})], False, {}, {}),
+        "login_refused": Obstacles([worker()], False, [pause("login_refused")], {}),
         "no_worker": Obstacles([], False, {}, {}),
     }
     assert [getattr(fleet.of("b"), "code", None) for fleet in fleets.values()] == list(fleets)

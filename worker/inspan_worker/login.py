@@ -1,5 +1,6 @@
 """Who pays for an agent, and what its runtime needs of the machine to prove it."""
 
+import socket
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -33,3 +34,10 @@ class Login:
     account: str = field(default="", repr=False)
     """What else tells it from another login with limits of its own, such as a key and an endpoint that are not in
     `env`. Only a digest leaves the worker."""
+
+    @property
+    def identity(self) -> list[object]:
+        """Logins with the same identity share their limits. One that is in files may be another on each machine."""
+        is_in_files = self.in_place or self.kind in ("cloud", "own")
+        machine = socket.gethostname() if is_in_files else ""
+        return [self.kind, self.label, self.account, sorted(self.env.items()), sorted(self.excerpts.values()), machine]

@@ -1,5 +1,6 @@
 """Workstreams as the ledger stores them. lua/schema.lua describes the fields."""
 
+import hashlib
 import json
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -28,6 +29,7 @@ def rows(
             "branch": branch,
             "backend": spec.backend[0],
             "backends": " ".join(spec.backend),
+            "choice": _choice(spec),
             "needs": " ".join(needs) or None,
             "dependants": " ".join(graph.dependants[spec.id]) or None,
             "unmet": len(needs),
@@ -66,6 +68,13 @@ def _add_base_gates(
     for branch in samples.keys() - {branch for branch, _ in named}:
         row, base_gate = samples[branch]
         row["base_gates"] = {"sample": base_gate.to_json()}
+
+
+def _choice(spec: Spec) -> str | None:
+    """On one worker and backend, work with the same choice of model and agent binary is paid for by the same login."""
+    if not (spec.model or spec.agent_binary):
+        return None
+    return hashlib.sha256(json.dumps([spec.model, spec.agent_binary]).encode()).hexdigest()[:12]
 
 
 def _score(spec: Spec, chain: int, position: int) -> int:

@@ -9,7 +9,7 @@ from inspan_core.job.spec import Spec
 from inspan_core.ledger.attempt_store import LastWords
 from inspan_core.ledger.gate_runs import GateRuns
 from inspan_core.ledger.lease import Lease, Leaseholder, new_token
-from inspan_core.ledger.versions import decline
+from inspan_core.ledger.versions import Declined, decline
 from inspan_core.run.branch import Branch
 from inspan_core.run.gate_run import GateRun
 from inspan_core.run.need import Need
@@ -46,7 +46,9 @@ class Claim:
     feedback: str
     note: str
     rate_limits: int
-    """How many attempts in a row have met a rate limit and got nowhere."""
+    """How many attempts in a row have ended in a pause and got nowhere."""
+    payer: str
+    """Who pays for such work on this worker, if the ledger has been told."""
 
     @classmethod
     def take(
@@ -105,8 +107,14 @@ class Claim:
             finished=LastWords(*json.loads(row["finished"])) if "finished" in row else None,
             feedback=row.get("feedback", ""),
             note=row.get("note", ""),
+            payer=reply.get("payer", ""),
             rate_limits=int(row.get("rate_limits", 0)),
         )
+
+    def name_payer(self, payer: str) -> None:
+        """Raise Declined if a pause holds that payer up. The claim has then been given back."""
+        if payer != self.payer and "is_given_back" in self.lease.write("name_payer", payer=payer):
+            raise Declined(f"Leaving {self.lease.run}/{self.spec.id}: its provider is paused")
 
     @property
     def tips(self) -> list[str]:

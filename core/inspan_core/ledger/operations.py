@@ -4,7 +4,7 @@ from functools import cache
 from pathlib import Path
 
 LUA = Path(__file__).with_name("lua")
-FILES = (
+SHARED = (
     LUA / "schema.lua",
     LUA / "operation.lua",
     LUA / "events.lua",
@@ -12,6 +12,7 @@ FILES = (
     LUA / "blobs.lua",
     LUA / "wakeups.lua",
     LUA / "tally.lua",
+    LUA / "pauses.lua",
     LUA / "ready.lua",
     LUA / "trials.lua",
     LUA / "moves.lua",
@@ -19,26 +20,29 @@ FILES = (
     LUA / "runs.lua",
     LUA / "steering.lua",
     LUA / "budgets.lua",
-    LUA / "claims.lua",
-    LUA / "gate_slots.lua",
-    LUA / "gate_runs.lua",
-    LUA / "merge_queue.lua",
-    LUA / "base.lua",
-    LUA / "attempts.lua",
-    LUA / "reaping.lua",
-    LUA / "workers.lua",
-    LUA.parents[1] / "facts" / "facts.lua",
-    LUA / "main.lua",
 )
-PRIVATE = {"claims.lua", "attempts.lua", "workers.lua", "facts.lua"}
-"""No other file uses what these define. Each gets a block of its own, since Lua allows 200 names in one."""
+BLOCKS = (
+    (LUA / "claims.lua",),
+    (LUA / "providers.lua", LUA / "attempts.lua"),
+    (
+        LUA / "gate_slots.lua",
+        LUA / "gate_runs.lua",
+        LUA / "merge_queue.lua",
+        LUA / "base.lua",
+        LUA / "reaping.lua",
+        LUA / "workers.lua",
+    ),
+    (LUA.parents[1] / "facts" / "facts.lua",),
+    (LUA / "main.lua",),
+)
+"""What each defines is its own, since Lua allows only 200 names in a block."""
+FILES = (*SHARED, *(path for block in BLOCKS for path in block))
 
 
 @cache
 def script() -> str:
-    return "\n".join(map(_text, FILES))
+    return "\n".join([_joined(SHARED), *(f"do\n{_joined(block)}end" for block in BLOCKS)])
 
 
-def _text(path: Path) -> str:
-    text = path.read_text(encoding="utf-8")
-    return f"do\n{text}end" if path.name in PRIVATE else text
+def _joined(paths: tuple[Path, ...]) -> str:
+    return "\n".join(path.read_text(encoding="utf-8") for path in paths)

@@ -48,6 +48,8 @@ class RunView:
     push: bool
     pr: str
     """Empty, `ready` or `draft`."""
+    choices: dict[str, str]
+    """Of model and agent binary, for the ready workstreams that have one."""
     cursor: str
     """The last change of state that it reflects."""
 
@@ -82,7 +84,9 @@ class RunView:
             branches=[branch.result for branch in branches],
         )
         settings = RunSettings.from_json(run["settings"])
-        return cls(result, branches, work, settings, run.get("push") == "1", run.get("pr", ""), reply["cursor"])
+        choices = {name: row["choice"] for name, row in rows.items() if row["state"] == "ready" and "choice" in row}
+        push, pr = run.get("push") == "1", run.get("pr", "")
+        return cls(result, branches, work, settings, push, pr, choices, reply["cursor"])
 
 
 def _branch(number: int, row: Row, signed: Mapping[str, str]) -> BranchView:

@@ -82,4 +82,4 @@ def _shut_out_format_1(ledger: Ledger) -> None:
     if ledger.redis.type(OLD_WORKERS) == b"zset":
         for name in ledger.redis.zrange(OLD_WORKERS, 0, -1):
             changes.hdel(key("workers"), name)
-    changes.set(OLD_WORKERS, FORMAT).set(OLD_TOKENS, FORMAT).execute()
+    changes.unlink(key("paused")).set(OLD_WORKERS, FORMAT).set(OLD_TOKENS, FORMAT).execute()

@@ -12,7 +12,7 @@ DECLINES = {"ws": "decline_claim", "trial": "decline_trial", "branch": "decline_
 
 
 class Declined(Exception):
-    """This worker has given work back, and will not be offered it again."""
+    """This worker has given work back, and will not be offered it again while it cannot do it."""
 
 
 @cache

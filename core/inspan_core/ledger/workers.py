@@ -1,10 +1,11 @@
 """The workers in the ledger: who is there, and the heartbeat that each sends."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from inspan_core.ledger.lease import Lease, Leaseholder
 from inspan_core.ledger.ledger import Ledger, key
+from inspan_core.ledger.pauses import refusals
 from inspan_core.run.reason import Reason
 from inspan_core.run.worker_info import WorkerInfo
 
@@ -59,7 +60,9 @@ def signals(worker: str) -> str:
 
 
 def living(ledger: Ledger) -> list[WorkerInfo]:
-    return [WorkerInfo.from_json(info) for info in ledger.call("workers")]
+    found = [WorkerInfo.from_json(info) for info in ledger.call("workers")]
+    refused = refusals(ledger) if found else {}
+    return [replace(worker, refusals=refused.get(worker.name, {})) for worker in found]
 
 
 def drain(ledger: Ledger, worker: str) -> None:
@@ -72,13 +75,6 @@ def resize(ledger: Ledger, worker: str, slots: int) -> None:
 
 def is_resizing(ledger: Ledger, worker: str) -> bool:
     return bool(ledger.redis.hexists(key("workers", "slots"), worker))
-
-
-def pauses(ledger: Ledger) -> dict[str, float]:
-    """Return the backends that are rate-limited, with the seconds that are left."""
-    pipeline = ledger.redis.pipeline(transaction=False).time().zrange(key("paused"), 0, -1, withscores=True)
-    (now_s, _), ends = pipeline.execute()
-    return {name.decode(): end_ms / 1000 - now_s for name, end_ms in ends if end_ms / 1000 > now_s}
 
 
 def is_full(ledger: Ledger) -> bool:

@@ -12,8 +12,9 @@ Verdict = Literal[
     "release",  # another attempt, at no charge
     "repair",  # the same on the new head
     "ask",  # wait for the user's answer
-    "pause",  # the backend is rate-limited
-    "refused",  # the worker's login is
+    "pause",  # the provider has a rate limit or an outage
+    "refused",  # the worker's login is refused, or is out of money
+    "unserved",  # this backend will never take its request
     "fail",
     "unfit",  # fail, for the machine's fault and not the work's
 ]
@@ -28,6 +29,8 @@ class Outcome:
     """What the next attempt is told."""
     wait_s: float | None = None
     """How long a question waits, or a pause lasts."""
+    is_about_model: bool = False
+    """A pause is for one model, and not for all of that login."""
     work_stands: bool = False
     """The agent has finished, and what failed was not its work. So a retry or the next attempt does without it."""
 

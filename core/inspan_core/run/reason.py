@@ -14,6 +14,7 @@ ReasonCode = Literal[
     "capped",
     "redis_full",
     "rate_limited",
+    "outage",
     "login_refused",
     "merge_queue",
     "repair",
@@ -50,6 +51,8 @@ ReasonCode = Literal[
     # What was wrong with the agent.
     "blocked",
     "agent_error",
+    "model_refused",
+    "too_large",
     "cut_short",
     "timed_out",
     "idle",

@@ -19,7 +19,7 @@ class WorkerInfo(Record):
     sandbox: str = "off"
     """`on`, `off`, or why it cannot work there."""
     refusals: dict[str, str] = field(default_factory=dict)
-    """The backends that it has stopped serving, each with what its provider said."""
+    """The backends on which one of its logins has been refused, each with what the provider said."""
     busy: int = 0
     """How many of its slots are in use."""
     trials: int = 0
@@ -32,6 +32,10 @@ class WorkerInfo(Record):
     def open_backends(self) -> list[str]:
         """The backends whose work it takes now."""
         return [] if self.shortage else list(self.logins)
+
+    @property
+    def working_logins(self) -> dict[str, str]:
+        return {backend: login for backend, login in self.logins.items() if backend not in self.refusals}
 
     @property
     def queues(self) -> list[str]:

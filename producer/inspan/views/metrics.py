@@ -10,6 +10,7 @@ from prometheus_client.registry import Collector
 from inspan_core.ledger import workers
 from inspan_core.ledger.history import ENDINGS
 from inspan_core.ledger.ledger import Ledger
+from inspan_core.ledger.pauses import longest_pauses_s
 from inspan_core.ledger.tally import Tally, tallies
 from inspan_worker import backends
 
@@ -23,7 +24,7 @@ def exposition(ledger: Ledger) -> bytes:
 
 class _Fleet(Collector):
     def __init__(self, ledger: Ledger) -> None:
-        self._workers, self._pauses, counted = workers.living(ledger), workers.pauses(ledger), tallies(ledger)
+        self._workers, self._pauses, counted = workers.living(ledger), longest_pauses_s(ledger), tallies(ledger)
         # An autoscaler takes a missing series for an error, so an unused backend has its zeros.
         names = {*backends.BUILT_IN, *counted}.union(*(worker.logins for worker in self._workers))
         self._tallies = {name: counted[name] for name in sorted(names)}
@@ -39,7 +40,9 @@ class _Fleet(Collector):
         yield self._gauge("cap", "The most attempts that may run at once.", lambda _, tally: tally.cap)
         yield self._gauge("workers", "Workers that take work.", lambda name, _: len(self._slots(name)))
         yield self._gauge("slots", "The slots of those workers.", lambda name, _: sum(self._slots(name)))
-        yield self._gauge("paused_seconds", "What is left of a rate limit.", lambda name, _: self._pauses.get(name, 0))
+        yield self._gauge(
+            "paused_seconds", "What is left of the longest pause.", lambda name, _: self._pauses.get(name, 0)
+        )
         yield self._gauge(
             "unpriced_calls", "Model calls of unknown cost.", lambda _, tally: tally.counts.get("unpriced", 0)
         )

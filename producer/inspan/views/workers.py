@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from inspan.fleet import Fleet
 from inspan.views.text import columns, duration, one_line
+from inspan_core.ledger.pauses import longest_pauses_s
 from inspan_core.ledger.versions import version
-from inspan_core.ledger.workers import pauses
 from inspan_core.run.worker_info import WorkerInfo
 
 
@@ -22,7 +22,7 @@ class Backlog:
 
 
 def backlogs(fleet: Fleet, workers: Sequence[WorkerInfo]) -> dict[str, Backlog]:
-    paused, found = pauses(fleet.ledger), {}
+    paused, found = longest_pauses_s(fleet.ledger), {}
     for backend, tally in fleet.backlog().items():
         slots = sum(worker.slots for worker in workers if backend in worker.open_backends)
         found[backend] = Backlog(
@@ -74,7 +74,7 @@ def _backlog_row(backend: str, backlog: Backlog) -> tuple[str, ...]:
     if not backlog.slots and backlog.ready:
         note = "no worker takes its work"
     elif backlog.paused_s:
-        note = f"rate-limited for {duration(backlog.paused_s)}"
+        note = f"a login is paused for {duration(backlog.paused_s)}"
     cap = "-" if backlog.cap is None else str(backlog.cap)
     gates = str(backlog.gate_runs_ready + backlog.gate_runs_running)
     return backend, str(backlog.ready), str(backlog.running), gates, str(backlog.slots), cap, note

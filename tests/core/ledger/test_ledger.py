@@ -1,5 +1,7 @@
 """The ledger's state machine on its own, on fakeredis."""
 
+import contextlib
+import json
 from collections import Counter
 from dataclasses import replace
 
@@ -22,6 +24,7 @@ from inspan_core.ledger.news import News
 from inspan_core.ledger.queue_store import QueueStore
 from inspan_core.ledger.stored_run import StoredRun
 from inspan_core.ledger.trial_claim import TrialClaim
+from inspan_core.ledger.versions import Declined
 from inspan_core.run.branch import Branch
 from inspan_core.run.gate import Gate
 from inspan_core.run.outcome import Outcome
@@ -77,13 +80,22 @@ class Bench:
         return record
 
     def claim(self, backend="mock"):
-        return Claim.take(self.holder, backend)
+        """Each backend has one account, and a model's name up to its slash is another."""
+        while claim := Claim.take(self.holder, backend):
+            with contextlib.suppress(Declined):
+                claim.name_payer(
+                    f"{backend}-{claim.spec.model.partition('/')[0]} -{claim.spec.model.partition('/')[2]}"
+                )
+                return claim
+        return None
 
-    def finish(self, claim, verdict, **news):
+    def finish(self, claim, verdict, code="unknown", is_about_model=False, **news):
         self.commits += 1
         work = Work(f"commit-{self.commits}", "base", ["base"], "message", b"bundle")
         AttemptStore(claim.lease).finish(
-            Outcome.of(verdict, "unknown", "because", wait_s=3600), News(**news), Checkpoint(work)
+            Outcome(verdict, Reason(code, "because"), wait_s=3600, is_about_model=is_about_model),
+            News(**news),
+            Checkpoint(work),
         )
 
     def look(self, run):
@@ -184,8 +196,53 @@ def test_a_rate_limit_pauses_the_backend_and_moves_what_has_another(bench):
     bench.submit({"id": "a"}, {"id": "b", "backend": BACKENDS})
     bench.finish(bench.claim(), "pause")
     assert bench.claim() is None and bench.claim("mini").spec.id == "b"
-    bench.let_pass("paused")
+    bench.let_pass("pauses")
     assert bench.claim().spec.id == "a"
+
+
+@pytest.mark.parametrize(("is_about_model", "going"), [(True, ["a/small", "b/big"]), (False, ["b/big"])])
+def test_a_pause_stops_no_other_account_and_no_other_model_unless_it_is_for_all(bench, is_about_model, going):
+    run = bench.submit(*({"model": model} for model in ("a/big", "a/big", "a/small", "b/big")))
+    bench.finish(bench.claim(), "pause", is_about_model=is_about_model)
+    assert [claim.spec.model for claim in iter(bench.claim, None)] == going
+    assert sum(it.attempts for it in run.read().result.workstreams) == 1 + len(going)
+
+
+def test_a_retry_tries_at_once(bench):
+    run = bench.submit({"id": "a"})
+    bench.finish(bench.claim(), "pause")
+    assert (run.retry(None, None), bench.claim().spec.id) == (1, "a")
+
+
+def test_a_long_pause_is_probed_by_one_attempt_and_ends_when_that_is_answered(bench):
+    bench.submit({"id": "a"}, {"id": "b"})
+    bench.finish(bench.claim(), "pause")
+    for name, about in bench.redis.hgetall(key("pauses", "about")).items():
+        bench.redis.hset(key("pauses", "about"), name, json.dumps(json.loads(about) | {"probe_at": 0}))
+    probe = bench.claim()
+    assert bench.claim() is None
+    AttemptStore(probe.lease).report(News(tokens=5))
+    assert bench.claim().spec.id == "b"
+
+
+@pytest.mark.parametrize(("others_get_answers", "state"), [(False, "ready"), (True, "failed")])
+def test_an_outage_is_never_charged_unless_only_one_request_meets_it(bench, others_get_answers, state):
+    run = bench.submit({"id": "other"}, {"id": "a", "attempts": 1})
+    other = bench.claim()
+    for _ in range(3):
+        bench.finish(bench.claim(), "pause", "outage")
+        bench.let_pass("pauses")
+        if others_get_answers:
+            AttemptStore(other.lease).report(News(tokens=5))
+    assert run.read().result["a"].state == state
+
+
+def test_a_refused_model_moves_its_workstream_on_or_fails_it_and_pauses_nothing(bench):
+    run = bench.submit({"id": "a", "backend": BACKENDS}, {"id": "b"})
+    bench.finish(bench.claim(), "unserved")
+    assert bench.claim().spec.id == "b"
+    bench.finish(bench.claim("mini"), "unserved")
+    assert run.read().result["a"].state == "failed"
 
 
 def test_a_landing_is_refused_if_the_head_or_the_work_has_gone(bench):
@@ -270,7 +327,9 @@ class Machine(RuleBasedStateMachine):
     @precondition(lambda self: self.claims)
     @rule(
         pick=st.integers(0, 9),
-        verdict=st.sampled_from(["land", "land", "land", "done", "again", "release", "ask", "pause", "fail"]),
+        verdict=st.sampled_from(
+            ["land", "land", "land", "done", "again", "release", "ask", "pause", "unserved", "fail"]
+        ),
     )
     def finish(self, pick, verdict):
         claim = self.claims.pop(pick % len(self.claims))
@@ -324,7 +383,7 @@ class Machine(RuleBasedStateMachine):
         else:
             store.send_back(first, Outcome.of(action, "unknown", "because"), contested=["file"])
 
-    @rule(zset=st.sampled_from(["leases", "questions", "paused"]))
+    @rule(zset=st.sampled_from(["leases", "questions", "pauses"]))
     def let_time_pass(self, zset):
         self.bench.let_pass(zset)
 
@@ -409,7 +468,7 @@ class Machine(RuleBasedStateMachine):
         assert not redis.keys(self.run.key() + "*")
 
     def work_willingly(self):
-        for zset in ("leases", "questions", "paused"):
+        for zset in ("leases", "questions", "pauses"):
             self.bench.let_pass(zset)
         while claim := self.bench.claim("mock") or self.bench.claim("mini"):
             self.bench.finish(claim, "land")

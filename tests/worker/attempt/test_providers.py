@@ -1,5 +1,7 @@
 """Rate limits, refused logins, budgets and hand-overs, with the real SDKs against the scripted model."""
 
+import re
+
 import psutil
 import pytest
 
@@ -31,10 +33,10 @@ def test_a_rate_limit_pauses_the_backend_and_the_work_goes_on_with_the_next(sdks
         assert (result.state, result.backend) == ("done", "cli") and repo.files(result.commit) >= {"first", "second"}
         assert "rate-limited" in result.incidents[0] and result.incidents[1] == f"it moved from {backend} to cli"
         waiting = sdks.submit("none", {"id": "b", "task": task, "backend": backend})
-        assert f"it waits for the rate limit of {backend} to end" in waiting.status()["b"].reason
+        wait_until(lambda: f"it waits for the rate limit of {backend} to end" in (waiting.status()["b"].reason or ""))
         assert waiting.cancel()["b"].attempts == 0
     finally:
-        sdks.redis.client.delete(key("paused"))
+        sdks.redis.client.delete(key("pauses"))
 
 
 def test_a_paused_backend_frees_its_slot_and_resumes_uncharged_at_the_reset(cluster, repo, tmp_path):
@@ -49,6 +51,28 @@ def test_a_paused_backend_frees_its_slot_and_resumes_uncharged_at_the_reset(clus
     assert resumed - paused >= 2
 
 
+def test_an_outage_charges_no_attempt_has_its_date_in_status_and_ends_at_a_retry(cluster):
+    cluster.start_worker("mock")
+    options = {"script": [{"error": 529}, {"say": "Back."}], "retries": 0}
+    run = cluster.submit("none", {"id": "a", "task": "x", "backend": "mock", "attempts": 1, "agent": options})
+    waiting = wait_until(lambda: (found := run.status()["a"]).reason_code == "outage" and found)
+    assert re.search(r"tried again at \d{4}-\d\d-\d\d \d\d:", waiting.reason)
+    assert run.retry() == 1
+    assert run.wait(10)["a"].answer == "Back."
+
+
+def test_a_local_run_that_is_out_of_money_at_one_provider_ends_and_its_work_at_another_is_done(user, model):
+    model.add("Pay Anthropic.", [{"error": "no_credit"}])
+    model.add("Pay OpenAI.", [{"say": "Paid."}])
+    work = {"backend": "microsoft", "repo": "none"}
+    broke = work | {"task": "Pay Anthropic.", "model": "anthropic/claude-sonnet-4-6", "each": [1, 2], "priority": 1}
+    job = user.job(broke, work | {"task": "Pay OpenAI."})
+    result = user.json("run", job, "--slots", "1", status=3, **runtimes.environ(model, user.env["HOME"]))
+    assert [it["state"] for it in result["workstreams"]] == ["failed", "failed", "done"]
+    assert "out of money" in result["workstreams"][1]["reason"]
+    assert len(calls(model, "Pay Anthropic.")) == 1
+
+
 def test_a_worker_whose_login_is_refused_leaves_the_work_to_one_whose_login_works(cluster, model, tmp_path):
     model.add("Log in.", [{"error": 401}, {"say": "In."}])
     env = runtimes.environ(model, tmp_path / "home")
@@ -56,7 +80,7 @@ def test_a_worker_whose_login_is_refused_leaves_the_work_to_one_whose_login_work
     run = cluster.submit("none", {"id": "a", "task": "Log in.", "backend": "microsoft", "attempts": 1})
     wait_until(lambda: "whose login works" in (run.status()["a"].reason or ""))
     [info] = cluster.fleet.workers()
-    assert list(info.logins) == ["mock"] and "login was refused" in info.refusals["microsoft"]
+    assert list(info.working_logins) == ["mock"] and "login was refused" in info.refusals["microsoft"]
     assert cluster.run("none", agent()).state == "done"
     cluster.start_worker("microsoft", **env)
     result = run.wait()["a"]

@@ -169,10 +169,7 @@ class Agent:
                     case Done():
                         return event
                     case Retry(kind="rate_limit"):  # waiting here would take up the slot, and others would meet it too
-                        backend = self.profile.backend
-                        raise Stop(
-                            providers.rate_limited(backend, event.reason, event.retry_after_s, self._rate_limits)
-                        )
+                        raise AgentError(event.reason, event.kind, retry_after_s=event.retry_after_s, whose="model")
                     case Usage(cost_usd=None, priced_like=None) if needs_price:  # else the SDK's total will price it
                         self._missing_price = no_price(f"the model {event.model or 'in use'}")
                     case Usage() if self._limits.are_set:
@@ -195,10 +192,10 @@ class Agent:
         raise AssertionError("only a cancel ends that wait")
 
     def _outcome_of(self, error: AgentError, *, has_slept: bool) -> Outcome:
-        outcome = providers.failure(error, self.profile.backend, self._held.lease.holder.name, self._rate_limits)
-        if outcome.verdict == "again" and has_slept:
+        if has_slept and error.cause in ("outage", "agent_error"):
             return Outcome.of("release", "worker_slept", f"its worker slept, and then: {error}")
-        return outcome
+        profile, worker = self.profile, self._held.lease.holder.name
+        return providers.failure(error, profile.backend, profile.login, worker, self._rate_limits)
 
     def _close(self) -> None:
         for conversation in self._open:

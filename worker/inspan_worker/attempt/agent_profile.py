@@ -1,6 +1,8 @@
 """Which agent an attempt runs, and who pays for it."""
 
-from collections.abc import Iterator, Mapping
+import hashlib
+import json
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -51,6 +53,11 @@ class AgentProfile:
     def binary_is_a_guess(self) -> bool:
         return not self.binary_was_chosen and self.agent_binary == backends.DEFAULT_AGENT_BINARY
 
+    @property
+    def payer(self) -> str:
+        """Two digests, of the account and of the model. Pauses go by them."""
+        return f"{_digest(self.login.identity)} {_digest([self.model])}"
+
     def understands(self, model: str) -> bool:
         return backends.understands_model(self.backend, self.agent_binary, model)
 
@@ -74,6 +81,10 @@ class AgentProfile:
             options = spec.agent.model_copy(update={"cwd": "."})
             guard = shell.agent_guard(self.login, nested)
             yield Setup(guard, self.environ, self.agent_binary, model=self.model, options=options)
+
+
+def _digest(parts: Sequence[object]) -> str:
+    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:16]
 
 
 def _machine(host: Host, branch: Branch | None) -> Machine:

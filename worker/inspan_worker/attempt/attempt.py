@@ -10,7 +10,7 @@ from inspan_core.ledger.claim import Claim
 from inspan_core.ledger.lease import LeaseLost
 from inspan_core.ledger.ledger import Unreachable
 from inspan_core.ledger.stored_run import StoredRun
-from inspan_core.ledger.versions import decline
+from inspan_core.ledger.versions import Declined, decline
 from inspan_core.run import namespaces
 from inspan_core.run.outcome import Outcome
 from inspan_core.run.reason import Reason
@@ -123,7 +123,7 @@ class Attempt:
                     outcome = self._steps(cleanup)
                 finally:  # before the clean-up frees what a gate or an agent has filled
                     was_full = failures.has_no_room(home)
-        except (LeaseLost, UnknownField, *Unreachable):
+        except (LeaseLost, Declined, UnknownField, *Unreachable):
             raise
         except Exception as error:  # noqa: BLE001
             outcome = failures.outcome_of(error, f"{self._run.id}/{self._spec.id}", worker)
@@ -131,6 +131,7 @@ class Attempt:
 
     def _check_backend(self) -> AgentProfile:
         profile = AgentProfile.choose(self._claim.backend, self._spec, self._host, self._claim.branch)
+        self._claim.name_payer(profile.payer)
         if profile.binary_is_a_guess:
             self._log.warn(NO_BINARY)
         if profile.login.kind == "subscription":

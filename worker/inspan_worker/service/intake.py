@@ -2,16 +2,12 @@
 
 import logging
 import threading
-import time
 from dataclasses import replace
 
 from inspan_core.run.worker_info import WorkerInfo
 from inspan_core.settings import Settings
 from inspan_worker.service.celery.celery_worker import CeleryWorker
 from inspan_worker.service.health import shortage
-
-PROBATION_S = 300
-"""After this a refused login is tried again: someone may have logged in, or the provider have erred."""
 
 log = logging.getLogger(__name__)
 
@@ -21,9 +17,7 @@ class Intake:
         self.info = info
         self._celery = celery
         self._settings = settings
-        self._logins = dict(info.logins)
-        self._refusals: dict[str, tuple[float, str]] = {}
-        self._lock = threading.RLock()
+        self._lock = threading.Lock()
         self.take_stock(busy=0, trials=0)
 
     @property
@@ -37,23 +31,13 @@ class Intake:
     def listens_to(self, queue: str) -> bool:
         return queue in self.info.queues and self._celery.listens_to(queue)
 
-    def refuse(self, backend: str, why: str) -> None:
-        log.warning("Taking no %s work for %d s. %s", backend, PROBATION_S, why)
-        with self._lock:
-            self._refusals[backend] = time.monotonic(), why
-            self.take_stock(self.info.busy, self.info.trials)
-
     def take_stock(self, busy: int, trials: int) -> None:
         """Bring `info` up to date, and listen only for the work that this worker can do now."""
         with self._lock:
-            before, now = self.info, time.monotonic()
-            refusals = {backend: why for backend, (at, why) in self._refusals.items() if now - at < PROBATION_S}
-            logins = {backend: login for backend, login in self._logins.items() if backend not in refusals}
+            before = self.info
             found = shortage(self._settings)
             short = str(found) if found else None
             if short != before.shortage:
                 log.warning("%s", f"Taking no new work: {short}" if short else "Taking work again")
-            self.info = replace(
-                before, logins=logins, refusals=refusals, slots=self.slots, busy=busy, trials=trials, shortage=short
-            )
+            self.info = replace(before, slots=self.slots, busy=busy, trials=trials, shortage=short)
             self._celery.change_queues(before.queues, self.info.queues)

@@ -128,8 +128,6 @@ class Slots:
         outcome = LEASE_LOST
         with self._holding(claim.lease) as held:
             outcome = Attempt(self._host, held, claim, KINDS[claim.spec.kind]).run()
-        if outcome.verdict == "refused" and outcome.reason and not self._intake.info.run:
-            self._intake.refuse(claim.backend, outcome.reason.text)
         if claim.branch_number:
             self.land(run, claim.branch_number, QUICK_LANDING_S if claim.has_dependants else 0)
         log.info("%s/%s: %s", run, workstream, outcome, extra=about | {"verdict": outcome.verdict})

@@ -25,6 +25,7 @@ local function record_news(run, id, news)
     call('HINCRBYFLOAT', run_key(run), 'cost', news.cost_usd)
   end
   if news.tokens then
+    if news.tokens > 0 then note_answer(run, id) end
     tally(backend, 'tokens', news.tokens)
     call('HINCRBY', ws, 'tokens', news.tokens)
     emit(run, {kind = 'usage', ws = id})
@@ -68,7 +69,7 @@ leased_operation('propose', 'additions', function(run, id, args)
 end)
 
 -- What follows from each verdict. Each is called with the run, the workstream and the outcome.
-local VERDICTS = {done = complete, land = enqueue}
+local VERDICTS = {done = complete, land = enqueue, pause = pause, refused = refuse_login, unserved = leave_backend}
 
 function VERDICTS.again(run, id, outcome) charge(run, id, outcome.reason) end
 function VERDICTS.release(run, id, outcome) move(run, id, 'ready', outcome.reason) end
@@ -78,28 +79,6 @@ function VERDICTS.unfit(run, id, outcome) fail_as_unfit(run, id, outcome.reason)
 function VERDICTS.ask(run, id, outcome)
   move(run, id, 'asking', outcome.reason)
   call('ZADD', key('questions'), now + outcome.wait_s * 1000, run .. ' ' .. id)
-end
-
-function VERDICTS.pause(run, id, outcome)
-  local backend = get(ws_key(run, id), 'backend')
-  call('ZADD', key('paused'), now + math.max(pause_left(backend), outcome.wait_s * 1000), backend)
-  call('HINCRBY', ws_key(run, id), 'rate_limits', 1)
-  incident(run, id, outcome.reason)
-  move(run, id, 'ready', outcome.reason)
-  reroute()
-end
-
--- A standing worker stops serving the backend. A run's own worker is all that the run has, so the run gives it up.
-function VERDICTS.refused(run, id, outcome)
-  local ws = read(ws_key(run, id), 'backend', 'worker')
-  if is_local(run, ws.backend) then
-    write(run_key(run), {['refused:' .. ws.backend] = outcome.reason.text})
-  else -- or another of its slots could claim the work again before the worker has heard of it
-    call('SADD', key('refused', ws.worker), ws.backend)
-  end
-  incident(run, id, outcome.reason)
-  move(run, id, 'ready', outcome.reason)
-  reroute()
 end
 
 -- The verdicts after which an agent would not hear a new note.
@@ -114,9 +93,10 @@ leased_operation('finish', 'outcome news tips has_spent work? conversation? answ
   local asked = read(ws, 'stop', 'stop_code', 'steered')
   record_news(run, id, args.news)
   save(run, id, args)
+  if verdict == 'done' or verdict == 'land' then note_answer(run, id) end -- some agents count no tokens
 
   local fields = {answer = args.answer, output = args.output, tips = args.tips, feedback = args.outcome.feedback}
-  fields.doing, fields.steered, fields.ending = false, false, ENDINGS[verdict] or 'failed'
+  fields.doing, fields.steered, fields.probes, fields.ending = false, false, false, ENDINGS[verdict] or 'failed'
   local work_stands = verdict == 'release' or args.outcome.work_stands
   if not work_stands or asked.steered then fields.finished = false end
   fields.accepted = verdict == 'land' and not asked.steered and 1

@@ -11,7 +11,7 @@ end
 local function best(backend, worker, runs)
   local chosen
   for _, run in ipairs(runs) do
-    local id = call('ZRANGEBYSCORE', key('ready', backend, run), '-inf', highest_score_for(worker, run), 'LIMIT', 0, 1)[1]
+    local id = first_ready(run, backend, worker)
     if id then
       local offered = {
         run = run,
@@ -37,9 +37,10 @@ end
 local function describe_claim(run, id)
   local ws = read(
     ws_key(run, id), 'spec', 'starts', 'branch', 'needs', 'feedback', 'note', 'work', 'start', 'parents', 'conversation',
-    'conversation_backend', 'budget', 'finished', 'rate_limits', 'work_notes')
+    'conversation_backend', 'budget', 'finished', 'rate_limits', 'work_notes', 'worker', 'backend', 'choice')
   local whole = read(run_key(run), 'settings', 'budget')
   local claim = {run = run, id = id, ws = ws, settings = whole.settings, needs = {}}
+  claim.payer = get(key('payers', ws.worker), ws.backend .. ' ' .. (ws.choice or ''))
   claim.has_budget = ws.budget ~= nil or whole.budget ~= nil
   claim.has_dependants = call('HEXISTS', ws_key(run, id), 'dependants') == 1
   for need in words(ws.needs) do table.insert(claim.needs, describe_need(run, need)) end
@@ -57,19 +58,17 @@ local function take_wakeup(args)
   return call('RPOP', key('celery', queue_of(args.backend, args.run)))
 end
 
-local function may_claim(args, refusal)
+local function may_claim(args)
   if not has_room then return false end
   if args.run and get(run_key(args.run), 'local_worker') ~= args.worker then return false end
-  if call('SISMEMBER', key('refused', args.worker), args.backend) == 1 then return false end
-  -- Work whose login is refused is claimed only to fail it, which neither a pause nor a cap need delay.
-  if not refusal and (pause_left(args.backend) > 0 or headroom(args.backend) <= 0) then return false end
+  if headroom(args.backend) <= 0 then return false end
   return args.is_woken or take_wakeup(args)
 end
 
 -- Fail a workstream that could get nowhere, and return whether it was one.
-local function fail_before_start(run, id, refusal)
-  if refusal then
-    fail_as_unfit(run, id, because('login_refused', refusal))
+local function fail_before_start(run, id, pause)
+  if pause and pause.is_final then
+    fail_as_unfit(run, id, because(pause.code, pause.text))
     return true
   end
   if get(ws_key(run, id), 'finished') then return false end -- its agent is done, and the rest costs nothing
@@ -86,17 +85,17 @@ operation('claim', 'backend worker lease_ms token is_woken other_queues run?', f
     return describe_claim(run, id)
   end
 
-  local refusal
-  if args.run then refusal = get(run_key(args.run), 'refused:' .. args.backend) end
-  if not may_claim(args, refusal) then return false end
+  if not may_claim(args) then return false end
   local chosen = best(args.backend, args.worker, runs_offered(args.backend, args.run))
   if not chosen then return false end
   run, id = chosen.run, chosen.id
-  if fail_before_start(run, id, refusal) then
+  local pause = has_pauses() and pause_of(args.worker, args.backend, get(ws_key(run, id), 'choice'))
+  if fail_before_start(run, id, pause) then
     conclude(run)
     return false
   end
 
+  if pause then let_probe(run, id, pause) end
   grant({run = run, kind = 'ws', id = id, token = args.token}, args.worker, args.lease_ms)
   write(key('tokens'), {[args.token] = run .. ' ' .. id})
   call('HINCRBY', ws_key(run, id), 'starts', 1)
@@ -106,16 +105,8 @@ operation('claim', 'backend worker lease_ms token is_woken other_queues run?', f
   return describe_claim(run, id)
 end)
 
--- Give back a claim that has a field which this worker does not know. It does not count as a start.
+-- Give back a claim that has a field which this worker does not know.
 leased_operation('decline_claim', 'reason', function(run, id, args)
-  local ws = read(ws_key(run, id), 'worker', 'stop', 'stop_code')
-  call('SADD', run_key(run, 'declined'), ws.worker)
-  write(ws_key(run, id), {ending = 'interrupted', steered = false})
-  if ws.stop then
-    end_stopped(run, id, ws)
-  else
-    move(run, id, 'ready', args.reason)
-  end
-  if call('HINCRBY', ws_key(run, id), 'starts', -1) == 0 then write(ws_key(run, id), {starts = false, started = false}) end
-  conclude(run)
+  call('SADD', run_key(run, 'declined'), get(ws_key(run, id), 'worker'))
+  give_back(run, id, args.reason)
 end)

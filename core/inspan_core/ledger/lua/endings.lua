@@ -130,3 +130,16 @@ local function conclude(run)
   close_merge_queues(run)
   emit(run, {kind = 'run', state = state})
 end
+
+-- Undo a claim. It does not count as a start.
+local function give_back(run, id, reason)
+  local ws = read(ws_key(run, id), 'stop', 'stop_code')
+  write(ws_key(run, id), {ending = 'interrupted', steered = false})
+  if ws.stop then
+    end_stopped(run, id, ws)
+  else
+    move(run, id, 'ready', reason)
+  end
+  if call('HINCRBY', ws_key(run, id), 'starts', -1) == 0 then write(ws_key(run, id), {starts = false, started = false}) end
+  conclude(run)
+end

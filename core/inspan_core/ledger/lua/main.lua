@@ -1,7 +1,9 @@
 -- Check the call, and make it.
 
 -- A full Redis is to refuse a submit, and need not be probed for a read.
-local WITHOUT_PROBE = {submit = true, read = true, backends = true, workers = true, gate_backlog = true, awaited_backends = true}
+local WITHOUT_PROBE = set_of({
+  'submit', 'read', 'backends', 'workers', 'gate_backlog', 'awaited_backends', 'pauses', 'pauses_of_run',
+})
 
 local function check_arguments(args)
   local declared = {blobs = true}

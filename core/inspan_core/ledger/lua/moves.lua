@@ -52,7 +52,8 @@ end
 
 local function move(run, id, state, reason)
   local ws = read(
-    ws_key(run, id), 'state', 'backend', 'backends', 'conversation_backend', 'branch', 'score', 'moved', 'ending')
+    ws_key(run, id), 'state', 'backend', 'backends', 'refused_by', 'choice', 'conversation_backend', 'branch', 'score',
+    'moved', 'ending')
   local from = ws.state or 'new'
   if not string.find(LEGAL_MOVES[from], state, 1, true) then
     error(run .. '/' .. id .. ' cannot move from ' .. from .. ' to ' .. state)
@@ -83,11 +84,11 @@ end
 local function reroute()
   for _, run in ipairs(call('SMEMBERS', key('failover'))) do
     for backend in words(get(run_key(run), 'backends')) do
-      if delay(run, backend) > 0 then
-        for _, id in ipairs(call('ZRANGE', key('ready', backend, run), 0, -1)) do
-          local ws = read(ws_key(run, id), 'backends', 'conversation_backend')
-          if route(run, ws) ~= backend then move(run, id, 'ready', reason_of(run, id)) end
-        end
+      local is_delayed = false
+      for _, choice in ipairs(choices_of(run)) do is_delayed = is_delayed or delay(run, backend, choice) > 0 end
+      for _, id in ipairs(is_delayed and call('ZRANGE', key('ready', backend, run), 0, -1) or {}) do
+        local ws = read(ws_key(run, id), 'backends', 'refused_by', 'choice', 'conversation_backend')
+        if route(run, ws) ~= backend then move(run, id, 'ready', reason_of(run, id)) end
       end
     end
   end

@@ -1,6 +1,7 @@
 -- Ready work: which backend it is offered to, and which of it a worker can take.
 
 local UNTIL_A_WORKER_COMES = 1e15
+local READ_AT_ONCE = 100
 
 -- Work that a worker has declined stands this far behind all other, where only workers that have not will look.
 local DECLINED_SCORE = 1e14
@@ -16,22 +17,48 @@ local function runs_offered(backend, run)
   return call('SMEMBERS', key('ready', backend))
 end
 
-local function pause_left(backend) return math.max(0, score_of(key('paused'), backend) - now) end
+-- The best workstream of a run that a worker can take now.
+local function first_ready(run, backend, worker)
+  local ready, highest = key('ready', backend, run), highest_score_for(worker, run)
+  if not has_pauses() then return call('ZRANGEBYSCORE', ready, '-inf', highest, 'LIMIT', 0, 1)[1] end
+  local is_open = {}
+  for _, choice in ipairs(choices_of(run)) do is_open[choice] = not holds_up(pause_of(worker, backend, choice)) or nil end
+  if not next(is_open) then return nil end
+  for offset = 0, call('ZCARD', ready) - 1, READ_AT_ONCE do
+    for _, id in ipairs(call('ZRANGEBYSCORE', ready, '-inf', highest, 'LIMIT', offset, READ_AT_ONCE)) do
+      if is_open[get(ws_key(run, id), 'choice') or ''] then return id end
+    end
+  end
+end
 
--- How long a backend keeps work waiting: not at all, until a pause ends, until a worker comes, or for good.
-local function delay(run, backend)
-  if get(run_key(run), 'refused:' .. backend) then return math.huge end
+-- How long a backend keeps such work waiting: not at all, until a pause ends, until a worker comes, or for good.
+local function delay(run, backend, choice)
   local is_served = is_local(run, backend) or score_of(key('served'), backend) >= now
   if not is_served then return UNTIL_A_WORKER_COMES end
-  return pause_left(backend)
+  local pause = has_pauses() and pause_everywhere(run, backend, choice)
+  if not pause then return 0 end
+  if pause.is_final then return math.huge end
+  if pause.code == 'login_refused' then return UNTIL_A_WORKER_COMES end
+  return pause.ends - now
+end
+
+local function backends_left(ws)
+  local left = {}
+  for backend in words(ws.backends) do
+    if not string.find((ws.refused_by or '') .. ' ', ' ' .. backend .. ' ', 1, true) then table.insert(left, backend) end
+  end
+  return left
 end
 
 -- The backend with the least delay. A tie goes to the one that has the conversation, then to the first in the list.
 local function route(run, ws)
   if not string.find(ws.backends, ' ') then return ws.backends end
-  local chosen = ws.conversation_backend
-  for backend in words(ws.backends) do
-    if not chosen or delay(run, backend) < delay(run, chosen) then chosen = backend end
+  local chosen, least
+  for _, backend in ipairs(backends_left(ws)) do
+    local its = delay(run, backend, ws.choice)
+    if not chosen or its < least or (its == least and backend == ws.conversation_backend) then
+      chosen, least = backend, its
+    end
   end
   return chosen
 end
@@ -40,7 +67,7 @@ local function offer(run, id, ws, reason)
   local backend = route(run, ws)
   if backend ~= ws.backend then
     write(ws_key(run, id), {backend = backend})
-    if delay(run, ws.backend) > 0 then
+    if ws.refused_by or delay(run, ws.backend, ws.choice) > 0 then
       incident(run, id, because('failover', 'it moved from ' .. ws.backend .. ' to ' .. backend))
     end
   end

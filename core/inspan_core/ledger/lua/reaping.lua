@@ -31,7 +31,8 @@ local function forget_worker(worker)
   call('ZREM', key('workers', 'alive'), worker)
   call('SREM', key('workers', 'draining'), worker)
   call('HDEL', key('workers', 'slots'), worker)
-  call('DEL', key('refused', worker))
+  for _, payer in ipairs(call('HVALS', key('payers', worker))) do lift_pause(string.match(payer, '%S+') .. '@' .. worker) end
+  call('DEL', key('payers', worker))
 end
 
 local function reap(lease_ms)

@@ -24,7 +24,9 @@ local function add_base_gates(run, rows)
 end
 
 local function add_workstreams(run, rows)
-  local last = get(run_key(run), 'runs_last')
+  local last, choices = get(run_key(run), 'runs_last'), {}
+  for _, row in ipairs(rows) do choices[row.fields.choice or ''] = true end
+  for choice in pairs(choices) do call('SADD', run_key(run, 'choices'), choice) end
   for _, row in ipairs(rows) do
     call('RPUSH', run_key(run, 'ids'), row.id)
     write(ws_key(run, row.id), row.fields)
@@ -41,7 +43,6 @@ end
 local function reopen(run)
   write(run_key(run), {state = 'running', ended = false, cancelled = false})
   for branch = 1, branch_count(run) do write(branch_key(run, branch), {published = false}) end
-  for backend in words(get(run_key(run), 'backends')) do write(run_key(run), {['refused:' .. backend] = false}) end
   watch_routes(run)
   forget_reds(run)
   emit(run, {kind = 'run', state = 'running'})
@@ -123,7 +124,7 @@ operation('read', 'run ids?', function(args)
     local row = read(
       ws_key(args.run, id), 'title', 'gates', 'needs', 'branch', 'state', 'reason', 'reason_code', 'backend', 'worker',
       'doing', 'starts', 'started', 'ended', 'unfit', 'incidents', 'cost', 'unpriced', 'tokens', 'subscription', 'work',
-      'start', 'fetched', 'commit', 'verified', 'answer', 'output', 'saved:changed_checks', 'merged_by_rule')
+      'start', 'fetched', 'commit', 'verified', 'answer', 'output', 'saved:changed_checks', 'merged_by_rule', 'choice')
     row.id = id
     row.facts = call('ZRANGE', run_key(args.run, 'facts', id), 0, -1)
     rows[index] = row
@@ -169,7 +170,7 @@ operation('delete', 'run', function(args)
     end
   end
   for _, name in ipairs(call('HKEYS', run_key(run, 'blobs'))) do call('UNLINK', run_key(run, 'blob', name)) end
-  for name in words('ids events states warnings declined blobs bundles files signed side_by_side flaky_signs gate_runs') do
+  for name in words('ids events states warnings declined blobs bundles files signed choices pauses side_by_side flaky_signs gate_runs') do
     call('UNLINK', run_key(run, name))
   end
   for name in words('green red seconds blamed') do call('UNLINK', run_key(run, 'gate_runs', name)) end

@@ -22,11 +22,13 @@
 --     takes_turns                        flag: its gates have collided
 --     only_base                          of `check --gate`: how many branches have no findings yet
 --     local_worker, local_worker_pid     in local mode, the run's own worker
---     slots, local:B, refused:B          its slots; flag: it serves B; why B's login was refused there
+--     slots, local:B                     its slots; flag: it serves B
 --   run:R:ids                    list    W, in the job's order
 --   run:R:ws:W                   hash
 --     spec, title, gates                 JSON: Spec; one line; JSON: its gates
 --     backends, branch, score            each B that it may use; N; its place among ready work, lowest first
+--     choice, refused_by                 a digest of its model and agent binary; each B that will never take its request
+--     paused, probes                     when it last met a pause; the P that its attempt is to find out about
 --     needs, dependants, unmet           two lists of W; how many needs are not done
 --     priority, attempts                 as in the job
 --     budget, max_tokens                 as in the job, unless a retry has raised the budget
@@ -38,7 +40,7 @@
 --                                        flag: it has a new note
 --     ending                             how the attempt ended, until the move that follows has counted it
 --     starts, charged                    how many attempts it has had, and how many of them count against `attempts`
---     crashes, conflicts, rate_limits    lost workers; repairs; rate limits in a row
+--     crashes, conflicts, rate_limits    lost workers; repairs; pauses in a row
 --     cost, unpriced, tokens             US dollars; model calls of unknown cost; tokens
 --     subscription, unfit                flags: a plan paid; it failed for want of something on the worker
 --     incidents                          one line for each: its code, a space, its text
@@ -61,6 +63,8 @@
 --   run:R:states                 stream  the same entries under the same ids, without what agents and commands printed
 --   run:R:warnings               set     the warnings that have been given
 --   run:R:declined               set     the workers that have met a field of this run that they do not know
+--   run:R:choices                set     the choices of its workstreams
+--   run:R:pauses                 set     P that it has met
 --   run:R:bundles                hash    commit -> the blob of its git bundle
 --   run:R:files                  hash    "SOURCE/PATH" -> the blob of a file of workspace.copy
 --   run:R:signed                 hash    commit -> its signed twin
@@ -126,19 +130,23 @@
 --   leases                       zset    "R ws W", "R trial T" and "R branch N", by expiry
 --   tokens                       hash    the token of a running attempt or trial -> "R W" or "R T"
 --   questions                    zset    "R W", by the time that their question lapses
---   paused                       zset    B, by the end of its rate limit
 --   served                       zset    B, by when the last standing worker for it expires
 --   failover                     set     running R in which a workstream has several backends
 --   caps                         hash    B -> the most attempts at once
 --   tally                        hash    "B WHAT" -> ready and running now; and ever: tokens, cost, unpriced,
 --                                        outcome:NAME, and the histograms wait:N and run:N with their sums wait_s, run_s
 --
+-- PAUSES. P is ACCOUNT, ACCOUNT/MODEL or ACCOUNT@WORKER.
+--   pauses                       zset    P, by its end
+--   pauses:about                 hash    P -> JSON: backend, code, text, probe_at, is_final
+--   answers                      hash    ACCOUNT/MODEL -> when it last answered; only for an hour after an outage
+--
 -- WORKERS
 --   workers                      hash    name -> JSON: WorkerInfo
 --   workers:alive                zset    name, by when it counts as lost
 --   workers:draining             set     the names that are to leave
 --   workers:slots                hash    name -> the slots that it has been asked to have
---   refused:WORKER               set     B whose login was refused there since that worker's last heartbeat
+--   payers:WORKER                hash    "B CHOICE" -> "ACCOUNT MODEL", two digests: who pays for such work there
 --   signals:WORKER               channel "look at your leases now"
 --   upkeep                       hash    ticked (the last heartbeat of any worker), reap_after, wakeups (a count),
 --                                        routes (the backends that were served and paused then), full (0 or 1)

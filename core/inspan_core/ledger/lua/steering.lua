@@ -107,17 +107,20 @@ local function wait_for_needs(run, ids)
   for id, state in pairs(obstacles) do skip_dependants(run, id, state) end
 end
 
--- Run again what is not done: the workstreams `ids`, which alone get the note, or all. Returns how many that is.
+-- Run again what is not done: the workstreams `ids`, which alone get the note, or all. What a pause holds up is tried
+-- at once. Returns how many workstreams that is.
 run_operation('retry', 'ids? note?', function(run, args)
   local named = args.ids or all_ids(run)
   local is_named = set_of(named)
   local chosen = to_retry(run, named)
-  if #chosen == 0 then return 0 end
+  local unpaused = 0
+  if lift_pauses_of(run) then unpaused = count(run, 'ready') end
+  if #chosen == 0 then return unpaused end
 
   reopen(run)
   local last = get(run_key(run), 'runs_last')
   for _, id in ipairs(chosen) do
-    write(ws_key(run, id), {charged = 0, crashes = 0, conflicts = 0, rate_limits = 0, unfit = false})
+    write(ws_key(run, id), {charged = 0, crashes = 0, conflicts = 0, rate_limits = 0, unfit = false, refused_by = false})
     if args.note and is_named[id] then add_note(run, id, args.note) end
     local reason
     if id == last then reason = RUNS_LAST end
@@ -125,7 +128,7 @@ run_operation('retry', 'ids? note?', function(run, args)
   end
   wait_for_needs(run, chosen)
   conclude(run)
-  return #chosen
+  return #chosen + unpaused
 end)
 
 -- What is left out stays as it is.

@@ -31,7 +31,8 @@ local function mend_routes(args)
   if not args.run then
     for _, backend in ipairs(args.backends) do call('ZADD', key('served'), now + args.lease_ms, backend) end
   end
-  local routes = unexpired(key('served')) .. '|' .. unexpired(key('paused'))
+  for _, name in ipairs(due_in(key('pauses'))) do lift_pause(name) end
+  local routes = unexpired(key('served')) .. '|' .. unexpired(key('pauses'))
   if routes ~= get(key('upkeep'), 'routes') then
     write(key('upkeep'), {routes = routes})
     reroute()
@@ -43,15 +44,19 @@ local function mend_wakeups(args)
   if not has_room then return end
   for _, backend in ipairs(args.backends) do
     local queue = queue_of(backend, args.run)
-    if pause_left(backend) == 0 and not exists(key('celery', queue)) then
-      local ready, too_old = 0, 0
+    if not exists(key('celery', queue)) then
+      local ready, unable = 0, 0
       for _, run in ipairs(runs_offered(backend, args.run)) do
         local its_ready = call('ZCOUNT', key('ready', backend, run), '-inf', highest_score_for(args.worker, run))
+        if has_pauses() and its_ready > 0 then
+          its_ready = first_ready(run, backend, args.worker) and math.min(its_ready, args.slots) or 0
+          if its_ready > 0 then unable = call('ZCARD', key('workers', 'alive')) - 1 end
+        end
         ready = ready + its_ready
-        if its_ready > 0 then too_old = math.max(too_old, call('SCARD', run_key(run, 'declined'))) end
+        if its_ready > 0 then unable = math.max(unable, call('SCARD', run_key(run, 'declined'))) end
       end
-      -- Redis gives one message to each worker that waits, and one that has declined the work would use it up.
-      if headroom(backend) > 0 then wake(queue, math.min(ready, headroom(backend)) + too_old) end
+      -- Redis gives one message to each worker that waits, and one that cannot take the work would use it up.
+      if headroom(backend) > 0 then wake(queue, math.min(ready, headroom(backend)) + unable) end
     end
   end
 end
@@ -86,7 +91,6 @@ end
 operation('heartbeat', 'worker lease_ms info backends slots leases has_room run?', function(args)
   call('HSET', key('workers'), args.worker, args.info)
   call('ZADD', key('workers', 'alive'), now + args.lease_ms, args.worker)
-  call('DEL', key('refused', args.worker))
   local orders = {branches = {}}
   orders.lost, orders.stops = renew_all(args.leases, args.lease_ms)
   reap(args.lease_ms)

@@ -106,7 +106,7 @@ class StepRunner:
         except TimeoutError:
             raise StepFailed(f"it timed out after {step.timeout:g} s") from None
         except AgentError as error:
-            if step.may_fail and error.kind in ("fatal", "transient"):
+            if step.may_fail and error.kind == "fatal":
                 raise StepFailed(str(error)) from None
             raise
 
