@@ -12,7 +12,7 @@ from inspan.testing.request import Request
 from inspan_core.job.script import Script, Step
 
 CALL_ID = re.compile(r"call_step(\d+)_")
-SHELLS = ("Bash", "bash", "shell", "exec_command", "shell_command", "run_shell")
+SHELLS = ("Bash", "bash", "shell", "exec_command", "shell_command", "run_shell", "run_shell_command")
 CLAUDE_STRUCTURED = "StructuredOutput"
 CODEX_SCRIPT = "exec"
 """Codex has a current model call its tools from JavaScript, through this one."""
@@ -76,7 +76,7 @@ def _tool_and_arguments(step: Step, offered: dict[str, dict[str, Any]]) -> tuple
         command = "cmd" if "cmd" in schema.get("properties", {}) else "command"
         return name, {**dict.fromkeys(schema.get("required", ()), "A scripted step"), command: step.shell}
     if step.tool is not None:
-        prefixed = (name for name in offered if name.endswith(f"__{step.tool}"))
+        prefixed = (name for name in offered if name.endswith((f"__{step.tool}", f"inspan-{step.tool}")))
         return step.tool if step.tool in offered else next(prefixed, step.tool), step.arguments
     if isinstance(step.say, dict) and CLAUDE_STRUCTURED in offered:
         return CLAUDE_STRUCTURED, step.say

@@ -38,6 +38,7 @@ OFFLINE = {
     "LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS": "True",
     "LITELLM_LOCAL_MODEL_COST_MAP": "True",
     "NO_PROXY": "127.0.0.1,localhost",
+    "QWEN_USAGE_STATISTICS_ENABLED": "false",
     "no_proxy": "127.0.0.1,localhost",
     "npm_config_update_notifier": "false",
 }

@@ -23,6 +23,13 @@ SUBJECTS = {
         runtimes.environ,
         lacks=["a refused model or size is the workstream's"],
     ),
+    "acp": Subject(
+        "acp",
+        "gpt-5.2",
+        {"args": ["--reasoning-effort=high"]},
+        '"reasoning_effort": "high"',
+        lambda model, home: runtimes.environ(model, home) | {"AMPLIHACK_AGENT_BINARY": "copilot"},
+    ),
 }
 
 

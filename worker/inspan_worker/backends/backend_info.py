@@ -52,6 +52,8 @@ class BackendInfo:
     runs_agent_binary: bool = False
     """Whether it runs each workstream's agent binary. Then the login, the models and the family are that binary's,
     and one refused login says nothing of the backend."""
+    reads_family_output: bool = True
+    """Whether it reads that binary's own output, and so has the live usage of the binary's family."""
     is_sdk: bool = False
     """Whether it is a real model behind every feature, and so fit for `demo`, `learn` and `eval`."""
     locate_runtime: Callable[[Mapping[str, str]], dict[str, str]] | None = None

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from inspan_core.errors import InspanError
 from inspan_worker.backends import registry
+from inspan_worker.backends.acp import agents as acp_agents
 from inspan_worker.backends.claude import info as claude
 from inspan_worker.backends.cli.families import FAMILIES, family_of
 from inspan_worker.backends.cli.login import find_login
@@ -23,7 +24,8 @@ def nested_agents(
     is_own_program = bool(backend and family and family == registry.info(backend).family)
     login = None
     if was_chosen or is_own_program:  # a binary that nobody chose is no reason to put another's key within reach
-        login = find_login(environ, agent_binary)
+        known = acp_agents.agent_for(agent_binary).find_login if backend == "acp" else None
+        login = known(environ) if known else find_login(environ, agent_binary)
     families = tuple(known.name for known in FAMILIES)
     return NestedAgents(families, agent_binary, family.name if family else None, login)
 
@@ -63,6 +65,8 @@ def secret_files(environ: Mapping[str, str], served: Iterable[str] = ()) -> list
     files: list[Path] = []
     for family in FAMILIES:
         files += family.secret_files(environ)
+    for login in acp_agents.own_logins(environ):
+        files += login.secret_files
     for name in served:
         if name not in registry.BUILT_IN:
             with contextlib.suppress(InspanError):  # each attempt checks its backend, and says what is wrong
@@ -75,6 +79,8 @@ def login_variables(environ: Mapping[str, str]) -> set[str]:
     names: set[str] = set()
     for family in FAMILIES:
         names.update(family.find_login(environ).env)
+    for login in acp_agents.own_logins(environ):
+        names.update(login.env)
     for keys in KEYS.values():
         names.update(keys)
     return names

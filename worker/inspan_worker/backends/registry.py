@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from inspan_core.errors import InputError, UnfitError, suggest
 from inspan_core.job.agent_options import AgentOptions
+from inspan_worker.backends.acp import info as acp
 from inspan_worker.backends.backend_info import BARE_TEMPLATE, DEFAULT_AGENT_BINARY, FEATURES, BackendInfo
 from inspan_worker.backends.claude import info as claude
 from inspan_worker.backends.cli import info as cli
@@ -33,6 +34,7 @@ BUILT_IN = {
     "microsoft": microsoft.INFO,
     "mini": mini.INFO,
     "codex": codex.INFO,
+    "acp": acp.INFO,
     "cli": cli.INFO,
     "mock": mock.INFO,
 }
@@ -70,7 +72,7 @@ def info(name: str, agent_binary: str | None = None) -> BackendInfo:
     """Describe a backend. With `agent_binary`, one that runs that binary has its family and its live usage."""
     backend = _declared(name)
     if backend.runs_agent_binary and agent_binary and (family := family_of(agent_binary)):
-        return replace(backend, family=family, live_usage=family.live_usage)
+        return replace(backend, family=family, live_usage=family.live_usage and backend.reads_family_output)
     return backend
 
 

@@ -1,0 +1,1 @@
+"""The `acp` backend: any agent that speaks the Agent Client Protocol."""
