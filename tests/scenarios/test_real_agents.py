@@ -63,3 +63,20 @@ def test_concurrent_attempts_on_every_sdk_each_see_their_own_binary(sdks, model,
         workspace={"write": [str(tmp_path / "up")]},
     )
     assert [repo.show(f"inspan/{result.run}", name).split()[0] for name in names] == list(names)
+
+
+def test_copilot_over_acp_uses_the_tools_and_resumes_in_the_sandbox(sdks, model, repo):
+    key = "Mend over ACP."
+    fact = {"tool": "store_fact", "arguments": {"fact": "From a tool."}}
+    model.add(key, [{"shell": "echo wrong > a"}, {"say": "First."}, {"shell": "echo right > a"}, fact, {"say": "Now."}])
+    workstream = {"id": "a", "task": key, "backend": "acp", "agent_binary": "copilot", "verify": "grep right a"}
+    result = sdks.run(repo, workstream)["a"]
+    assert (result.state, result.attempts, result.answer, result.facts) == ("done", 2, "Now.", ["From a tool."])
+    assert "<record>" not in sent(model, key)[-1]
+    assert result.cost_usd > 0 and result.tokens == 5500
+
+
+def test_a_budget_on_acp_is_refused_before_any_model_call(sdks, model, repo):
+    key = "Spend over ACP."
+    result = sdks.run(repo, {"id": "a", "task": key, "backend": "acp", "agent_binary": "copilot"}, budget=1)["a"]
+    assert (result.state, result.reason_code, sent(model, key)) == ("failed", "budget_cannot_hold", [])
