@@ -6,18 +6,23 @@ local function most_gate_runs(run)
 end
 
 -- Two green runs of the same gates, in step on one worker, show that those gates do not collide.
-local IN_STEP_SHARE = 0.1
+local IN_STEP_SHARE = 0.15
+local GREENS_KEPT = 8
 local SHORTEST_PROOF_MS = 500
 
 local function note_green(run, trial, gates_ms)
   if gates_ms < SHORTEST_PROOF_MS then return end
   local this = {gates = trial.gate_set, worker = trial.worker, began = now - gates_ms, ended = now}
-  local last = cjson.decode(get(run_key(run), 'last_green') or '{}')
-  write(run_key(run), {last_green = cjson.encode(this)})
-  if last.gates ~= this.gates or last.worker ~= this.worker then return end
-  if math.max(math.abs(this.began - last.began), now - last.ended) <= IN_STEP_SHARE * gates_ms then
-    call('SADD', run_key(run, 'side_by_side'), trial.gate_set)
+  local greens = cjson.decode(get(run_key(run), 'last_greens') or '[]')
+  for _, other in ipairs(greens) do
+    local apart_ms = math.max(math.abs(this.began - other.began), now - other.ended)
+    if other.gates == this.gates and other.worker == this.worker and apart_ms <= IN_STEP_SHARE * gates_ms then
+      call('SADD', run_key(run, 'side_by_side'), trial.gate_set)
+    end
   end
+  table.insert(greens, 1, this)
+  greens[GREENS_KEPT + 1] = nil
+  write(run_key(run), {last_greens = cjson.encode(greens)})
 end
 
 local function may_collide(run, one, other)

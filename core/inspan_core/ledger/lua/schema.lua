@@ -17,7 +17,7 @@
 --     cost, budget                       in US dollars
 --     push, pr, publisher                0 or 1; empty, ready or draft; who pushes: client or worker
 --     runs_last, ask_first, achieved     of a goal: the W that waits for all others to end, and two flags
---     trials, last_green                 how many have been planned; JSON: where and when the last green one ran
+--     trials, last_greens                how many have been planned; JSON: where and when the last green ones ran
 --     crowded_greens, crowded_reds       how those ended that ran beside one that they may collide with
 --     takes_turns                        flag: its gates have collided
 --     only_base                          of `check --gate`: how many branches have no findings yet
