@@ -25,6 +25,7 @@ from inspan_worker.process.host import Host
 from inspan_worker.prompts import some
 
 AT_ONCE = 0.0
+MOST_MERGES_BEFORE_OTHERS = 4
 
 
 class Landing:
@@ -47,7 +48,7 @@ class Landing:
         if not BaseNews(self._store, queue, self._verdicts).pass_on():
             return None
         while True:
-            planned = plan(queue)
+            planned = _short_trials_first(plan(queue))
             try:
                 stacks = [self._stack(wish) for wish in planned.start]
             except Conflict as conflict:
@@ -119,3 +120,9 @@ class Landing:
         except (InspanError, OSError) as error:
             branch.result.error = f"{branch.branch.name} was not pushed. {error}"
         self._store.record_push(branch.result)
+
+
+def _short_trials_first(planned: Decision) -> Decision:
+    """A line takes a merge for each of its works, so it is left for the next look if other trials can start now."""
+    short = [wish for wish in planned.start if wish.purpose != "line" or len(wish.works) <= MOST_MERGES_BEFORE_OTHERS]
+    return replace(planned, start=short, again_s=AT_ONCE) if short and short != planned.start else planned
