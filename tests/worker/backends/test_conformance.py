@@ -29,6 +29,15 @@ SUBJECTS = {
         {"args": ["--reasoning-effort=high"]},
         '"reasoning_effort": "high"',
         lambda model, home: runtimes.environ(model, home) | {"AMPLIHACK_AGENT_BINARY": "copilot"},
+        lacks=[
+            "list_models",
+            "system prompt: append, replace, template",
+            "the repository's instructions",
+            "usage and cost",
+            "finish reason",
+            "filter on built-in tools",
+            "a refused model or size is the workstream's",
+        ],
     ),
 }
 

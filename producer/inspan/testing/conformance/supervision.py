@@ -75,7 +75,7 @@ async def permissions(bench: Bench) -> None:
     await bench.agent(script, tools=[pay], on_permission=on_permission).run("Go.")
     assert [call.kind or call.name for call in asked] == ["shell", "shell", "shell", "pay"]
     assert sorted(path.name for path in bench.cwd.iterdir()) == ["allowed", "paid"]
-    assert "did not allow" in bench.last.tool_results[0]
+    assert "did not allow" in bench.last.text
 
 
 async def ask_user(bench: Bench) -> None:
@@ -119,7 +119,7 @@ async def hooks(bench: Bench) -> None:
         on_event=events.append,
     ).run("Go.")
     assert [path.name for path in bench.cwd.iterdir()] == ["test"]
-    assert "keep out of prod" in bench.last.tool_results[0]
+    assert "keep out of prod" in bench.last.text
     assert failed == [True, True, False] and isinstance(events[-1], Done)
 
 

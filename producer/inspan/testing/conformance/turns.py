@@ -12,6 +12,7 @@ from inspan.agent import Done, Heartbeat, Text, ToolCall, ToolResult, Usage
 from inspan.testing.conformance.bench import Bench, Check
 from inspan.testing.scripted_model import HOMES
 from inspan_core.job.script import Script, Step
+from inspan_worker import backends
 
 RESUME = """
 import json, sys
@@ -30,7 +31,8 @@ async def run(bench: Bench) -> None:
     """run"""
     agent = bench.agent([{"shell": "echo made > a.txt; echo seen"}, {"say": "Made it."}])
     result = await agent.run("/make @a.txt `now` $HOME", verify="grep made a.txt")
-    assert (result.response, result.goal_achieved, result.turns) == ("Made it.", True, 2)
+    assert (result.response, result.goal_achieved) == ("Made it.", True)
+    assert result.turns == 2 or not backends.info(bench.subject.sdk).live_usage
     assert "/make @a.txt `now` $HOME" in bench.last.prompt
     assert "seen" in bench.last.tool_results[0]
 
@@ -157,14 +159,17 @@ async def isolation(bench: Bench) -> None:
     for profile in (".profile", ".bashrc"):
         Path(bench.environ["HOME"], profile).write_text("export WORKER_SECRET=from-a-profile PATH=/elsewhere:$PATH\n")
     places = {colour: bench.folder(colour) for colour in ("red", "blue")}
+    binaries = {colour: f"{colour}-agent" for colour in places}
+    if backends.info(bench.subject.sdk).runs_agent_binary:
+        binaries = dict.fromkeys(places, bench.environ["AMPLIHACK_AGENT_BINARY"])
     agents = [
-        bench.agent(cwd=place, agent_binary=f"{colour}-agent", env={"COLOUR": colour, "PATH": f"{place}:/bin:/usr/bin"})
+        bench.agent(cwd=place, agent_binary=binaries[colour], env={"COLOUR": colour, "PATH": f"{place}:/bin:/usr/bin"})
         for colour, place in places.items()
     ]
     await asyncio.gather(*(agent.run("Go.") for agent in agents))
     for colour, place in places.items():
         seen = (place / "seen").read_text()
-        assert seen == f"{place} {colour} {colour}-agent {place} []\n", seen
+        assert seen == f"{place} {colour} {binaries[colour]} {place} []\n", seen
         assert [path.name for path in place.iterdir()] == ["seen"]
 
 

@@ -78,6 +78,8 @@ class AcpStream:
         match update.get("sessionUpdate"):
             case "agent_message_chunk" if text := update["content"].get("text"):
                 yield from self._said(text)
+            case "tool_call_update" if str(update["toolCallId"]) not in self._calls:
+                pass  # on loading a session, an agent closes the calls that an earlier turn left open
             case "tool_call" | "tool_call_update":
                 yield from self._progress(self._merge(update))
 
