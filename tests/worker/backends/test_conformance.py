@@ -1,3 +1,4 @@
+import os
 import re
 from pathlib import Path
 
@@ -37,13 +38,35 @@ SUBJECTS = {
             "finish reason",
             "filter on built-in tools",
             "a refused model or size is the workstream's",
+            "429 is retried",
         ],
     ),
 }
 
+# The copilot CLI is slow to start, and its own retries take minutes in all. CONFORMANCE=all checks every row on it.
+QUICK_ON_ACP = {
+    "run",
+    "stream",
+    "export, and resume in another process",
+    "max_turns",
+    "provider options",
+    "directory and environment per agent",
+    "custom tools",
+    "permission callback",
+    "ask-user",
+    "401 fails at once",
+    "400 fails with the provider's words",
+    "cancel, and go on",
+}
+CASES = [
+    (feature, subject)
+    for feature in FEATURES
+    for subject in SUBJECTS
+    if subject != "acp" or feature in QUICK_ON_ACP or os.environ.get("CONFORMANCE") == "all"
+]
 
-@pytest.mark.parametrize("subject", SUBJECTS)
-@pytest.mark.parametrize("feature", FEATURES)
+
+@pytest.mark.parametrize(("feature", "subject"), CASES)
 async def test_the_real_sdk_has_the_feature_unless_it_is_said_to_lack_it(feature, subject):
     await check(feature, SUBJECTS[subject])
 

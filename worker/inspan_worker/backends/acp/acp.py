@@ -17,7 +17,7 @@ from inspan_worker.backends.acp.agent_process import AgentProcess
 from inspan_worker.backends.acp.launch import AcpLaunch
 from inspan_worker.backends.acp.saved_session import SavedSession
 from inspan_worker.backends.acp.session_config import SessionConfig
-from inspan_worker.backends.acp.spending import Spending
+from inspan_worker.backends.acp.acp_spending import AcpSpending
 from inspan_worker.backends.acp.tool_server import ToolServer
 from inspan_worker.backends.protocol import AgentError, Done, Event, Setup, ToolCall, ToolResult
 from inspan_worker.backends.relay import Relay
@@ -36,7 +36,7 @@ class Acp:
         self.agent = self.launch.agent
         self.saved = SavedSession.model_validate_json(saved) if saved else SavedSession()
         self.tools = ToolServer(setup.tools, self._run_tool)
-        self.spending = Spending(sums_usage=self.agent.sums_usage)
+        self.spending = AcpSpending(sums_usage=self.agent.sums_usage)
         self.relay = Relay()
         self.stream = self._new_stream()
         self.session: AcpSession | None = None

@@ -9,7 +9,7 @@ Json = Mapping[str, Any]
 COUNTS = ("inputTokens", "outputTokens", "cachedReadTokens", "cachedWriteTokens")
 
 
-class Spending:
+class AcpSpending:
     def __init__(self, *, sums_usage: bool) -> None:
         self.model: str | None = None
         self.counted_usd = 0.0
