@@ -2,9 +2,12 @@
 
 import json
 
+import pytest
+
 import runtimes
-from harness import wait_for
-from waiting import wait_until
+from harness import wait_for_state
+
+pytestmark = pytest.mark.xdist_group("real-agents")
 
 
 def test_a_login_is_used_in_place_and_a_budget_stops_it(user, model, tmp_path):
@@ -25,16 +28,12 @@ def test_a_login_is_used_in_place_and_a_budget_stops_it(user, model, tmp_path):
     assert (home / "config.toml").read_text() == settings
 
 
-def test_another_worker_goes_on_with_the_conversation_of_a_killed_one(cluster, model, repo, tmp_path):
-    stall = f"[ $INSPAN_ATTEMPT != 1 ] || {{ {wait_for(tmp_path / 'never')}; }}"
-    steps = [{"shell": "echo one >> a; printf egret-%s seen"}, {"shell": stall}, {"shell": "echo two >> a"}]
-    model.add("Crash with codex.", [*steps, {"say": "Done."}])
-    quick = {"INSPAN_LEASE": "3", "INSPAN_CHECKPOINT": "0.3", "INSPAN_SANDBOX": "required"}
-    doomed = cluster.start_worker("codex", **runtimes.environ(model, tmp_path / "first"), **quick)
-    run = cluster.submit(repo, {"id": "a", "task": "Crash with codex.", "backend": "codex"})
-    wait_until(lambda: b"/never" in (run.record.blobs.conversation("a") or b""))
-    doomed.kill()
-    cluster.start_worker("codex", **runtimes.environ(model, tmp_path / "second"), **quick)
-    assert repo.show(run.wait()["a"].branch, "a") == "one\ntwo"
-    requests = [request for request in model.requests if "Crash with codex." in request.prompt]
-    assert len(requests) == 4 and "egret-seen" in requests[-1].text
+def test_the_next_attempt_goes_on_with_a_conversation_from_the_sandbox(sdks, model):
+    question = {"tool": "ask_user", "arguments": {"question": "Which colour?"}}
+    model.add("Ask with codex.", [{"shell": "printf egret-%s seen"}, question, {"say": "Thanks."}])
+    run = sdks.submit("none", {"id": "a", "task": "Ask with codex.", "backend": "codex"})
+    wait_for_state(run, "a", "asking")
+    run.tell("a", "Ultramarine.")
+    assert run.wait()["a"].answer == "Thanks."
+    requests = [request for request in model.requests if "Ask with codex." in request.prompt]
+    assert len(requests) == 3 and "egret-seen" in requests[-1].text and "Ultramarine." in requests[-1].text

@@ -134,6 +134,8 @@ class _Handler(BaseHTTPRequestHandler):
         pass
 
     def do_GET(self) -> None:
+        if self.headers.get("upgrade"):  # with any other status, Codex tries its WebSocket for seconds
+            return self._send(426, replies.error(426, "The scripted model speaks only HTTP."))
         if not self.path.partition("?")[0].endswith("/models"):
             return self._send(404, replies.error(404, f"The scripted model has no {self.path}."))
         return self._send(200, {"object": "list", "data": [{"id": MODEL, "object": "model"}], "has_more": False})

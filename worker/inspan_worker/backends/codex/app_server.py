@@ -45,8 +45,9 @@ class AppServer:
         return reply.root
 
     async def while_alive(self, work: "asyncio.Future[Result]") -> Result:
+        either: list[asyncio.Future[Any]] = [work, self._ended]
         try:
-            await asyncio.wait([work, self._ended], return_when=asyncio.FIRST_COMPLETED)
+            await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
             if not work.done():
                 raise AgentError(f"Codex ended in the middle of its work: {clip(self._ended.result(), 2000)}")
             return work.result()

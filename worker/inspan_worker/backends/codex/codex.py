@@ -13,8 +13,8 @@ from inspan_worker.backends.codex import history, settings
 from inspan_worker.backends.codex.app_server import AppServer, Json
 from inspan_worker.backends.codex.info import choose_model
 from inspan_worker.backends.codex.login import find_login
-from inspan_worker.backends.codex.spending import Spending
 from inspan_worker.backends.codex.thread_stream import ThreadStream
+from inspan_worker.backends.codex.thread_usage import ThreadUsage
 from inspan_worker.backends.protocol import AgentError, Done, Event, Setup, ToolCall
 from inspan_worker.backends.relay import Relay
 from inspan_worker.backends.schemas import enforceable, is_strict
@@ -33,7 +33,7 @@ class Codex:
         self.transcript: Path | None = None
         self.relay = Relay()
         self.stream = ThreadStream("")
-        self.spending = Spending("", "")
+        self.usage = ThreadUsage("", "")
         self.config_warnings = ""
 
     def send(self, prompt: str) -> AsyncIterator[Event]:
@@ -97,7 +97,7 @@ class Codex:
         started = await server.request("thread/start", thread)
         self._check_provider_options()
         self.thread_id = started["thread"]["id"]
-        self.spending = Spending(self.thread_id, started["model"])
+        self.usage = ThreadUsage(self.thread_id, started["model"])
         if self.saved:
             items = history.items_of(self.saved)
             await server.request("thread/inject_items", {"threadId": self.thread_id, "items": items})
@@ -119,7 +119,7 @@ class Codex:
         if method == "configWarning":
             self.config_warnings += params["summary"]
         try:
-            for event in (*self.spending.read(method, params), *self.stream.read(method, params)):
+            for event in (*self.usage.read(method, params), *self.stream.read(method, params)):
                 self.relay.put(event)
         except AgentError as error:
             self.relay.put(error)

@@ -30,8 +30,10 @@ def error_of(error: Mapping[str, Any], rate_limits: Mapping[str, Any]) -> AgentE
     name = error.get("codexErrorInfo")
     status = STATUSES.get(name) if isinstance(name, str) else None
     if isinstance(name, Mapping):
-        status = next((details.get("httpStatusCode") for details in name.values()), None)
-    message = ": ".join(filter(None, [error["message"], error.get("additionalDetails")]))
+        status = next((fields.get("httpStatusCode") for fields in name.values()), None)
+    message = error["message"]
+    if details := error.get("additionalDetails"):
+        message = details if message.startswith("Reconnecting") else f"{message}: {details}"
     return classify(message, status, retry_after_s=_reset_in_s(rate_limits) if name == "usageLimitExceeded" else None)
 
 

@@ -74,7 +74,7 @@ def as_arguments(settings: Settings) -> list[str]:
 
 def dotted(settings: Mapping[str, Any]) -> Settings:
     """Name each value by its whole path. A table would take the place of what inspan has set in that table."""
-    flat = {}
+    flat: Settings = {}
     for name, value in settings.items():
         if isinstance(value, Mapping):
             flat |= {f"{name}.{inner}": leaf for inner, leaf in dotted(value).items()}

@@ -9,7 +9,7 @@ from inspan_worker.backends.protocol import Usage
 KINDS = ("inputTokens", "outputTokens", "cachedInputTokens", "cacheWriteInputTokens")
 
 
-class Spending:
+class ThreadUsage:
     """Codex reports a call as it ends, and again in its thread's total after the call's tools have run.
 
     The first comes in time for a budget. Only the second has every call, such as a reply that was cut short.
