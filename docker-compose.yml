@@ -33,6 +33,13 @@ x-openai: &openai
   OPENAI_API_KEY:
   OPENAI_BASE_URL:
 
+# For the backends that run the agent binary.
+x-agent-binary: &agent-binary
+  <<: [*anthropic, *openai]
+  AMPLIHACK_AGENT_BINARY:
+  CODEX_API_KEY:
+  COPILOT_GITHUB_TOKEN:
+
 services:
   redis:
     image: redis:7.4
@@ -105,13 +112,27 @@ services:
       <<: [*url, *anthropic, *openai]
       MINI_MODEL:
 
+  worker-codex:
+    <<: *worker
+    build: {context: ., dockerfile: deploy/Dockerfile, target: codex}
+    command: [inspan, worker, --backend, codex, --slots, "${SLOTS:-4}"]
+    environment:
+      <<: [*url, *openai]
+      CODEX_API_KEY:
+
+  worker-acp:
+    <<: *worker
+    build: {context: ., dockerfile: deploy/Dockerfile, target: acp}
+    command: [inspan, worker, --backend, acp, --slots, "${SLOTS:-4}"]
+    environment:
+      <<: [*url, *agent-binary]
+
   worker-cli:
     <<: *worker
     build: {context: ., dockerfile: deploy/Dockerfile, target: cli}
     command: [inspan, worker, --backend, cli, --slots, "${SLOTS:-4}"]
     environment:
-      <<: [*url, *anthropic, *openai]
-      COPILOT_GITHUB_TOKEN:
+      <<: [*url, *agent-binary]
 
   # It needs no key, so it can try out the rest.
   worker-mock:

@@ -58,10 +58,25 @@ CMD ["inspan", "worker", "--backend", "microsoft"]
 FROM base AS mini
 CMD ["inspan", "worker", "--backend", "mini"]
 
-FROM base AS cli
+# This SDK brings its program too.
+FROM base AS codex
+USER root
+RUN /opt/inspan/bin/pip install --no-cache-dir -c /opt/source/requirements/run.txt "/opt/source[codex]"
+USER 10001
+CMD ["inspan", "worker", "--backend", "codex"]
+
+FROM base AS with-agent-clis
 COPY --from=agent-clis /usr/local/bin/node /usr/local/bin/node
 COPY --from=agent-clis /opt/agents /opt/agents
 ENV PATH=/opt/agents/bin:$PATH
+
+FROM with-agent-clis AS acp
+USER root
+RUN /opt/inspan/bin/pip install --no-cache-dir -c /opt/source/requirements/run.txt "/opt/source[acp]"
+USER 10001
+CMD ["inspan", "worker", "--backend", "acp"]
+
+FROM with-agent-clis AS cli
 CMD ["inspan", "worker", "--backend", "cli"]
 
 FROM base AS mock

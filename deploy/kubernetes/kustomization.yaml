@@ -10,6 +10,8 @@ resources:
   - workers/copilot
   - workers/microsoft
   - workers/mini
+  - workers/codex
+  - workers/acp
   - workers/cli
 # Where you pushed the targets of deploy/Dockerfile.
 images:
@@ -18,4 +20,6 @@ images:
   - {name: inspan-copilot, newName: registry.example.com/inspan-copilot, newTag: 0.2.0}
   - {name: inspan-microsoft, newName: registry.example.com/inspan-microsoft, newTag: 0.2.0}
   - {name: inspan-mini, newName: registry.example.com/inspan-mini, newTag: 0.2.0}
+  - {name: inspan-codex, newName: registry.example.com/inspan-codex, newTag: 0.2.0}
+  - {name: inspan-acp, newName: registry.example.com/inspan-acp, newTag: 0.2.0}
   - {name: inspan-cli, newName: registry.example.com/inspan-cli, newTag: 0.2.0}

@@ -3,7 +3,6 @@
 import json
 import re
 import sys
-from pathlib import Path
 
 import psutil
 import pytest
@@ -14,6 +13,7 @@ from harness import agent
 from hosts import Network
 from inspan_worker.backends import BUILT_IN
 from programs import ROOT, output, program
+from runtimes import AGENTS
 from waiting import is_alive, pid_in, wait_until
 
 SECRETS = {"REDIS_PASSWORD": "3f9c1d7e5a", "INSPAN_FLOWER_AUTH": "operator:77b2e0c4"}
@@ -97,12 +97,22 @@ def test_the_compose_services_run_a_job_with_their_own_commands_and_environment(
     assert ending.items() >= {"workstream": "a", "backend": "mock", "attempt": 1, "level": "INFO"}.items()
 
 
-@pytest.mark.parametrize("backend", ["claude", "copilot", "microsoft", "mini"])
+@pytest.mark.parametrize("backend", sorted(BUILT_IN.keys() - {"mock"}))
 def test_a_compose_worker_gets_the_variables_that_its_backend_needs(backend, tmp_path):
     keys = dict.fromkeys(["ANTHROPIC_API_KEY", "OPENAI_API_KEY", "COPILOT_GITHUB_TOKEN"], "dummy")
-    image = {"HOME": str(tmp_path), "COPILOT_CLI_PATH": str(Path(sys.prefix, "agents/bin/copilot-runtime"))}
+    image = {"HOME": str(tmp_path), "PATH": str(AGENTS), "COPILOT_CLI_PATH": str(AGENTS / "copilot-runtime")}
     environment = compose(**SECRETS, **keys)[f"worker-{backend}"]["environment"]
-    assert BUILT_IN[backend].login(image | environment, "claude", None).label in keys
+    info = BUILT_IN[backend]
+    assert info.login(image | environment, info.default_agent_binary, None).label in keys
+
+
+@pytest.mark.parametrize(
+    ("backend", "variable"),
+    [("codex", "CODEX_API_KEY"), ("acp", "COPILOT_GITHUB_TOKEN"), ("acp", "AMPLIHACK_AGENT_BINARY")],
+)
+def test_a_compose_worker_takes_a_variable_only_if_it_is_set(backend, variable):
+    assert compose(**SECRETS, **{variable: "given"})[f"worker-{backend}"]["environment"][variable] == "given"
+    assert variable not in compose(**SECRETS)[f"worker-{backend}"]["environment"]
 
 
 def test_a_worker_that_is_cut_off_loses_its_work_to_another_and_comes_back(network, repo, tmp_path):
