@@ -13,8 +13,8 @@ import pydantic_core
 
 from inspan_core.errors import InspanError, suggest
 from inspan_worker.backends.protocol import AgentTool, Setup, ToolCall, ToolResult
+from inspan_worker.backends.tools.clipping import clip
 
-MOST_OUTPUT_CHARS = 30_000
 UNPARSED = "unparsed"
 INTERRUPTED = "This call was interrupted. It may have run in part or not at all: look before you repeat it."
 
@@ -57,12 +57,6 @@ def parse_arguments(raw: object) -> dict[str, Any]:
     except ValueError:
         parsed = None
     return parsed if isinstance(parsed, dict) else {UNPARSED: raw}
-
-
-def clip(text: str, most: int = MOST_OUTPUT_CHARS) -> str:
-    if len(text) <= most:
-        return text
-    return f"{text[: most // 2]}\n[... {len(text) - most} characters left out ...]\n{text[-(most // 2) :]}"
 
 
 def schema_problem(schema: Any, value: Any) -> str | None:

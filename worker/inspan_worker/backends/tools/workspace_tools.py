@@ -4,17 +4,21 @@ import json
 import shutil
 import sys
 import tomllib
-from collections.abc import Sequence
+from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 from inspan_core.job.agent_options import ToolKind
 from inspan_worker.backends.protocol import AgentTool, Setup, ToolCall
+from inspan_worker.backends.tools.clipping import Ends
 from inspan_worker.backends.tools.running import ToolError, parse_arguments
 from inspan_worker.process.guard import Guard
 
-FILES = [sys.executable, "-I", "-S", str(Path(__file__).with_name("files.py"))]
+START = "import sys; sys.path.append(sys.argv.pop(1)); from file_tools.main import main; sys.exit(main())"
+FILE_TOOLS = [sys.executable, "-I", "-S", "-X", "utf8", "-c", START, str(Path(__file__).parent)]
+FILE_TOOL_S = 60
+REFUSED = 1
 KINDS: dict[str, ToolKind] = {"shell": "shell", "read": "read", "edit": "edit", "search": "search"}
 
 
@@ -24,27 +28,34 @@ class WorkspaceTools:
 
     async def shell(self, command: str, timeout_s: float = 600) -> str:
         shell = shutil.which("bash", path=self.guard.env.get("PATH")) or "/bin/sh"
-        return await self._run([shell, "-c", command], timeout_s=timeout_s) or "(no output)"
+        output = Ends()
+        finished = await self.guard.run([shell, "-c", command], timeout_s=timeout_s, on_output=output.add)
+        if finished.status != 0:
+            raise _failure(output.finish(), finished.status, timeout_s)
+        return output.finish() or "(no output)"
 
     async def read(self, **arguments: Any) -> str:
-        return await self._run([*FILES, "read"], stdin=json.dumps(arguments).encode())
+        return await self._file_tool("read", arguments)
 
     async def edit(self, **arguments: Any) -> str:
-        return await self._run([*FILES, "edit"], stdin=json.dumps(arguments).encode())
+        return await self._file_tool("edit", arguments)
 
-    async def search(self, pattern: str, path: str = ".", glob: str = "*") -> str:
-        skipped = [f"--exclude-dir={name}" for name in (".git", ".venv", "node_modules")]
-        grep = ["grep", "-rnIE", f"--include={glob}", *skipped, "-e", pattern, "--", path]
-        return await self._run(grep, fine=(0, 1)) or "No match."
+    async def search(self, **arguments: Any) -> str:
+        return await self._file_tool("search", arguments)
 
-    async def _run(
-        self, argv: Sequence[str], *, stdin: bytes | None = None, timeout_s: float = 60, fine: Sequence[int] = (0,)
-    ) -> str:
-        finished = await self.guard.run(argv, stdin=stdin, timeout_s=timeout_s)
-        if finished.status in fine:
-            return finished.output
-        ending = f"stopped after {timeout_s:g} s" if finished.status is None else f"exit status {finished.status}"
-        raise ToolError(f"{finished.output}\n[{ending}]".lstrip())
+    async def _file_tool(self, name: str, arguments: Mapping[str, Any]) -> str:
+        stdin = json.dumps(arguments).encode()
+        finished = await self.guard.run([*FILE_TOOLS, name], stdin=stdin, timeout_s=FILE_TOOL_S)
+        if finished.status == REFUSED:
+            raise ToolError(finished.output)
+        if finished.status != 0:
+            raise _failure(finished.output, finished.status, FILE_TOOL_S)
+        return finished.output
+
+
+def _failure(output: str, status: int | None, timeout_s: float) -> ToolError:
+    ending = f"stopped after {timeout_s:g} s" if status is None else f"exit status {status}"
+    return ToolError(f"{output}\n[{ending}]" if output else f"[{ending}]")
 
 
 def all_tools(setup: Setup) -> list[AgentTool]:
