@@ -54,3 +54,21 @@ def test_deny_rules_and_skills_hold_in_the_sandbox(sdks, model, repo, backend):
     assert repo.files(result.branch) - repo.files("main") == {"seen"}
     assert repo.show(result.branch, "seen") == "Ahoy."
     assert "as hello.txt says" in [request.text for request in model.requests if key in request.prompt][-1]
+
+
+@pytest.mark.xdist_group("real-agents")
+@pytest.mark.parametrize(("backend", "name"), [("claude", "claude-sonnet-5"), ("mini", "anthropic/claude-sonnet-5")])
+def test_siblings_share_their_tools_and_system_prompt_up_to_a_cache_point(sdks, model, repo, backend, name):
+    repo.commit({"AGENTS.md": "Indent with seven spaces.", "api/a": "a"})
+    siblings = [
+        {"id": "a", "task": f"Go first as {backend}.", "verify": "test -e made-a"},
+        {"id": "b", "task": f"Go second as {backend}.", "verify": "test -e made-b", "dir": "api", "protect": ["api/a"]},
+    ]
+    for sibling in siblings:
+        model.add(sibling["task"], [{"shell": f"touch made-{sibling['id']}"}, {"say": "Done."}])
+    sdks.run(repo, *({**sibling, "backend": backend, "model": name} for sibling in siblings))
+    first, second = (next(sent for sent in model.requests if sibling["task"] in sent.prompt) for sibling in siblings)
+    assert first.body["tools"] == second.body["tools"]
+    assert first.body["system"][-1] == second.body["system"][-1]
+    assert "seven spaces" in first.body["system"][-1]["text"] and "cache_control" in first.body["system"][-1]
+    assert all(text in second.prompt for text in ("test -e made-b", "You start in api", "rejected: api/a"))

@@ -119,7 +119,7 @@ def test_a_nested_file_is_found_in_any_folder(repo, name):
 def test_from_a_subfolder_files_come_from_the_root_down_and_those_beside_it_are_named(repo):
     repo.write({"CLAUDE.md": "Top.", "a/CLAUDE.md": "Middle.", "a/b/AGENTS.md": "Own.", "z/AGENTS.md": "Beside."})
     text = given(repo.path / "a/b")
-    assert text.index("../..") < text.index("Top.") < text.index("Middle.") < text.index("Own.")
+    assert text.index("the repository's root") < text.index("Top.") < text.index("Middle.") < text.index("Own.")
     assert "z/AGENTS.md: for files in z/" in text
     assert "Beside." not in text
 

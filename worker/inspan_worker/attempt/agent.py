@@ -34,6 +34,7 @@ from inspan_worker.held_lease import HeldLease, Stop
 from inspan_worker.process.guard import Guard
 from inspan_worker.process.host import Host
 from inspan_worker.process.shell import Shell
+from inspan_worker.prompts import paragraphs
 
 MOST_QUESTION_CHARACTERS = 4000
 TRANSCRIPT_LAG_S = 0.5  # runtimes write a tool call to their transcript on a timer
@@ -109,6 +110,8 @@ class Agent:
         key, saved = options.key, None
         if key is not None and self.remembers(key):
             saved = self._saved.removeprefix(_label(key))
+        else:
+            message = paragraphs(message, briefing.particulars(self._spec, read_only=options.read_only))
         conversation = Conversation(self.profile.backend, self._setup(options), saved)
         self._open.append(conversation)
         self._log.mark_model_called()

@@ -81,19 +81,21 @@ class Briefing:
 
 
 def instructions(spec: Spec, *, takes_tools: bool, read_only: bool) -> str:
+    """Return inspan's part of the system prompt. A provider caches that whole, so it has nothing of one workstream."""
     if read_only:
-        return paragraphs(prompt("read-only"), _whereabouts(spec))
-    parts = [prompt("instructions"), _whereabouts(spec), prompt("expect-changes" if spec.may_land else "expect-answer")]
-    if spec.may_land:
-        parts.append(prompt("commit-message"))
-    if spec.gates:
+        return prompt("read-only")
+    names = ["instructions", "give-up", "facts-tool" if takes_tools else "facts-file"]
+    names += ["expect-changes", "commit-message", "checks"] if spec.may_land else ["expect-answer"]
+    return paragraphs(*map(prompt, names))
+
+
+def particulars(spec: Spec, *, read_only: bool) -> str:
+    """Return the instructions in which siblings differ. They end the first message of a conversation."""
+    parts = [_whereabouts(spec)]
+    if spec.gates and not read_only:
         parts.append(prompt("gates", gates=" and ".join(_gate_label(spec, gate) for gate in spec.gates)))
-    if spec.may_land:
-        parts.append(prompt("checks"))
-    if spec.protect:
+    if spec.protect and not read_only:
         parts.append(prompt("protect", paths=", ".join(spec.protect)))
-    parts.append(prompt("give-up"))
-    parts.append(prompt("facts-tool" if takes_tools else "facts-file"))
     return paragraphs(*parts)
 
 

@@ -1,6 +1,5 @@
 """Instruction files as a part of a prompt."""
 
-import os
 from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
@@ -38,8 +37,8 @@ def instructions_text(project: Project, gathering: Gathering) -> str:
         paragraphs.append(prompt("further", files="\n".join(listed)))
     if len(listed) < len(lines) or not gathering.is_complete:
         paragraphs.append(prompt("unlisted"))
-    if paragraphs and project.cwd != project.root:
-        paragraphs.insert(0, prompt("root", root=os.path.relpath(project.root, project.cwd)))
+    if paragraphs:  # in the same words from any folder, so that siblings share a cached prompt
+        paragraphs.insert(0, prompt("root"))
     # A file's name need not be UTF-8.
     return prompts.paragraphs(*paragraphs).encode(errors="replace").decode()
 
