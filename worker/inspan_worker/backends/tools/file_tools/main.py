@@ -18,7 +18,7 @@ def main() -> int:
         _say(str(refusal))
     except OSError as error:
         _say(f"{error.filename or arguments.get('path')}: {error.strerror}")
-    except ValueError as error:  # such as a NUL in a path
+    except (ValueError, OverflowError) as error:  # such as a NUL in a path, or a huge count in a pattern
         _say(str(error))
     else:
         return 0

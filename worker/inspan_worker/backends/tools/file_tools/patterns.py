@@ -3,6 +3,7 @@
 import re
 import warnings
 from collections.abc import Iterator
+from contextlib import suppress
 
 from .refusal import Refusal
 
@@ -42,11 +43,14 @@ def readings(pattern: str) -> Iterator[tuple[re.Pattern[str], str]]:
         yield regex, ""
         if re.search(r"\w[(\[]|\$\w|\w ?[*+] ", pattern):
             yield re.compile(re.escape(pattern)), "[No match as a regular expression. These match as plain text.]"
+    others = {}
     if re.search(r"\\[|<>+{]", pattern):
-        try:
-            yield _compile(BASIC.sub(_from_basic, pattern)), "[Read in grep's basic syntax.]"
-        except re.error:
-            return
+        others[BASIC.sub(_from_basic, pattern)] = "[Read in grep's basic syntax.]"
+    if r"\|" in pattern:
+        others[pattern.replace(r"\|", "|")] = r"[Read with \| as |.]"
+    for other, note in others.items():
+        with suppress(re.error):
+            yield _compile(other), note
 
 
 def spans_lines(regex: re.Pattern[str]) -> bool:
