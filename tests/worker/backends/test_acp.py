@@ -24,11 +24,12 @@ def small(turn):
 
 async def test_qwen_runs_a_command_and_counts_each_call(turn, model, environ, work):
     environ["OPENAI_MODEL"] = "gpt-4.1"
-    model.add("", [{"shell": "echo $COLOUR > made"}, {"tool": "greet"}, {"say": "Made."}, {"error": 401}])
+    model.add("", [{"shell": "echo $COLOUR > made"}, {"tool": "mcp__inspan__greet"}, {"say": "Made."}])
     greet = AgentTool("greet", "Greet.", {"type": "object", "properties": {}}, lambda: "hello")
     events = await turn("acp", agent_binary="qwen", tools=[greet])
     assert (work / "made").read_text() == "red\n"
     assert [event.kind or event.name for event in events if isinstance(event, ToolCall)] == ["shell", "greet"]
+    assert "hello" in model.requests[-1].tool_results[1]
     assert (events[-1].answer, events[-1].usage.input_tokens) == ("Made.", 3000)
     assert events[-1].usage.cost_usd > 0
 
@@ -85,6 +86,7 @@ async def test_a_model_is_chosen_among_those_of_the_session(small, talk):
         ("fail " + json.dumps({"code": -32000, "message": "Authentication required"}), "login_refused"),
         ("fail " + json.dumps({"code": -32603, "message": "Internal error", "data": {"details": "503 No"}}), "outage"),
         ("fail " + json.dumps({"code": 429, "message": "Try later"}), "rate_limited"),
+        ("fail " + json.dumps({"code": 500, "message": "The model x is not found"}), "model_refused"),
     ],
 )
 async def test_a_providers_refusal_is_recognised_in_an_answer_or_an_error(small, order, cause):

@@ -105,6 +105,8 @@ async def test_refusing_every_call_ourselves_is_not_the_runtime_denying_its_tool
 def test_every_runtimes_token_files_are_secret_whatever_the_login(bare):
     files = backends.secret_files(bare | {"CODEX_HOME": "/elsewhere"})
     usual = ".claude/.credentials.json .claude.json .codex/auth.json .copilot/config.json .config/gh/hosts.yml"
+    usual += " .gemini/oauth_creds.json .gemini/gemini-credentials.json .qwen/oauth_creds.json"
+    usual += " .local/share/opencode/auth.json .config/goose/secrets.yaml"
     assert set(files) == {Path("/elsewhere/auth.json"), *(Path(bare["HOME"], name) for name in usual.split())}
 
 

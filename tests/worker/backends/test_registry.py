@@ -32,7 +32,7 @@ print(sorted({"claude_agent_sdk", "copilot", "agent_framework", "litellm", "open
 
 
 def test_an_unknown_backend_leads_to_the_known_ones():
-    with pytest.raises(InputError, match="Choose from: claude, copilot, microsoft, mini, codex, cli, mock"):
+    with pytest.raises(InputError, match="Choose from: claude, copilot, microsoft, mini, codex, acp, cli, mock"):
         backends.load("vercel")
 
 

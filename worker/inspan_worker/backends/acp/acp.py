@@ -12,12 +12,12 @@ from inspan_core.errors import InputError
 from inspan_worker import prompts
 from inspan_worker.backends.acp import permissions
 from inspan_worker.backends.acp.acp_session import AcpSession
+from inspan_worker.backends.acp.acp_spending import AcpSpending
 from inspan_worker.backends.acp.acp_stream import AcpStream
 from inspan_worker.backends.acp.agent_process import AgentProcess
 from inspan_worker.backends.acp.launch import AcpLaunch
 from inspan_worker.backends.acp.saved_session import SavedSession
 from inspan_worker.backends.acp.session_config import SessionConfig
-from inspan_worker.backends.acp.acp_spending import AcpSpending
 from inspan_worker.backends.acp.tool_server import ToolServer
 from inspan_worker.backends.protocol import AgentError, Done, Event, Setup, ToolCall, ToolResult
 from inspan_worker.backends.relay import Relay

@@ -19,7 +19,8 @@ LONGEST_ERROR = 2000
 def of_request(error: RequestError) -> AgentError:
     said = str(error).removeprefix("Internal error").removeprefix(": ")
     words = f"{said} {_details(error.data)}".strip() or str(error)
-    is_status = isinstance(error.code, int) and 400 <= error.code < 600
+    # Gemini's code is the HTTP status, but it is also 500 for whatever has none.
+    is_status = error.code != 500 and error.code in range(400, 600)
     status = error.code if is_status else STATUS_BY_CODE.get(error.code)
     return classify(clip(words, LONGEST_ERROR), status or _status(words))
 

@@ -1,6 +1,7 @@
 """What is known of the `acp` backend without its SDK."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 
 from inspan_core.errors import UnfitError
@@ -28,7 +29,7 @@ def require_login(environ: Environ, agent_binary: str, model: str | None) -> Log
     login = agent.find_login(environ)
     if login.kind == "nobody":
         raise UnfitError(f"{agent.name} has no login.", agent.how_to_log_in)
-    return login
+    return replace(login, account=agent.name)  # two agents with the same variables may have different logins
 
 
 INFO = BackendInfo(
