@@ -20,7 +20,7 @@ RETRY_IN = re.compile(r"(?:retry|try again) (?:in|after) (\d+(?:\.\d+)?) ?(ms|s)
 
 
 @dataclass(frozen=True)
-class Refusal:
+class ProviderRefusal:
     cause: Cause
     kind: Failure
     """Whether waiting cures it: only a rate limit and a transient error are tried again."""
@@ -34,7 +34,7 @@ class Refusal:
 
 
 REFUSALS = (
-    Refusal(
+    ProviderRefusal(
         "no_money",
         "auth",
         "login",
@@ -46,7 +46,7 @@ REFUSALS = (
         r"|exceeded your current quota(?!.*(gemini|RESOURCE_EXHAUSTED))",
         advice="The login is out of money: {said}. Add credit, raise its limit, or use another login.",
     ),
-    Refusal(
+    ProviderRefusal(
         "too_large",
         "fatal",
         "workstream",
@@ -54,7 +54,7 @@ REFUSALS = (
         r"request.too.large|exceeds the maximum allowed number of bytes|prompt is too long|context.length.exceeded",
         advice="The request is too large ever to pass: {said}. Split the task, or use another model.",
     ),
-    Refusal(
+    ProviderRefusal(
         "model_refused",
         "fatal",
         "workstream",
@@ -65,7 +65,7 @@ REFUSALS = (
         r"|use (the specified|this) model|must be verified to (use|stream)|DeploymentNotFound",
         advice="The model was refused: {said}. `inspan models` lists those that this login has.",
     ),
-    Refusal(
+    ProviderRefusal(
         "login_refused",
         "auth",
         "login",
@@ -73,9 +73,11 @@ REFUSALS = (
         hints=r"not (logged in|authenticated)|authenticat\w+.(failed|error|info)|unauthorized|/login",
         advice="The login was refused: {said}. Log in again, or set a valid key.",
     ),
-    Refusal("rate_limited", "rate_limit", "model", [429], hints=r"rate.?limit|usage limit|too many requests|hit your"),
-    Refusal("outage", "transient", "model", [529], hints=r"overloaded|high demand"),
-    Refusal(
+    ProviderRefusal(
+        "rate_limited", "rate_limit", "model", [429], hints=r"rate.?limit|usage limit|too many requests|hit your"
+    ),
+    ProviderRefusal("outage", "transient", "model", [529], hints=r"overloaded|high demand"),
+    ProviderRefusal(
         "outage",
         "transient",
         "login",
@@ -99,7 +101,7 @@ def classify(message: str, status: int | None = None, *, retry_after_s: float | 
     return AgentError(text, refusal.kind, retry_after_s=retry_after_s, cause=refusal.cause, whose=refusal.whose)
 
 
-def _refusal(message: str, status: int | None) -> Refusal | None:
+def _refusal(message: str, status: int | None) -> ProviderRefusal | None:
     def says(pattern: str) -> bool:
         return bool(pattern and re.search(pattern, message, re.IGNORECASE | re.DOTALL))
 
