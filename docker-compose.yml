@@ -119,6 +119,7 @@ services:
     environment:
       <<: [*url, *openai]
       CODEX_API_KEY:
+      CODEX_MODEL:
 
   worker-acp:
     <<: *worker
