@@ -30,6 +30,10 @@ class Step(BaseModel):
     message: str = "scripted error"
     retry_after_s: NonNegativeFloat | None = None
     finish_reason: Literal["stop", "length"] = "stop"
+    reasoning: str | None = None
+    """On `ScriptedModel`, what the model thinks first. It refuses a history that has this step's call without it."""
+    usage: dict[str, JsonValue] = {}
+    """On `ScriptedModel`, fields to lay over the reply's usage, in the API's own words: a gateway's `cost`, say."""
     cost_usd: NonNegativeFloat | None = 0
     """On `mock`, what the step costs. None is an unknown cost."""
     delay_s: Delay | None = None

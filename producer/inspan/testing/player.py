@@ -5,14 +5,17 @@ import re
 import threading
 import uuid
 from collections import Counter
+from dataclasses import replace
 from typing import Any
 
+from inspan.testing.reasoning import dialect_of, is_sent_back, signed
 from inspan.testing.replies import Reply, ScriptedCall
 from inspan.testing.request import Request
 from inspan_core.job.script import Script, Step
 
 CALL_ID = re.compile(r"call_step(\d+)_")
 SHELLS = ("Bash", "bash", "shell", "exec_command", "shell_command", "run_shell")
+TOOLS_ONLY_ON_RESPONSES = re.compile(r"gpt-(5\.[6-9]|[6-9])")
 CLAUDE_STRUCTURED = "StructuredOutput"
 
 
@@ -35,13 +38,29 @@ class Player:
                 self._failed[place] += 1
         return index
 
+    def complaint(self, request: Request) -> str | None:
+        """Return why the real provider would refuse this request with a 400, if it would."""
+        reasons_with_tools = request.tools and request.body.get("reasoning_effort") != "none"
+        if request.api == "chat" and reasons_with_tools and TOOLS_ONLY_ON_RESPONSES.match(request.model):
+            return (
+                f"Function tools with reasoning_effort are not supported for {request.model} in /v1/chat/completions. "
+                "Please use /v1/responses instead."
+            )
+        for entry in request.history:
+            if entry.role == "call" and (found := CALL_ID.match(entry.text)):
+                fields = _reasoning(request, self.script.step(int(found[1])))
+                if fields and not is_sent_back(fields, request.body):
+                    return f"The reasoning of {entry.text} must be passed back to the API: {json.dumps(fields)}"
+        return None
+
     def reply(self, request: Request, index: int) -> Reply:
         step = self.script.step(index)
+        reply = Reply(request.model, reasoning=_reasoning(request, step), usage=step.usage)
         if not (wanted := _tool_and_arguments(step, request.tools)):
-            return Reply(request.model, self.script.chunks(step.text), truncated=step.finish_reason == "length")
+            return replace(reply, chunks=self.script.chunks(step.text), truncated=step.finish_reason == "length")
         name, arguments = wanted
         text = arguments if isinstance(arguments, str) else json.dumps(arguments)
-        return Reply(request.model, call=ScriptedCall(f"call_step{index}_{uuid.uuid4().hex[:12]}", name, text))
+        return replace(reply, call=ScriptedCall(f"call_step{index}_{uuid.uuid4().hex[:12]}", name, text))
 
     def _place(self, request: Request) -> int:
         """A call's id names its step. Text counts only if the script says it: runtimes add remarks of their own."""
@@ -56,6 +75,10 @@ class Player:
                 if step.say is not None and step.text.strip() in entry.text:
                     place = index + 1
         return place
+
+
+def _reasoning(request: Request, step: Step) -> dict[str, Any]:
+    return signed(dialect_of(request), step.reasoning) if step.reasoning else {}
 
 
 def _tool_and_arguments(step: Step, offered: dict[str, dict[str, Any]]) -> tuple[str, Any] | None:

@@ -1,10 +1,11 @@
-"""One reply in each of the three APIs: whole, and as the events of a stream."""
+"""One reply in each of the four APIs: whole, and as the events of a stream."""
 
 import time
 import uuid
 from dataclasses import dataclass, field
 from typing import Any
 
+from inspan.testing.reasoning import chat_deltas
 from inspan_worker.backends.tools import parse_arguments
 
 Json = dict[str, Any]
@@ -25,6 +26,9 @@ class Reply:
     chunks: list[str] = field(default_factory=list)
     call: ScriptedCall | None = None
     truncated: bool = False
+    reasoning: Json = field(default_factory=dict)
+    """The fields that carry it, in the provider's form."""
+    usage: Json = field(default_factory=dict)
     id: str = field(default_factory=lambda: uuid.uuid4().hex)
 
     @property
@@ -42,15 +46,27 @@ def messages(reply: Reply) -> tuple[Json, list[Json]]:
         block, whole = {"type": "text", "text": ""}, {"type": "text", "text": reply.text}
         deltas = [{"type": "text_delta", "text": chunk} for chunk in reply.chunks]
     stop = {"stop_reason": "tool_use" if call else "max_tokens" if reply.truncated else "end_turn"}
-    usage = {"input_tokens": INPUT_TOKENS, "output_tokens": OUTPUT_TOKENS}
+    usage = {"input_tokens": INPUT_TOKENS, "output_tokens": OUTPUT_TOKENS, **reply.usage}
     head = {"id": f"msg_{reply.id}", "type": "message", "role": "assistant", "model": reply.model}
-    return {**head, **stop, "content": [whole], "usage": usage}, [
+    content, events = [], []
+    if thinking := reply.reasoning:
+        thoughts = [{"type": f"{name}_delta", name: thinking[name]} for name in ("thinking", "signature")]
+        events += _block_events(0, {**thinking, "thinking": "", "signature": ""}, thoughts)
+        content.append(thinking)
+    return {**head, **stop, "content": [*content, whole], "usage": usage}, [
         {"type": "message_start", "message": {**head, "content": [], "usage": {**usage, "output_tokens": 1}}},
-        {"type": "content_block_start", "index": 0, "content_block": block},
-        *({"type": "content_block_delta", "index": 0, "delta": delta} for delta in deltas),
-        {"type": "content_block_stop", "index": 0},
-        {"type": "message_delta", "delta": stop, "usage": {"output_tokens": OUTPUT_TOKENS}},
+        *events,
+        *_block_events(len(content), block, deltas),
+        {"type": "message_delta", "delta": stop, "usage": {"output_tokens": usage["output_tokens"]}},
         {"type": "message_stop"},
+    ]
+
+
+def _block_events(index: int, block: Json, deltas: list[Json]) -> list[Json]:
+    return [
+        {"type": "content_block_start", "index": index, "content_block": block},
+        *({"type": "content_block_delta", "index": index, "delta": delta} for delta in deltas),
+        {"type": "content_block_stop", "index": index},
     ]
 
 
@@ -61,9 +77,14 @@ def chat(reply: Reply) -> tuple[Json, list[Json]]:
         function = {"name": call.name, "arguments": call.arguments}
         said |= {"content": None, "tool_calls": [{"index": 0, "id": call.id, "type": "function", "function": function}]}
         deltas = [said]
+    if "extra_content" in reply.reasoning:  # Gemini signs the call
+        for signed_call in said.get("tool_calls", ()):
+            signed_call |= reply.reasoning
+    else:
+        said, deltas = said | reply.reasoning, [*chat_deltas(reply.reasoning), *deltas]
     finish = {"index": 0, "finish_reason": "tool_calls" if call else "length" if reply.truncated else "stop"}
     total = INPUT_TOKENS + OUTPUT_TOKENS
-    usage = {"prompt_tokens": INPUT_TOKENS, "completion_tokens": OUTPUT_TOKENS, "total_tokens": total}
+    usage = {"prompt_tokens": INPUT_TOKENS, "completion_tokens": OUTPUT_TOKENS, "total_tokens": total, **reply.usage}
     head = {"id": f"chatcmpl-{reply.id}", "object": "chat.completion.chunk", "created": int(time.time())}
     head["model"] = reply.model
     return {**head, "object": "chat.completion", "choices": [{**finish, "message": said}], "usage": usage}, [
@@ -74,7 +95,8 @@ def chat(reply: Reply) -> tuple[Json, list[Json]]:
 
 
 def responses(reply: Reply) -> tuple[Json, list[Json]]:
-    at = {"item_id": f"item_{reply.id}", "output_index": 0, "content_index": 0}
+    thoughts = [{"id": f"rs_{reply.id}", "summary": [], **reply.reasoning}] if reply.reasoning else []
+    at = {"item_id": f"item_{reply.id}", "output_index": len(thoughts), "content_index": 0}
     item: Json = {"id": at["item_id"], "status": "completed"}
     deltas: list[Json]
     if call := reply.call:
@@ -89,17 +111,40 @@ def responses(reply: Reply) -> tuple[Json, list[Json]]:
         deltas += [{"type": "response.output_text.delta", **at, "delta": chunk} for chunk in reply.chunks]
     head = {"id": f"resp_{reply.id}", "object": "response", "created_at": int(time.time()), "model": reply.model}
     usage = {"input_tokens": INPUT_TOKENS, "output_tokens": OUTPUT_TOKENS, "total_tokens": INPUT_TOKENS + OUTPUT_TOKENS}
-    whole = {**head, "status": "completed", "output": [item], "usage": usage}
+    whole = {**head, "status": "completed", "output": [*thoughts, item], "usage": usage | reply.usage}
     if reply.truncated:
         whole |= {"status": "incomplete", "incomplete_details": {"reason": "max_output_tokens"}}
     events: list[Json] = [
         {"type": "response.created", "response": {**head, "status": "in_progress", "output": []}},
-        {"type": "response.output_item.added", "output_index": 0, "item": {**begun, "status": "in_progress"}},
+        *(
+            {"type": f"response.output_item.{stage}", "output_index": 0, "item": thought}
+            for thought in thoughts
+            for stage in ("added", "done")
+        ),
+        {
+            "type": "response.output_item.added",
+            "output_index": len(thoughts),
+            "item": {**begun, "status": "in_progress"},
+        },
         *deltas,
-        {"type": "response.output_item.done", "output_index": 0, "item": item},
+        {"type": "response.output_item.done", "output_index": len(thoughts), "item": item},
         {"type": f"response.{whole['status']}", "response": whole},
     ]
     return whole, [{**event, "sequence_number": number} for number, event in enumerate(events)]
+
+
+def gemini(reply: Reply) -> tuple[Json, list[Json]]:
+    part: Json = {"text": reply.text}
+    if call := reply.call:
+        part = {"functionCall": {"id": call.id, "name": call.name, "args": parse_arguments(call.arguments)}}
+    candidate = {
+        "content": {"role": "model", "parts": [part | reply.reasoning]},
+        "finishReason": "MAX_TOKENS" if reply.truncated else "STOP",
+    }
+    usage = {"promptTokenCount": INPUT_TOKENS, "candidatesTokenCount": OUTPUT_TOKENS}
+    usage["totalTokenCount"] = INPUT_TOKENS + OUTPUT_TOKENS
+    whole = {"responseId": reply.id, "candidates": [candidate], "usageMetadata": usage | reply.usage}
+    return whole, [whole]
 
 
 def error(status: int, message: str, code: str | None = None) -> Json:
@@ -109,4 +154,4 @@ def error(status: int, message: str, code: str | None = None) -> Json:
     return {"type": "error", "error": {"type": kind, "message": message, "code": code, "param": None}}
 
 
-RENDER = {"messages": messages, "chat": chat, "responses": responses}
+RENDER = {"messages": messages, "chat": chat, "responses": responses, "gemini": gemini}

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import takewhile
 from typing import Any, Literal
 
-Api = Literal["messages", "chat", "responses"]
+Api = Literal["messages", "chat", "responses", "gemini"]
 RESULT_TYPES = ("tool_result", "function_call_output")
 
 
@@ -26,16 +26,24 @@ class Request:
 
     @property
     def model(self) -> str:
-        return str(self.body.get("model", ""))
+        return str(self.body.get("model") or self.path.partition("/models/")[2].partition(":")[0])
+
+    @property
+    def streams(self) -> bool:
+        return bool(self.body.get("stream")) or ":streamGenerateContent" in self.path
 
     @property
     def tools(self) -> dict[str, dict[str, Any]]:
         """The schema of each tool that the model is offered."""
-        functions = (tool.get("function", tool) for tool in self.body.get("tools") or ())
+        offered = self.body.get("tools") or ()
+        functions = (f for tool in offered for f in tool.get("function_declarations") or [tool.get("function", tool)])
         return {f["name"]: f.get("input_schema") or f.get("parameters") or {} for f in functions if "name" in f}
 
     @property
     def history(self) -> list[HistoryEntry]:
+        if self.api == "gemini":
+            system = _text(self.body.get("system_instruction", {}).get("parts"))
+            return [HistoryEntry("system", system), *_gemini_entries(self.body["contents"])]
         system = self.body.get("system") or self.body.get("instructions")
         items = self.body.get("messages") or self.body.get("input") or []
         items = [{"role": "user", "content": items}] if isinstance(items, str) else items
@@ -76,6 +84,17 @@ def _entries(item: dict[str, Any]) -> Iterator[HistoryEntry]:
         for block in content if isinstance(content, list) else ():
             yield from _entries(block)
         yield from (HistoryEntry("call", call["id"]) for call in item.get("tool_calls") or ())
+
+
+def _gemini_entries(contents: list[dict[str, Any]]) -> Iterator[HistoryEntry]:
+    for content in contents:
+        for part in content["parts"]:
+            if call := part.get("function_call") or part.get("functionCall"):
+                yield HistoryEntry("call", call.get("id", ""))
+            elif result := part.get("function_response") or part.get("functionResponse"):
+                yield HistoryEntry("result", _text(result["response"].get("content", result["response"])))
+            elif part.get("text") and not part.get("thought"):
+                yield HistoryEntry("assistant" if content.get("role") == "model" else "user", part["text"])
 
 
 def _text(content: Any) -> str:

@@ -23,6 +23,7 @@ ScriptLike = Script | Sequence[Step | Mapping[str, Any]]
 KEY = "scripted-model-dummy-key"
 MODEL = "gpt-4.1"
 APIS: dict[str, Api] = {"/messages": "messages", "/chat/completions": "chat", "/responses": "responses"}
+APIS |= {":generateContent": "gemini", ":streamGenerateContent": "gemini"}
 CONTEXT_FULL = "prompt is too long: this model's maximum context length is 1000 tokens"
 OFFLINE = {
     "AWS_EC2_METADATA_DISABLED": "true",
@@ -59,7 +60,7 @@ model_providers.scripted = {{ name = "scripted", base_url = "{url}/v1", env_key 
 
 
 class ScriptedModel:
-    """Serves scripts as Anthropic Messages, OpenAI chat completions and Responses, streaming or not.
+    """Serves scripts as Anthropic Messages, OpenAI chat completions and Responses, and Gemini, streaming or not.
 
         with ScriptedModel({"add a README": [{"shell": "echo hi > README"}, {"say": "Added."}]}) as model:
             subprocess.run(["inspan", "run", "job.yaml"], env={**os.environ, **model.environ()})
@@ -151,7 +152,10 @@ class _Handler(BaseHTTPRequestHandler):
         prompt, players = request.prompt, model._players
         if not (keys := [key for key in players if key in prompt]):
             return self._send(400, replies.error(400, f"No script's key is in this prompt: {prompt[-300:]}"))
-        return self._play(request, players[max(keys, key=len)])
+        player = players[max(keys, key=len)]
+        if complaint := player.complaint(request):
+            return self._send(400, replies.error(400, complaint))
+        return self._play(request, player)
 
     def _play(self, request: Request, player: Player) -> None:
         index = player.next_index(request)
@@ -168,10 +172,10 @@ class _Handler(BaseHTTPRequestHandler):
         cut = step.error == "cut"
         reply = replies.Reply(request.model, ["This reply ", "is cut "]) if cut else player.reply(request, index)
         whole, events = replies.RENDER[request.api](reply)
-        if not request.body.get("stream"):
+        if not request.streams:
             return self._chunked("application/json", [json.dumps(whole)[: 20 if cut else None]], cut)
         lines = [f"event: {event['type']}\n{_data(event)}" for event in events if "type" in event]
-        lines = lines or [*map(_data, events), "data: [DONE]\n\n"]
+        lines = lines or [*map(_data, events), *["data: [DONE]\n\n"] * (request.api == "chat")]
         return self._chunked("text/event-stream", lines[:3] if cut else lines, cut, player.script.chunk_delay_s)
 
     def _send(self, status: int, body: replies.Json, retry_after_s: float | None = None) -> None:

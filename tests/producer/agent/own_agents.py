@@ -27,5 +27,11 @@ class Bare(af.BaseChatClient):
     _inner_get_response = Toucher._inner_get_response
 
 
+def adder():
+    from inspan.agent_framework import LiteLLMChatClient
+
+    return LiteLLMChatClient("openai/gpt-4.1").as_agent(tools=[af.tool(lambda a, b: a + b, name="add")])
+
+
 def cautious():
     return Toucher().as_agent(tools=[af.tool(lambda command: "", name="shell", approval_mode="always_require")])

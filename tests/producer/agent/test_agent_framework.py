@@ -10,6 +10,7 @@ import pytest
 from pydantic import BaseModel
 
 from inspan import AgentError, Fleet, Job, Workstream, create_agent
+from inspan.agent import Usage
 from inspan.agent_framework import FleetAgent, LiteLLMChatClient
 from waiting import is_alive, pid_in, wait_until
 
@@ -60,7 +61,9 @@ asyncio.run(main())
 def own_agents(monkeypatch):
     monkeypatch.syspath_prepend(HERE)
     monkeypatch.setenv("PYTHONPATH", str(HERE))
-    monkeypatch.setenv("INSPAN_AGENTS", "counter=own_agents:Counter, cautious=own_agents:cautious")
+    monkeypatch.setenv(
+        "INSPAN_AGENTS", "counter=own_agents:Counter, cautious=own_agents:cautious, adder=own_agents:adder"
+    )
 
 
 def test_each_model_call_of_a_tool_loop_passes_the_middleware_and_gets_its_own_span(model):
@@ -159,6 +162,22 @@ def test_a_served_agent_keeps_its_session(own_agents):
         saved = first.export_session()
     with create_agent("a", "counter", session=saved) as second:
         assert second.run_sync("Again.").response == "Turn 2: Again."
+
+
+async def test_a_served_agents_calls_are_counted_one_by_one_and_though_the_turn_fails(own_agents, model):
+    counted = []
+
+    async def run(script):
+        model.add("", script)
+        async with create_agent("a", "adder") as agent:
+            async for event in agent.stream("Add."):
+                if isinstance(event, Usage):
+                    counted.append((len(model.requests), event.input_tokens))
+
+    await run(LOOP)
+    with pytest.raises(AgentError, match="scripted error"):
+        await run([LOOP[0], {"error": 400}])
+    assert counted == [(1, 1000), (2, 1000), (3, 1000), (4, 1000)]
 
 
 def test_an_agent_that_stops_for_an_approval_has_failed(own_agents):

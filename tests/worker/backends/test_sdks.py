@@ -8,7 +8,7 @@ import agent_framework as af
 import psutil
 import pytest
 
-from inspan.testing import Script, replies
+from inspan.testing import replies
 from inspan_core.errors import InputError
 from inspan_worker.backends.claude.claude_stream import ClaudeStream
 from inspan_worker.backends.protocol import AgentError, AgentTool, Hooks, Retry, ToolCall, ToolResult
@@ -196,14 +196,15 @@ async def test_a_stream_that_ends_early_or_in_an_error_is_no_answer(backend, end
     assert events[-1].answer == "A whole answer."
 
 
-async def test_microsoft_answers_a_call_that_has_no_id(first_stream, model, turn):
+@pytest.mark.parametrize("backend", ["mini", "microsoft"])
+async def test_a_call_that_has_no_id_is_answered(backend, first_stream, model, turn):
     def without_id(chunks):
         del chunks[0]["choices"][0]["delta"]["tool_calls"][0]["id"]
         return chunks
 
     first_stream(without_id)
     model.add("", [{"shell": "echo heron"}])
-    events = await turn("microsoft", max_turns=1)
+    events = await turn(backend, max_turns=1)
     assert [event.output for event in events if isinstance(event, ToolResult)] == ["heron\n"]
     assert (events[-1].finish_reason, len(model.requests)) == ("max_turns", 1)
 
@@ -240,14 +241,3 @@ async def test_mini_shortens_huge_output(model, turn):
     await turn("mini")
     (output,) = model.requests[-1].tool_results
     assert len(output) < 31_000 and "characters left out" in output and output.endswith("3000000\n")
-
-
-async def test_mini_makes_room_in_a_full_context_and_keeps_the_task(model, turn):
-    long, full = {"shell": "seq 2000"}, {"error": "context"}
-    model.add("", [long, long, full, full, full, {"say": "Fits."}])
-    assert (await turn("mini", "Remember heron."))[-1].answer == "Fits."
-    sizes = [len(request.text) for request in model.requests[2:]]
-    assert sizes == sorted(set(sizes), reverse=True) and "heron" in model.requests[-1].prompt
-    model.add("", Script(steps=[full]))
-    with pytest.raises(AgentError, match="does not fit the context window"):
-        await turn("mini")

@@ -1,13 +1,17 @@
 """The one place that imports litellm, and the calls that are made through it."""
 
 import asyncio
+import json
 import os
+import uuid
 from collections.abc import AsyncIterator, Mapping, Sequence
 from functools import cache
 from typing import Any
 
-from inspan_worker.backends.failures import classify, retry_after
-from inspan_worker.backends.protocol import AgentError, Usage
+from inspan_worker.backends.gateway_cost import gateway_cost_usd
+from inspan_worker.backends.protocol import AgentError, ToolCall, Usage
+from inspan_worker.backends.provider_errors import failure_of
+from inspan_worker.backends.reasoning import Json, joined_details
 from inspan_worker.backends.route import Route
 
 # Read once, by the import below. Without them it downloads its tables, and loads the nearest .env into this process.
@@ -17,18 +21,18 @@ os.environ.setdefault("LITELLM_MODE", "PRODUCTION")
 
 import litellm
 import openai
+from litellm.responses.bridge_check import responses_api_bridge_check
 
 litellm.suppress_debug_info = True
 
-Json = dict[str, Any]
 CACHE_POINTS = [{"location": "message", "role": "system"}, {"location": "message", "index": -1}]
+STATELESS = {"store": False, "include": ["reasoning.encrypted_content"]}
+"""On the Responses API, reasoning then travels with the history and depends on nothing that the provider keeps."""
 
 
-class ContextFull(AgentError):
-    """The messages do not fit the model's context window."""
-
-
-async def complete(model: str, messages: Sequence[Json], *, stream: bool = True, **options: Any) -> AsyncIterator[Any]:
+async def complete(
+    model: str, messages: Sequence[Json], *, stream: bool = True, responses: bool = False, **options: Any
+) -> AsyncIterator[Any]:
     """Make one model call. Yield its text as it comes, if it streams, and last litellm's whole response."""
     defaults: Json = {"num_retries": 0, "max_retries": 0}
     if "claude" in model:  # the one maker that caches only on request
@@ -36,6 +40,11 @@ async def complete(model: str, messages: Sequence[Json], *, stream: bool = True,
     if stream:
         defaults |= {"stream": True, "stream_options": {"include_usage": True}}
     options = defaults | {name: value for name, value in options.items() if value is not None}
+    provider, _, name = model.partition("/")
+    if provider in ("openai", "azure") and (responses or _takes_responses(provider, name, options)):
+        model = f"{provider}/responses/{name.removeprefix('responses/')}"
+        stateless = {option: value for option, value in STATELESS.items() if option not in options}
+        options["extra_body"] = stateless | options.get("extra_body", {})
     try:
         call = litellm.acompletion(model=model, messages=list(messages), **options)
         response, _ = await asyncio.gather(call, asyncio.to_thread(_load_tokenizer, model))
@@ -48,12 +57,13 @@ async def complete(model: str, messages: Sequence[Json], *, stream: bool = True,
                         yield text
             finally:
                 await response.aclose()
-            response = litellm.stream_chunk_builder(chunks)
-    except litellm.exceptions.ContextWindowExceededError as error:
-        raise ContextFull(f"The conversation does not fit the context window of {model}: {error}") from error
+            response = _assembled(chunks, response.chunks)
     except openai.OpenAIError as error:  # the base of litellm's errors
-        headers = getattr(error, "litellm_response_headers", None)
-        raise classify(str(error), getattr(error, "status_code", None), retry_after_s=retry_after(headers)) from error
+        raise failure_of(error) from error
+    except ValueError as error:  # it stumbles over an error's code that is a word, as OpenRouter's can be
+        if not hasattr(error.__context__, "status_code"):
+            raise
+        raise failure_of(error) from error
     if not response:
         raise AgentError(f"{model} sent an empty stream.", "transient")
     yield response
@@ -61,9 +71,15 @@ async def complete(model: str, messages: Sequence[Json], *, stream: bool = True,
 
 def usage_of(response: Any, model: str) -> Usage:
     usage = response.usage
-    read = getattr(usage.prompt_tokens_details, "cached_tokens", 0) or 0
-    written = getattr(usage, "cache_creation_input_tokens", 0) or 0
-    return Usage(usage.prompt_tokens, usage.completion_tokens, getattr(usage, "cost", None), model, read, written)
+    details = usage.prompt_tokens_details
+    return Usage(
+        input_tokens=usage.prompt_tokens,
+        output_tokens=usage.completion_tokens,
+        cost_usd=gateway_cost_usd(usage),
+        model=model,
+        cache_read_tokens=getattr(details, "cached_tokens", 0) or 0,
+        cache_write_tokens=getattr(details, "cache_write_tokens", 0) or 0,
+    )
 
 
 def enforces_schema(route: Route, *, with_tools: bool) -> bool:
@@ -85,6 +101,43 @@ def models(route: Route) -> list[str]:
 
 def function(name: str, description: str, parameters: Mapping[str, Any]) -> Json:
     return {"type": "function", "function": {"name": name, "description": description, "parameters": dict(parameters)}}
+
+
+def call_entry(call: ToolCall, signature: Json) -> Json:
+    """Return a tool call as a history holds it."""
+    called = {"name": call.name, "arguments": json.dumps(call.arguments)}
+    return {"id": call.id, "type": "function", "function": called, **signature}
+
+
+def _takes_responses(provider: str, name: str, options: Json) -> bool:
+    """Say whether litellm itself knows that this call needs the Responses API."""
+    known = {option: options.get(option) for option in ("tools", "reasoning_effort", "api_base")}
+    return responses_api_bridge_check(name, provider, **known)[0].get("mode") == "responses"
+
+
+def _assembled(chunks: list[Any], received: list[Any]) -> Any:
+    """Join a stream, with what litellm would lose. `received` are the chunks before it puts its own price on them."""
+    deltas = [chunk.choices[0].delta for chunk in chunks if chunk.choices]
+    pieces_of_calls = [piece for delta in deltas for piece in delta.tool_calls or ()]
+    ids = {piece.index: piece.id for piece in pieces_of_calls if piece.id}
+    for piece in pieces_of_calls:  # it drops a call that has no id
+        piece.id = piece.id or ids.setdefault(piece.index, uuid.uuid4().hex)
+    response: Any = litellm.stream_chunk_builder(chunks)
+    if not response:
+        return None
+
+    message = response.choices[0].message
+    message.reasoning_details = joined_details(
+        piece for delta in deltas for piece in getattr(delta, "reasoning_details", None) or ()
+    )
+    calls = {call.id: call for call in message.tool_calls or ()}
+    for piece in pieces_of_calls:
+        if piece.id in calls and (signature := getattr(piece, "extra_content", None)):
+            calls[piece.id].extra_content = signature
+    costs = [gateway_cost_usd(getattr(chunk, "usage", None)) for chunk in reversed(received)]
+    its_own_price = getattr(response.usage, "cost", None) or None  # it has 0 for some models that it does not know
+    response.usage.cost = next((cost for cost in costs if cost is not None), its_own_price)
+    return response
 
 
 @cache

@@ -1,7 +1,7 @@
 """The model, key and endpoint of the backends that call a provider from this process."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from inspan_core.errors import UnfitError
 from inspan_worker.backends import prices
@@ -29,11 +29,17 @@ class Route:
     login: Login
     api_key: str | None = field(repr=False)
     api_base: str | None
+    api_version: str | None
 
     @property
     def model(self) -> str:
         """The model as litellm names it."""
         return f"{self.provider}/{self.name}"
+
+    @property
+    def access(self) -> dict[str, str | None]:
+        """The arguments that take litellm there."""
+        return {"api_key": self.api_key, "api_base": self.api_base, "api_version": self.api_version}
 
 
 def find_route(environ: Mapping[str, str], model: str | None, model_variable: str) -> Route:
@@ -55,7 +61,9 @@ def find_route(environ: Mapping[str, str], model: str | None, model_variable: st
         raise UnfitError(f"The model {model} needs a key.", f"Set {keys[0]}.")
     else:
         login = Login("own", f"your {provider} login")
-    return Route(provider, name, login, _api_key(environ, provider, key), environ.get(base))
+    login = replace(login, account=" ".join([provider, environ.get(base, ""), environ.get(key, "")]))
+    version = environ.get("AZURE_OPENAI_API_VERSION") if provider == "azure" else None
+    return Route(provider, name, login, _api_key(environ, provider, key), environ.get(base), version or None)
 
 
 def _default_model(environ: Mapping[str, str], model_variable: str) -> str:

@@ -2,6 +2,7 @@
 
 import asyncio
 import pkgutil
+import re
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from typing import Any
@@ -14,10 +15,12 @@ from inspan_core.errors import InputError, UnfitError
 from inspan_worker.backends.importing import IMPORTING
 from inspan_worker.backends.microsoft.info import MODEL_VARIABLE
 from inspan_worker.backends.protocol import Setup
-from inspan_worker.backends.route import find_route
+from inspan_worker.backends.route import Route, find_route
 from inspan_worker.backends.schemas import response_format
 
 AZURE_API_VERSION = "2024-10-21"
+PLAIN_CHAT_MODELS = re.compile(r"(gpt-4(o|\.1)?|gpt-5(\.[12])?)(-mini|-nano)?(-[\d-]+)?")
+"""These need no Responses API and nothing sent back, so they are spared litellm's import: 1.6 s and 200 MB."""
 
 
 async def _no_list() -> list[str]:
@@ -60,30 +63,44 @@ def connect(setup: Setup, *, with_tools: bool) -> ChatConnection:
         )
     route = find_route(setup.environ, setup.model, MODEL_VARIABLE)
     native = {"response_format": format} if (format := response_format(setup.output_schema)) else {}
-    if route.provider == "openai":
-        api = openai.AsyncOpenAI(api_key=route.api_key, base_url=route.api_base, max_retries=0)
-    elif route.provider == "azure" and route.api_key and route.api_base:
-        version = setup.environ.get("AZURE_OPENAI_API_VERSION") or AZURE_API_VERSION
-        api = openai.AsyncAzureOpenAI(
-            api_key=route.api_key, azure_endpoint=route.api_base, api_version=version, max_retries=0
-        )
-    else:
-        with IMPORTING:
-            from inspan_worker.backends import litellm_calls
-            from inspan_worker.backends.microsoft.litellm_chat_client import LiteLLMChatClient
-
-        return ChatConnection(
-            LiteLLMChatClient(route.model, api_key=route.api_key, api_base=route.api_base),
-            route.model,
-            native if native and litellm_calls.enforces_schema(route, with_tools=with_tools) else {},
-            lambda: asyncio.to_thread(litellm_calls.models, route),
-        )
+    api = _openai_api(route)
+    if not api:
+        return _through_litellm(route, native, with_tools=with_tools)
 
     async def models() -> list[str]:
         return [f"{route.provider}/{model.id}" async for model in api.models.list()]
 
     client = OpenAIChatCompletionClient(route.name, async_client=api)
     return ChatConnection(client, route.model, native, models, api.close, gives_finish_reason=True)
+
+
+def _openai_api(route: Route) -> openai.AsyncOpenAI | None:
+    if not PLAIN_CHAT_MODELS.fullmatch(route.name):
+        return None
+    if route.provider == "openai":
+        return openai.AsyncOpenAI(api_key=route.api_key, base_url=route.api_base, max_retries=0)
+    if route.provider == "azure" and route.api_key and route.api_base:
+        version = route.api_version or AZURE_API_VERSION
+        return openai.AsyncAzureOpenAI(
+            api_key=route.api_key, azure_endpoint=route.api_base, api_version=version, max_retries=0
+        )
+    return None
+
+
+def _through_litellm(route: Route, native: dict[str, Any], *, with_tools: bool) -> ChatConnection:
+    with IMPORTING:
+        from inspan_worker.backends import litellm_calls
+        from inspan_worker.backends.microsoft.litellm_chat_client import LiteLLMChatClient
+
+    options = native if native and litellm_calls.enforces_schema(route, with_tools=with_tools) else {}
+    if route.api_version:
+        options = options | {"api_version": route.api_version}
+    return ChatConnection(
+        LiteLLMChatClient(route.model, api_key=route.api_key, api_base=route.api_base),
+        route.model,
+        options,
+        lambda: asyncio.to_thread(litellm_calls.models, route),
+    )
 
 
 def users_own(target: str, method: str) -> Any:

@@ -1,5 +1,6 @@
 """An Agent Framework chat client for every model that litellm reaches."""
 
+import contextlib
 import json
 from collections.abc import AsyncIterator, Awaitable, Iterator, Mapping, Sequence
 from typing import Any, ClassVar
@@ -8,12 +9,15 @@ import agent_framework as af
 from agent_framework.observability import ChatTelemetryLayer
 
 from inspan_worker.backends import litellm_calls
-from inspan_worker.backends.litellm_calls import Json
-from inspan_worker.backends.protocol import AgentError
+from inspan_worker.backends.litellm_model import LiteLLMModel
+from inspan_worker.backends.protocol import AgentError, ToolCall
+from inspan_worker.backends.reasoning import Json, to_send_back
 from inspan_worker.backends.schemas import response_format
 from inspan_worker.backends.tools import parse_arguments
 
 RENAMED = {"allow_multiple_tool_calls": "parallel_tool_calls"}
+SEND_BACK = "litellm"
+"""The additional property in which a content keeps the reasoning or signature that its provider wants back."""
 
 
 class RawLiteLLMChatClient(af.BaseChatClient[Any]):
@@ -25,6 +29,7 @@ class RawLiteLLMChatClient(af.BaseChatClient[Any]):
         super().__init__(**kwargs)
         self.model = model
         self._access = {"api_key": api_key, "api_base": api_base}
+        self._models: dict[str, LiteLLMModel] = {}
 
     def _inner_get_response(
         self, *, messages: Sequence[af.Message], stream: bool, options: Mapping[str, Any], **kwargs: Any
@@ -40,10 +45,9 @@ class RawLiteLLMChatClient(af.BaseChatClient[Any]):
         model = options.pop("model", None) or self.model
         system = [{"role": "system", "content": text}] if (text := options.pop("instructions", None)) else []
         history = [*system, *(entry for message in messages for entry in _entries(message))]
+        asked = self._models.setdefault(model, LiteLLMModel(model))
         try:
-            async for piece in litellm_calls.complete(
-                model, history, stream=stream, **self._access | _options(options)
-            ):
+            async for piece in asked.complete(history, stream=stream, **self._access | _options(options)):
                 if isinstance(piece, str):
                     yield af.ChatResponseUpdate(role="assistant", contents=[af.Content.from_text(piece)], model=model)
                 else:
@@ -87,26 +91,44 @@ def _entries(message: af.Message) -> Iterator[Json]:
                 entry.setdefault("content", []).append({"type": "image_url", "image_url": {"url": content.uri}})
             case "data" | "uri":
                 entry.setdefault("content", []).append({"type": "file", "file": {"file_data": content.uri}})
-            case "text_reasoning" if content.protected_data:
-                entry["thinking_blocks"] = json.loads(content.protected_data)
+            case "text_reasoning":
+                entry |= _reasoning(content)
             case "function_call":
-                function = {"name": content.name, "arguments": json.dumps(parse_arguments(content.arguments))}
-                entry.setdefault("tool_calls", []).append(
-                    {"id": content.call_id, "type": "function", "function": function}
-                )
+                call = ToolCall(content.call_id or "", content.name or "", parse_arguments(content.arguments))
+                signature = content.additional_properties.get(SEND_BACK, {})
+                entry.setdefault("tool_calls", []).append(litellm_calls.call_entry(call, signature))
             case "function_result":
                 yield {"role": "tool", "tool_call_id": content.call_id, "content": str(content.result or "")}
-    if len(entry) > 1:
+    match entry.get("content"):
+        case [{"type": "text", "text": text}]:  # not every compatible server takes a list
+            entry["content"] = text
+    if "content" in entry or "tool_calls" in entry:
         yield entry
+
+
+def _reasoning(content: af.Content) -> Json:
+    """Version 0.1 kept Anthropic's blocks as protected data, where the framework's OpenAI client keeps OpenRouter's."""
+    with contextlib.suppress(ValueError):
+        match blocks := json.loads(content.protected_data or "[]"):
+            case [{"type": "thinking" | "redacted_thinking"}, *_]:
+                return {"thinking_blocks": blocks}
+            case [_, *_]:
+                return {"reasoning_details": blocks}
+    return dict(content.additional_properties.get(SEND_BACK, {}))
 
 
 def _last_update(response: Any, model: str, *, with_text: bool) -> af.ChatResponseUpdate:
     choice, usage = response.choices[0], litellm_calls.usage_of(response, model)
-    contents = [af.Content.from_text(choice.message.content)] if with_text and choice.message.content else []
-    if thinking := getattr(choice.message, "thinking_blocks", None):  # Anthropic wants these back with a tool's result
-        contents.append(af.Content.from_text_reasoning(protected_data=json.dumps(thinking)))
-    for call in choice.message.tool_calls or ():
-        contents.append(af.Content.from_function_call(call.id, call.function.name, arguments=call.function.arguments))
+    message = choice.message.model_dump(exclude_none=True)
+    contents = [af.Content.from_text(message["content"])] if with_text and message.get("content") else []
+    if reasoning := to_send_back(message):
+        contents.append(af.Content.from_text_reasoning(additional_properties={SEND_BACK: reasoning}))
+    for call in message.get("tool_calls", ()):
+        name, arguments = call["function"].get("name", ""), call["function"].get("arguments")
+        signature = {SEND_BACK: to_send_back(call)}
+        contents.append(
+            af.Content.from_function_call(call["id"], name, arguments=arguments, additional_properties=signature)
+        )
     counts = af.UsageDetails(
         input_token_count=usage.input_tokens,
         output_token_count=usage.output_tokens,

@@ -12,6 +12,7 @@ import agent_framework as af
 from inspan_worker.backends.microsoft.chat_connection import ChatConnection, connect
 from inspan_worker.backends.microsoft.translate import (
     contents_of,
+    estimated_tokens,
     failures_classified,
     final_answer,
     tool_result,
@@ -19,11 +20,17 @@ from inspan_worker.backends.microsoft.translate import (
 )
 from inspan_worker.backends.protocol import AgentError, Done, Event, Setup, Text, ToolResult
 from inspan_worker.backends.relay import Relay
+from inspan_worker.backends.room import MessageForm, make_room
 from inspan_worker.backends.tools import INTERRUPTED, run_tool
 from inspan_worker.backends.tools.workspace_tools import all_tools, tool_call
 
 AGENT_OPTIONS = ("middleware", "context_providers", "compaction_strategy", "tokenizer", "name")
 Next = Callable[[], Awaitable[None]]
+FORM = MessageForm[af.Message](
+    role=lambda message: message.role,
+    output=lambda message: tool_result(message.contents[0]).output,
+    with_output=lambda message, output: _result_message(tool_result(message.contents[0]).id, output),
+)
 
 
 class Microsoft:
@@ -32,8 +39,9 @@ class Microsoft:
     def __init__(self, setup: Setup, saved: bytes | None) -> None:
         self.setup = setup
         self.tools = all_tools(setup)
-        self.history = [af.Message.from_dict(message) for message in json.loads(saved or "[]")]
-        self.results: dict[str, af.Content] = {}
+        self.history = _loaded(saved)
+        self.waiting: dict[str, int] = {}
+        """Where in the history the result of each running call belongs."""
         self.relay = Relay()
         self.connection: ChatConnection | None = None
         self.agent: af.Agent[Any] | None = None
@@ -57,8 +65,17 @@ class Microsoft:
     async def _turn(self, prompt: str) -> Done:
         self.agent = self.agent or self._agent(await self._connected())
         self.history.append(af.Message("user", [prompt]))
+        while True:
+            try:
+                return await self._run(self.agent)
+            except AgentError as failure:
+                if not make_room(self.history, FORM, failure):
+                    raise
+
+    async def _run(self, agent: af.Agent[Any]) -> Done:
+        self.waiting = {}
         with failures_classified():
-            async with self.agent.run(list(self.history), stream=True, session=self.session) as stream:
+            async with agent.run(list(self.history), stream=True, session=self.session) as stream:
                 async for update in stream:
                     if update.text:
                         self.relay.put(Text(update.text))
@@ -107,17 +124,21 @@ class Microsoft:
         if self.connection.gives_finish_reason and not response.finish_reason:
             raise AgentError("The model's stream ended before its reply did.", "transient")
         calls = [content for content in contents_of(response) if content.type == "function_call"]
+        if not response.usage_details:  # a budget must still hold
+            response.usage_details = af.UsageDetails(
+                input_token_count=estimated_tokens([af.Message("system", [self.setup.instructions]), *self.history]),
+                output_token_count=estimated_tokens(response.messages),
+            )
         self.history += response.messages
         self.relay.put(usage_of(response, self.connection.model))
-        self.results = {}
+        self.waiting = {}
         for call in calls:
             call.call_id = call.call_id or uuid.uuid4().hex  # else the framework makes one up later, unknown here
             ours = tool_call(call.call_id, call.name or "", call.arguments)
             call.arguments = json.dumps(ours.arguments)  # some providers refuse a history that holds broken JSON
-            self.results[ours.id] = af.Content.from_function_result(ours.id, result=INTERRUPTED)
+            self.waiting[ours.id] = len(self.history)
+            self.history.append(_result_message(ours.id, INTERRUPTED))
             self.relay.put(ours)
-        if calls:
-            self.history.append(af.Message("tool", list(self.results.values())))
 
     async def _instead_of_tool(self, context: af.FunctionInvocationContext) -> None:
         await self.relay.caught_up()
@@ -128,7 +149,20 @@ class Microsoft:
 
     def _record(self, result: ToolResult) -> None:
         """Fill in a call's result: ours at once, and the framework's own for a call that it refused."""
-        if waiting := self.results.pop(result.id, None):
-            contents = self.history[-1].contents
-            contents[contents.index(waiting)] = af.Content.from_function_result(result.id, result=result.output)
+        if result.id in self.waiting:
+            self.history[self.waiting.pop(result.id)] = _result_message(result.id, result.output)
             self.relay.put(result)
+
+
+def _result_message(call_id: str, output: str) -> af.Message:
+    return af.Message("tool", [af.Content.from_function_result(call_id, result=output)])
+
+
+def _loaded(saved: bytes | None) -> list[af.Message]:
+    history = []
+    for message in map(af.Message.from_dict, json.loads(saved or "[]")):
+        if message.role == "tool":  # version 0.1 kept all results of a reply in one message
+            history += [af.Message("tool", [result]) for result in message.contents]
+        else:
+            history.append(message)
+    return history

@@ -38,20 +38,28 @@ class Served:
         if self.setup.instructions and not self.session:
             messages.insert(0, af.Message("system", [self.setup.instructions]))
         self.session = self.session or self.agent.create_session()
+        model = getattr(getattr(self.agent, "client", None), "model", None)
         with failures_classified():
             stream = self.agent.run(
                 messages, stream=True, session=self.session, function_invocation_kwargs={"guard": self.setup.guard}
             )
+            uncounted: list[af.AgentResponseUpdate] = []
+            has_counted = False
             async for update in stream:
                 if update.text:
                     yield Text(update.text)
+                uncounted.append(update)
+                has_result = any(content.type == "function_result" for content in update.contents)
+                if has_result and (call := af.AgentResponse.from_updates(uncounted)).usage_details:
+                    yield usage_of(call, model)  # before the next model call, so that a budget can stop that
+                    uncounted, has_counted = [], True
             response = await stream.get_final_response()
         for content in contents_of(response):
             if content.type == "function_call":
                 yield tool_call(content.call_id or "", content.name or "", content.arguments)
             elif content.type == "function_result":
                 yield tool_result(content)
-        yield usage_of(response, getattr(getattr(self.agent, "client", None), "model", None))
+        yield usage_of(af.AgentResponse.from_updates(uncounted) if has_counted else response, model)
         yield final_answer(response)
 
     async def export(self) -> bytes | None:

@@ -1,17 +1,19 @@
 """Agent Framework's responses and errors as ours."""
 
 import contextlib
-import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import agent_framework as af
 import openai
 
-from inspan_worker.backends.failures import FINISH_REASONS, classify, retry_after
+from inspan_worker.backends.failures import FINISH_REASONS, classify
+from inspan_worker.backends.gateway_cost import gateway_cost_usd
 from inspan_worker.backends.protocol import AgentError, Done, ToolResult, Usage
+from inspan_worker.backends.provider_errors import failure_of
 
 Response = af.ChatResponse[Any] | af.AgentResponse[Any]
+CHARS_PER_TOKEN = 4
 
 
 def contents_of(response: Response) -> list[af.Content]:
@@ -27,10 +29,23 @@ def usage_of(response: Response, model: str | None) -> Usage:
     return Usage(
         input_tokens=counts.get("input_token_count") or 0,
         output_tokens=counts.get("output_token_count") or 0,
+        cost_usd=_stated_cost_usd(response),
         model=model or getattr(response, "model", None),
         cache_read_tokens=counts.get("cache_read_input_token_count") or 0,
         cache_write_tokens=counts.get("cache_creation_input_token_count") or 0,
     )
+
+
+def estimated_tokens(messages: Sequence[af.Message]) -> int:
+    contents = (content for message in messages for content in message.contents)
+    return sum(len(str(part.text or part.arguments or part.result or "")) for part in contents) // CHARS_PER_TOKEN
+
+
+def _stated_cost_usd(response: Response) -> float | None:
+    """The framework counts only tokens, but keeps the raw chunks of one model call."""
+    chunks = response.raw_representation if isinstance(response.raw_representation, list) else []
+    usages = [chunk.usage for chunk in chunks if getattr(chunk, "usage", None)]
+    return gateway_cost_usd(usages[-1]) if usages else None
 
 
 def final_answer(response: af.AgentResponse[Any]) -> Done:
@@ -48,9 +63,6 @@ def failures_classified() -> Iterator[None]:
         error = wrapped if isinstance(wrapped, openai.OpenAIError) else wrapped.__cause__ or wrapped
         if isinstance(error, AgentError):
             raise error from None
-        if isinstance(error, openai.APIStatusError):
-            raise classify(str(error), error.status_code, retry_after_s=retry_after(error.response.headers)) from error
-        if isinstance(error, openai.APIError):  # a lost connection, or an error sent inside a stream that began well
-            code = str(error.code)
-            raise classify(str(error), int(code) if re.fullmatch(r"[45]\d\d", code) else 503) from error
+        if isinstance(error, openai.APIError):
+            raise failure_of(error) from error
         raise classify(f"{type(error).__name__}: {error}") from error

@@ -2,28 +2,33 @@
 
 import asyncio
 import json
-import uuid
 from collections.abc import AsyncIterator
 from typing import Any
 
 from inspan_worker.backends import litellm_calls
 from inspan_worker.backends.failures import FINISH_REASONS
-from inspan_worker.backends.litellm_calls import ContextFull, Json
+from inspan_worker.backends.litellm_model import LiteLLMModel
 from inspan_worker.backends.mini.info import MODEL_VARIABLE
-from inspan_worker.backends.protocol import Done, Event, Setup, Text, ToolCall
+from inspan_worker.backends.protocol import AgentError, Done, Event, Setup, Text, ToolCall
+from inspan_worker.backends.reasoning import Json, to_send_back
+from inspan_worker.backends.room import MessageForm, make_room
 from inspan_worker.backends.route import find_route
 from inspan_worker.backends.schemas import response_format
-from inspan_worker.backends.tools import INTERRUPTED, clip, run_tool
+from inspan_worker.backends.tools import INTERRUPTED, run_tool
 from inspan_worker.backends.tools.workspace_tools import all_tools, tool_call
 
-KEPT_FIELDS = ("role", "content", "tool_calls", "thinking_blocks", "reasoning_content", "reasoning_items")
-SHORT_OUTPUT_CHARS = 400
+FORM = MessageForm[Json](
+    role=lambda message: message["role"],
+    output=lambda message: message["content"],
+    with_output=lambda message, output: message | {"content": output},
+)
 
 
 class Mini:
     def __init__(self, setup: Setup, saved: bytes | None) -> None:
         self.setup = setup
         self.route = find_route(setup.environ, setup.model, MODEL_VARIABLE)
+        self.model = LiteLLMModel(self.route.model)
         self.tools = all_tools(setup)
         self.history: list[Json] = json.loads(saved or "[]")
 
@@ -36,8 +41,8 @@ class Mini:
                         yield Text(piece)
                     else:
                         response = piece
-            except ContextFull:
-                if not shrink(self.history):
+            except AgentError as failure:
+                if not make_room(self.history, FORM, failure):
                     raise
                 continue
             choice = response.choices[0]
@@ -64,39 +69,23 @@ class Mini:
 
     def _ask_model(self) -> AsyncIterator[Any]:
         tools = [litellm_calls.function(tool.name, tool.description, tool.parameters) for tool in self.tools]
-        options: Json = {"api_key": self.route.api_key, "api_base": self.route.api_base, "tools": tools or None}
+        options: Json = {**self.route.access, "tools": tools or None}
         if self.setup.output_schema and litellm_calls.enforces_schema(self.route, with_tools=bool(self.tools)):
             options["response_format"] = response_format(self.setup.output_schema)
         system = [{"role": "system", "content": self.setup.instructions}] if self.setup.instructions else []
         options |= self.setup.options.provider_options
-        return litellm_calls.complete(self.route.model, [*system, *self.history], **options)
+        return self.model.complete([*system, *self.history], **options)
 
     def _remember(self, message: Json) -> list[tuple[ToolCall, Json]]:
         """Add a reply to the history, and a result for each call: wherever the turn ends, a provider will take it."""
+        reply = {"role": "assistant", **to_send_back(message)}
+        if message.get("content"):
+            reply["content"] = message["content"]
         pending = []
         for raw in message.get("tool_calls", ()):
-            function = raw["function"]
-            call = tool_call(
-                raw.get("id") or uuid.uuid4().hex, function.get("name") or "unnamed", function.get("arguments")
-            )
-            raw |= {"id": call.id, "function": {"name": call.name, "arguments": json.dumps(call.arguments)}}
+            call = tool_call(raw["id"], raw["function"].get("name") or "unnamed", raw["function"].get("arguments"))
+            reply.setdefault("tool_calls", []).append(litellm_calls.call_entry(call, to_send_back(raw)))
             pending.append((call, {"role": "tool", "tool_call_id": call.id, "content": INTERRUPTED}))
-        if pending or message.get("content"):
-            self.history.append({name: message[name] for name in KEPT_FIELDS if message.get(name)})
-            self.history += [entry for _, entry in pending]
+        if pending or "content" in reply:
+            self.history += [reply, *(entry for _, entry in pending)]
         return pending
-
-
-def shrink(history: list[Json]) -> bool:
-    """Make room, or say that there is none to make. What the user said always stays.
-
-    First the older half of the long tool outputs is shortened; when none is left, the older half of the replies goes.
-    """
-    long = [entry for entry in history if entry["role"] == "tool" and len(entry["content"]) > 2 * SHORT_OUTPUT_CHARS]
-    for entry in long[: (len(long) + 1) // 2]:
-        entry["content"] = clip(entry["content"], SHORT_OUTPUT_CHARS)
-    replies = [index for index, entry in enumerate(history) if entry["role"] == "assistant"]
-    if not long and len(replies) > 1:
-        kept_from = replies[len(replies) // 2]
-        history[:kept_from] = [entry for entry in history[:kept_from] if entry["role"] == "user"]
-    return bool(long) or len(replies) > 1
