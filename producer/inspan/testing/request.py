@@ -42,8 +42,8 @@ class Request:
     @property
     def history(self) -> list[HistoryEntry]:
         if self.api == "gemini":
-            system = _text(self.body.get("system_instruction", {}).get("parts"))
-            return [HistoryEntry("system", system), *_gemini_entries(self.body["contents"])]
+            parts = self.body.get("system_instruction", {}).get("parts")
+            return [HistoryEntry("system", _text(parts)), *_gemini_entries(self.body["contents"])]
         system = self.body.get("system") or self.body.get("instructions")
         items = self.body.get("messages") or self.body.get("input") or []
         items = [{"role": "user", "content": items}] if isinstance(items, str) else items

@@ -3,6 +3,7 @@
 import asyncio
 import json
 from collections.abc import AsyncIterator
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import agent_framework as af
@@ -16,7 +17,7 @@ from inspan_worker.backends.microsoft.translate import (
     tool_result,
     usage_of,
 )
-from inspan_worker.backends.protocol import Event, Setup, Text
+from inspan_worker.backends.protocol import Event, Setup, Text, Usage
 from inspan_worker.backends.tools.workspace_tools import tool_call
 
 
@@ -39,27 +40,28 @@ class Served:
             messages.insert(0, af.Message("system", [self.setup.instructions]))
         self.session = self.session or self.agent.create_session()
         model = getattr(getattr(self.agent, "client", None), "model", None)
+        usages: list[af.AgentResponseUpdate] = []
+        counted = Usage()
         with failures_classified():
             stream = self.agent.run(
                 messages, stream=True, session=self.session, function_invocation_kwargs={"guard": self.setup.guard}
             )
-            uncounted: list[af.AgentResponseUpdate] = []
-            has_counted = False
             async for update in stream:
                 if update.text:
                     yield Text(update.text)
-                uncounted.append(update)
-                has_result = any(content.type == "function_result" for content in update.contents)
-                if has_result and (call := af.AgentResponse.from_updates(uncounted)).usage_details:
-                    yield usage_of(call, model)  # before the next model call, so that a budget can stop that
-                    uncounted, has_counted = [], True
+                if stated := [content for content in update.contents if content.type == "usage"]:
+                    usages.append(af.AgentResponseUpdate(contents=stated))
+                    total = usage_of(af.AgentResponse.from_updates(usages), model)
+                    yield _since(counted, total)
+                    counted = total
             response = await stream.get_final_response()
         for content in contents_of(response):
             if content.type == "function_call":
                 yield tool_call(content.call_id or "", content.name or "", content.arguments)
             elif content.type == "function_result":
                 yield tool_result(content)
-        yield usage_of(af.AgentResponse.from_updates(uncounted) if has_counted else response, model)
+        if not usages:
+            yield usage_of(response, model)
         yield final_answer(response)
 
     async def export(self) -> bytes | None:
@@ -67,3 +69,9 @@ class Served:
 
     async def close(self) -> None:
         pass
+
+
+def _since(counted: Usage, total: Usage) -> Usage:
+    """The framework streams the running total of a turn."""
+    tokens = {name: getattr(total, name) - count for name, count in vars(counted).items() if name.endswith("_tokens")}
+    return replace(total, **tokens)
