@@ -212,6 +212,36 @@ async def test_a_conversation_goes_on_with_another_makers_model(backend, model, 
         saved = await conversation.export()
 
 
+@both
+@pytest.mark.parametrize(("name", "is_sent"), [("azure/mine", True), ("azure/gpt-6-sol", False)])
+async def test_azures_api_version_is_for_chat_completions(backend, name, is_sent, model, environ, turn):
+    environ["AZURE_OPENAI_API_VERSION"] = "2024-06-01"
+    model.add("", [{"say": "Done."}])
+    await turn(backend, model=name)
+    assert ("2024-06-01" in model.requests[-1].path) is is_sent
+
+
+@both
+async def test_geminis_parallel_calls_without_an_index_stay_apart(backend, model, turn, monkeypatch):
+    def with_a_second_call(reply):
+        whole, chunks = replies.chat(reply)
+        if reply.call:
+            (first,) = chunks[0]["choices"][0]["delta"]["tool_calls"]
+            del first["index"]
+            second = {
+                "id": "2",
+                "type": "function",
+                "function": {"name": "shell", "arguments": '{"command": "echo b"}'},
+            }
+            chunks.insert(1, chunks[0] | {"choices": [{"index": 0, "delta": {"tool_calls": [second]}}]})
+        return whole, chunks
+
+    monkeypatch.setitem(replies.RENDER, "chat", with_a_second_call)
+    model.add("", [{"shell": "echo a", "reasoning": "Both."}, {"say": "Done."}])
+    await turn(backend, model="openai/gemini-3-pro-preview", max_turns=3)
+    assert model.requests[-1].tool_results == ["a\n", "b\n"]
+
+
 def test_each_provider_endpoint_and_key_is_an_account_of_its_own(environ):
     def account(name, **changed):
         return find_route(environ | changed, name, "MINI_MODEL").login.account

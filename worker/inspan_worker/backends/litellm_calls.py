@@ -43,6 +43,7 @@ async def complete(
     provider, _, name = model.partition("/")
     if provider in ("openai", "azure") and (responses or _takes_responses(provider, name, options)):
         model = f"{provider}/responses/{name.removeprefix('responses/')}"
+        options.pop("api_version", None)  # Azure's dated versions for chat lack this API; litellm takes its v1
         stateless = {option: value for option, value in STATELESS.items() if option not in options}
         options["extra_body"] = stateless | options.get("extra_body", {})
     try:
@@ -119,9 +120,7 @@ def _assembled(chunks: list[Any], received: list[Any]) -> Any:
     """Join a stream, with what litellm would lose. `received` are the chunks before it puts its own price on them."""
     deltas = [chunk.choices[0].delta for chunk in chunks if chunk.choices]
     pieces_of_calls = [piece for delta in deltas for piece in delta.tool_calls or ()]
-    ids = {piece.index: piece.id for piece in pieces_of_calls if piece.id}
-    for piece in pieces_of_calls:  # it drops a call that has no id
-        piece.id = piece.id or ids.setdefault(piece.index, uuid.uuid4().hex)
+    _tell_calls_apart(pieces_of_calls)
     response: Any = litellm.stream_chunk_builder(chunks)
     if not response:
         return None
@@ -138,6 +137,20 @@ def _assembled(chunks: list[Any], received: list[Any]) -> Any:
     its_own_price = getattr(response.usage, "cost", None) or None  # it has 0 for some models that it does not know
     response.usage.cost = next((cost for cost in costs if cost is not None), its_own_price)
     return response
+
+
+def _tell_calls_apart(pieces: list[Any]) -> None:
+    """litellm drops a call that has no id, and joins calls that have no index, as Gemini's may not."""
+    ids: list[str] = []
+    latest: dict[int, str] = {}
+    for piece in pieces:
+        starts_a_call = piece.id and piece.function and piece.function.name
+        if starts_a_call or piece.index not in latest:
+            latest[piece.index] = piece.id or uuid.uuid4().hex
+        piece.id = latest[piece.index]
+        if piece.id not in ids:
+            ids.append(piece.id)
+        piece.index = ids.index(piece.id)
 
 
 @cache
