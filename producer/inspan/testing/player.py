@@ -17,6 +17,8 @@ CALL_ID = re.compile(r"call_step(\d+)_")
 SHELLS = ("Bash", "bash", "shell", "exec_command", "shell_command", "run_shell")
 TOOLS_ONLY_ON_RESPONSES = re.compile(r"gpt-(5\.[6-9]|[6-9])")
 CLAUDE_STRUCTURED = "StructuredOutput"
+CODEX_SCRIPT = "exec"
+"""Codex has a current model call its tools from JavaScript, through this one."""
 
 
 class Player:
@@ -60,7 +62,10 @@ class Player:
             return replace(reply, chunks=self.script.chunks(step.text), truncated=step.finish_reason == "length")
         name, arguments = wanted
         text = arguments if isinstance(arguments, str) else json.dumps(arguments)
-        return replace(reply, call=ScriptedCall(f"call_step{index}_{uuid.uuid4().hex[:12]}", name, text))
+        call_id = f"call_step{index}_{uuid.uuid4().hex[:12]}"
+        if request.tools.get(CODEX_SCRIPT) == {} and name not in request.tools:
+            return replace(reply, call=ScriptedCall(call_id, CODEX_SCRIPT, _as_javascript(step, text), True))
+        return replace(reply, call=ScriptedCall(call_id, name, text))
 
     def _place(self, request: Request) -> int:
         """A call's id names its step. Text counts only if the script says it: runtimes add remarks of their own."""
@@ -79,6 +84,12 @@ class Player:
 
 def _reasoning(request: Request, step: Step) -> dict[str, Any]:
     return signed(dialect_of(request), step.reasoning) if step.reasoning else {}
+
+
+def _as_javascript(step: Step, arguments: str) -> str:
+    if step.shell is None:
+        return f"text(await tools.{step.tool}({arguments}))"
+    return f"text(await (tools.shell?.({arguments}) ?? tools.exec_command({json.dumps({'cmd': step.shell})})))"
 
 
 def _tool_and_arguments(step: Step, offered: dict[str, dict[str, Any]]) -> tuple[str, Any] | None:
