@@ -9,7 +9,7 @@ from typing import Literal
 
 from inspan.fleet import Fleet
 from inspan.submit.submission import Submission
-from inspan_core.errors import UnfitError
+from inspan_core.errors import InputError, UnfitError
 from inspan_core.git.git import Git, require_git
 from inspan_core.run.worker_info import WorkerInfo
 from inspan_core.urls import without_password
@@ -50,7 +50,12 @@ def examine(fleet: Fleet, environ: Mapping[str, str], job: Submission | None = N
         yield Check("room", "failed" if fleet.local else "warning", short.problem, short.fix)
     yield from (_backend(name, environ) for name in backends.names())
     yield from _variables(environ, job, runs_here=fleet.local is not None and not standing)
-    yield from _workers(fleet, standing, job)
+    try:
+        yield from _workers(fleet, standing, job)
+        if job:
+            job.check_limits()
+    except InputError as error:
+        yield Check("budget", "failed", str(error).removesuffix("."), "Change that in the job, or leave the limit out.")
     if job and standing:
         yield from _caps(fleet, job)
 

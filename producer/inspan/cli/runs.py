@@ -78,6 +78,7 @@ def check(
     if is_recipe(job):
         return _check_recipe(job, json)
     submission = Submission(Job.load(job))
+    submission.check_limits()
     for notice in submission.notices:
         warn(f"Note: {notice}")
     rows = workstream_rows(submission)

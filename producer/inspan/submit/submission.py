@@ -14,6 +14,7 @@ from pydantic import ValidationError
 
 from inspan.submit.copies import find_copies
 from inspan.submit.folders import check_folders
+from inspan.submit.limits import limits_of, why_uncountable
 from inspan.submit.nesting import nesting_limits
 from inspan.submit.planned_branch import plan_branches
 from inspan.submit.repository import Repository
@@ -33,9 +34,11 @@ from inspan_core.ledger.blob_store import Blob
 from inspan_core.ledger.ledger import Ledger
 from inspan_core.ledger.run_blobs import clone_field
 from inspan_core.ledger.stored_run import StoredRun, Wishes
+from inspan_core.run.reason import Reason
 from inspan_core.run.run_settings import RunSettings
 from inspan_core.run.source import Source
 from inspan_worker import backends
+from inspan_worker.attempt.limits import Limits
 from inspan_worker.process.bash import require_bash_for
 
 LETTERS, DIGITS = "abcdefghjkmnpqrstuvwxyz", "23456789"
@@ -49,9 +52,9 @@ class Submission:
     def __init__(self, job: Job, environ: Mapping[str, str] = os.environ) -> None:
         self.job = job
         self._environ = environ
-        self._nesting = nesting_limits(environ)
         self.library = Library()
         self.specs = expand(job, _surroundings(environ, self.library))
+        self._nesting = nesting_limits(environ, has_limits=any(limits_of(job, spec).are_set for spec in self.specs))
         self.graph = connect(job, self.specs)
         self._check_options()
         self.branches = plan_branches(job, self.specs)
@@ -113,7 +116,32 @@ class Submission:
             raise UnfitError(f"workspace.env names {', '.join(missing)}, which is not set.", "Export it.")
         if logins:
             require_bash_for(self.commands)
+        self.check_limits(served)
         return logins
+
+    def check_limits(self, served: Collection[str] = ()) -> None:
+        """Refuse a budget or `max_tokens` that cannot hold with this machine's models and agent binary.
+
+        A backend on which it cannot is dropped from a failover list that has another. Those `served` judge themselves.
+        """
+
+        @cache
+        def problem_with(limits: Limits, backend: str, binary: str, model: str) -> Reason | None:
+            return None if backend in served else why_uncountable(limits, backend, binary, model, self._environ)
+
+        for index, spec in enumerate(self.specs):
+            limits = limits_of(self.job, spec)
+            problems = {name: problem_with(limits, name, spec.agent_binary, spec.model) for name in spec.backend}
+            unfit = {name: problem.text for name, problem in problems.items() if problem}
+            if len(unfit) == len(problems):
+                place = place_of(self.job, spec.entry, "budget" if limits.has_budget else "max_tokens")
+                self.job.refuse(place, f"for {spec.id}, {unfit[spec.backend[0]]}.")
+            for name, text in unfit.items():
+                if (notice := f"Leaving out the {name} backend: {text}.") not in self.notices:
+                    self.notices.append(notice)
+            if unfit:
+                fit = tuple(name for name in spec.backend if name not in unfit)
+                self.specs[index] = spec.model_copy(update={"backend": fit})
 
     def is_to_be_signed(self) -> bool:
         return any(repository.git.signs_commits() for repository in self.repositories.values())

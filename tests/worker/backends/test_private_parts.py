@@ -12,7 +12,9 @@ import simpleeval
 
 from inspan_core.errors import UnfitError
 from inspan_worker.backends import prices
+from inspan_worker.backends.claude import claude
 from inspan_worker.backends.claude import login as claude_login
+from inspan_worker.backends.claude.spending import Tokens, Total
 
 
 def broke(package, what, reader):
@@ -57,6 +59,16 @@ async def test_claudes_transcript_has_the_place_and_the_form_that_resuming_needs
     assert calls == answered, message("a tool_result does not name its call in tool_use_id")
 
 
+async def test_claude_tells_its_total_when_asked(model, talk):
+    model.add("", [{"say": "Done."}])
+    conversation = await talk("claude")
+    done = await conversation.run("Go.")
+    total = await claude._total(conversation._runtime.backend.client)
+    expected = Total(Tokens(1000, 100), pytest.approx(done.usage.cost_usd, abs=1e-4))
+    what = "the control request get_session_cost gives another text"
+    assert total == expected, broke("claude-agent-sdk", what, "backends/claude/spending.py")
+
+
 async def test_copilots_transcript_has_the_place_and_the_form_that_resuming_needs(transcript):
     def message(what):
         return broke("github-copilot-sdk", what, "backends/copilot/copilot.py")
@@ -82,6 +94,7 @@ def test_copilots_sdk_downloads_its_runtime_to_the_folder_that_is_searched():
         "output_cost_per_token",
         "cache_read_input_token_cost",
         "cache_creation_input_token_cost",
+        "cache_creation_input_token_cost_above_1hr",
     ],
 )
 def test_litellms_price_file_has_the_fields_of_a_price(field):

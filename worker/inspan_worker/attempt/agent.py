@@ -16,7 +16,7 @@ from inspan_worker.attempt import briefing, providers
 from inspan_worker.attempt.agent_profile import AgentProfile
 from inspan_worker.attempt.attempt_log import AttemptLog
 from inspan_worker.attempt.giving_up import blocked, why_blocked
-from inspan_worker.attempt.limits import Limits, no_price
+from inspan_worker.attempt.limits import Limits, StoppingPoints, no_price
 from inspan_worker.attempt.watchdog import Watchdog
 from inspan_worker.backends.protocol import (
     AgentError,
@@ -25,8 +25,6 @@ from inspan_worker.backends.protocol import (
     Hooks,
     Retry,
     Setup,
-    ToolCall,
-    ToolResult,
     Usage,
 )
 from inspan_worker.conversation.conversation import Conversation
@@ -161,6 +159,7 @@ class Agent:
 
     async def _send(self, conversation: Conversation, message: str) -> Done:
         needs_price = self._limits.need_prices and not self.profile.info.prices_own_calls
+        stopping_points = StoppingPoints()
         self._stop_if_past_limits()
         async with contextlib.aclosing(conversation.send(message)) as events:
             async for event in events:
@@ -170,13 +169,12 @@ class Agent:
                         return event
                     case Retry(kind="rate_limit"):  # waiting here would take up the slot, and others would meet it too
                         raise AgentError(event.reason, event.kind, retry_after_s=event.retry_after_s, whose="model")
-                    case Usage(cost_usd=None, priced_like=None) if needs_price:  # else the SDK's total will price it
+                    case Usage(cost_usd=None) if needs_price:
                         self._missing_price = no_price(f"the model {event.model or 'in use'}")
                     case Usage() if self._limits.are_set:
                         await asyncio.to_thread(self._log.flush)
-                    # An answer that is paid for is worth having. Only a tool leads to another model call.
-                    case ToolCall() | ToolResult():
-                        self._stop_if_past_limits()
+                if stopping_points.is_at(event):
+                    self._stop_if_past_limits()
         raise AssertionError("a turn ends with Done")
 
     def _stop_if_past_limits(self) -> None:

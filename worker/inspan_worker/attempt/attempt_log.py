@@ -41,7 +41,7 @@ class AttemptLog:
         self._room = MOST_LOG_CHARACTERS
         self._facts = 0
         self._unpriced = 0
-        """The agent's own calls of unknown cost, which its SDK may yet price. It cannot price the memory's."""
+        """This turn's calls of unknown cost, which its SDK may yet price. It cannot price the memory's."""
         self._lock = threading.RLock()
         self._sending = threading.Lock()
 
@@ -68,10 +68,11 @@ class AttemptLog:
                 self.spend(event)
                 if event.cost_usd is None:
                     self._unpriced += 1
-            case Done() if event.usage.cost_usd is not None:  # the SDK knew the price of what litellm did not
-                with self._lock:
-                    self._news.unpriced -= self._unpriced
-                    self._unpriced = 0
+            case Done():
+                if event.usage.cost_usd is not None:  # the SDK knew the price of what litellm did not
+                    with self._lock:
+                        self._news.unpriced -= self._unpriced
+                self._unpriced = 0
 
     def stir(self, *_: object) -> None:
         """Count a sign of life that is no event, such as the output of a shell step."""

@@ -1,11 +1,13 @@
 """Whether an attempt's limits on spending can hold. The ledger does the counting."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from inspan_core.run.outcome import Outcome
 from inspan_core.run.reason import Reason
 from inspan_worker.attempt.agent_profile import AgentProfile
-from inspan_worker.backends import prices
+from inspan_worker.backends import BackendInfo, prices
+from inspan_worker.backends.protocol import Event, ToolCall, ToolResult, Usage
 from inspan_worker.held_lease import Stop
 
 
@@ -24,16 +26,50 @@ class Limits:
 
     def require_countable(self, profile: AgentProfile) -> None:
         """Stop before the first model call, where it is plain that they cannot hold."""
-        if self.are_set and not profile.info.live_usage:
+        if reason := self.why_uncountable(profile.info, profile.environ, profile.agent_binary, profile.model):
+            raise Stop(Outcome("fail", reason))
+
+    def why_uncountable(
+        self, info: BackendInfo, environ: Mapping[str, str], agent_binary: str, model: str | None
+    ) -> Reason | None:
+        """`check`, `doctor`, `run` and the worker all ask this."""
+        if self.are_set and not info.live_usage:
             text = (
-                f"neither a budget nor `max_tokens` can hold, since {profile.agent_binary} reports no usage while it "
-                "runs. Use an SDK backend, or limit it by `timeout` alone"
+                f"neither a budget nor `max_tokens` can hold, since {agent_binary} reports no usage while it runs. "
+                "Use an SDK backend, or limit it by `timeout` alone"
             )
-            raise Stop(Outcome.of("fail", "budget_cannot_hold", text))
+            return Reason("budget_cannot_hold", text)
         if self.need_prices:
-            model = profile.info.model_to_price(profile.environ, profile.model)
-            if model and "input_cost_per_token" not in prices.facts(model):
-                raise Stop(Outcome("fail", no_price(f"the model {model}")))
+            model = info.model_to_price(environ, model)
+            if model and not prices.has_price(model):
+                return no_price(f"the model {model}")
+        return None
+
+
+class StoppingPoints:
+    """Where in a turn a spent limit stops the agent.
+
+    An answer that is paid for is worth having, and only a tool leads to another model call. Some runtimes start a tool
+    before they tell what its call has cost, and that cost must not be lost.
+    """
+
+    def __init__(self) -> None:
+        self._running: set[str] = set()
+        self._is_counted = False
+
+    def is_at(self, event: Event) -> bool:
+        match event:
+            case Usage():
+                self._is_counted = True
+                return bool(self._running)
+            case ToolCall():
+                self._running.add(event.id)
+                return self._is_counted
+            case ToolResult():
+                self._running.discard(event.id)
+                self._is_counted = False
+                return True
+        return False
 
 
 def no_price(what: str) -> Reason:

@@ -59,9 +59,13 @@ class Usage:
     cache_read_tokens: int = 0
     cache_write_tokens: int = 0
     priced_like: str | None = None
-    """Whose price stands in for an unknown model's. Only for a backend whose SDK's total will correct it."""
+    """The name to look up where `model` has no price: its name at a reseller, or a model that stands in for it."""
     is_sum: bool = False
     """Whether this covers several model calls, so that its size says nothing of the price for long prompts."""
+    hour_cache_write_tokens: int = 0
+    """Those of the cache writes that are kept for an hour, which costs more."""
+    stated_usd: float | None = None
+    """The runtime's own word for the cost of this and of all calls since its last word. It sets `cost_usd`."""
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,9 @@ class Meter:
         self._corrected = 0
 
     async def price(self, usage: Usage) -> Usage:
-        """Count one model call, and return it with its cost."""
+        """Count what was spent, and return it with its cost."""
+        if usage.stated_usd is not None:
+            return self._settle(usage, usage.stated_usd)
         if usage.cost_usd is None and usage.model:
             usage = replace(usage, cost_usd=await asyncio.to_thread(prices.cost_usd, usage))
         self._counted.append(usage)
@@ -23,11 +25,15 @@ class Meter:
         """Take the SDK's word for the cost of the calls since its last word, and return the difference."""
         if sdk_cost_usd is None:
             return None
+        correction = self._settle(Usage(), sdk_cost_usd)
+        return None if is_nothing(correction) else correction
+
+    def _settle(self, usage: Usage, stated_usd: float) -> Usage:
         calls = self._counted[self._corrected :]
-        correction = Usage(cost_usd=sdk_cost_usd - sum(call.cost_usd or 0 for call in calls))
-        self._counted[self._corrected :] = [*(replace(call, cost_usd=call.cost_usd or 0) for call in calls), correction]
+        usage = replace(usage, cost_usd=stated_usd - sum(call.cost_usd or 0 for call in calls))
+        self._counted[self._corrected :] = [*(replace(call, cost_usd=call.cost_usd or 0) for call in calls), usage]
         self._corrected = len(self._counted)
-        return correction if abs(correction.cost_usd or 0) > 1e-9 else None
+        return usage
 
     @property
     def total(self) -> Usage:
@@ -40,4 +46,11 @@ class Meter:
             cache_read_tokens=sum(call.cache_read_tokens for call in self._counted),
             cache_write_tokens=sum(call.cache_write_tokens for call in self._counted),
             is_sum=True,
+            hour_cache_write_tokens=sum(call.hour_cache_write_tokens for call in self._counted),
         )
+
+
+def is_nothing(usage: Usage) -> bool:
+    """Whether a total has only confirmed what was counted."""
+    has_tokens = usage.input_tokens or usage.output_tokens
+    return not has_tokens and usage.cost_usd is not None and abs(usage.cost_usd) < 1e-9

@@ -22,7 +22,7 @@ from inspan_worker.backends.protocol import (
 )
 from inspan_worker.backends.tools import call_back
 from inspan_worker.conversation.instructions import prompt
-from inspan_worker.conversation.meter import Meter
+from inspan_worker.conversation.meter import Meter, is_nothing
 from inspan_worker.conversation.runtime import Runtime
 from inspan_worker.conversation.structured import Mismatch, UnfitAnswer, extract
 from inspan_worker.conversation.supervisor import ASK_USER
@@ -89,7 +89,7 @@ class Turn:
                     return await self._finish(event)
                 if isinstance(event, ToolResult) and event.id not in running:
                     continue  # on resuming, a runtime closes the calls that an earlier turn left open
-                await self.emit(await self.meter.price(event) if isinstance(event, Usage) else event)
+                await (self._count(event) if isinstance(event, Usage) else self.emit(event))
                 match event:
                     case Text():
                         said += event.text
@@ -115,6 +115,11 @@ class Turn:
             if isinstance(events, AsyncGenerator):
                 await events.aclose()
         raise AgentError("The agent's runtime ended the turn without a result.")
+
+    async def _count(self, usage: Usage) -> None:
+        priced = await self.meter.price(usage)
+        if not (priced.is_sum and is_nothing(priced)):
+            await self.emit(priced)
 
     async def _finish(self, done: Done) -> Done:
         if correction := self.meter.correct(done.usage.cost_usd):

@@ -4,11 +4,14 @@ import contextlib
 import os
 import re
 import sys
+import tempfile
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 
 import inspan_core
 import inspan_worker
+from inspan_core.settings import Settings
 from inspan_core.urls import without_password
 from inspan_worker.files import vacate
 from inspan_worker.login import Login
@@ -68,9 +71,11 @@ class Layout:
         """A login is used in place, since its token is refreshed there. The rest of its folder is not the agent's."""
         for folder in filter(Path.is_dir, login.folders):
             private = self.private / "login" / folder.name
+            if folder.is_symlink():  # as into a repository of dotfiles
+                sandbox = sandbox.showing_links({folder: folder.resolve()})
             if login.in_place:
                 _reserve(folder, login.settings)
-                sandbox = sandbox.showing([folder], "write")
+                sandbox = sandbox.showing([folder.resolve() if folder.is_symlink() else folder], "write")
             else:
                 sandbox = sandbox.plus([self._stand_in(folder, private)])
             for entry in folder.resolve().iterdir():
@@ -155,6 +160,20 @@ class Layout:
     def _stand_in(path: Path, source: Path) -> Mount:
         source.mkdir(parents=True, exist_ok=True)
         return Mount(path.resolve(), "write", source)
+
+
+@contextlib.contextmanager
+def preview(environ: Mapping[str, str], checkouts: Iterable[Path], login: Login) -> Iterator[Sandbox | None]:
+    """Yield what an agent's sandbox on this machine shows of the user's files, or None if it will have none."""
+    settings = Settings.from_env(environ)
+    if settings.url or settings.sandbox == "off" or not find_bubblewrap().path:
+        yield None
+        return
+    with tempfile.TemporaryDirectory(prefix="inspan-") as name:
+        private = Path(name)
+        layout = Layout({"PATH": os.defpath, **environ}, private, [], [])
+        sandbox = layout.base([settings.home, *checkouts], private / "caches", private / "workspace", [])
+        yield layout.for_login(sandbox, replace(login, settings={}))
 
 
 def _libraries_beside(folder: Path) -> list[Path]:

@@ -78,8 +78,27 @@ class Sandbox:
             paths += _installation(Path(program))
         return self.showing(paths)
 
+    def replacing(self, path: Path, copy: Path) -> Self:
+        """Show a read-only copy in the place of a file, also where that is reached through a link."""
+        mounted = {mount.path for mount in self.mounts if mount.mode != "link"}
+        forms = {path.resolve(), *mounted.intersection([path, path.parent.resolve() / path.name])}
+        return self.plus(Mount(form, "read", copy) for form in sorted(forms))
+
+    def has(self, path: Path) -> bool:
+        """Whether a command finds something at a path that exists outside."""
+        mount = self._mount_of(path)
+        if mount and mount.mode == "link" and path.resolve() != path:
+            return self.has(path.resolve())
+        if self.outside(path) != path and self.outside(path).exists():
+            return True
+        if any(mount.path.is_relative_to(path) and mount.mode != "hidden" for mount in self.mounts):
+            return True
+        return self._shows(path) and self._shows(path.resolve())
+
     def outside(self, path: Path) -> Path:
         mount = self._mount_of(path)
+        if mount and mount.mode == "link" and path.resolve() != path:
+            return self.outside(path.resolve())
         return mount.source / path.relative_to(mount.path) if mount and mount.source else path
 
     def command(self, argv: Sequence[str], cwd: Path) -> list[str]:

@@ -1,6 +1,7 @@
 """The `claude` backend: claude-agent-sdk."""
 
 import asyncio
+import contextlib
 import dataclasses
 import json
 import logging
@@ -16,8 +17,10 @@ from inspan_worker.backends.claude import claude_stream
 from inspan_worker.backends.claude.info import MODEL_VARIABLE
 from inspan_worker.backends.claude.login import claude_home, find_login, find_program
 from inspan_worker.backends.claude.project_parts import ProjectParts
+from inspan_worker.backends.claude.sandboxed_settings import sandboxed_settings
+from inspan_worker.backends.claude.spending import Total
 from inspan_worker.backends.failures import A_WEEK_S, check_provider_options
-from inspan_worker.backends.protocol import AgentError, AgentTool, Event, Setup, ToolCall
+from inspan_worker.backends.protocol import AgentError, AgentTool, Event, Setup, ToolCall, Usage
 from inspan_worker.backends.schemas import enforceable
 from inspan_worker.backends.tools import INTERRUPTED, run_tool
 from inspan_worker.backends.transcripts import read_transcript
@@ -48,13 +51,20 @@ class Claude:
         self.stream = claude_stream.ClaudeStream()
         self.stderr: deque[str] = deque(maxlen=20)
         self.client: sdk.ClaudeSDKClient | None = None
+        self.cleanup = contextlib.AsyncExitStack()
 
     async def send(self, prompt: str) -> AsyncIterator[Event]:
         try:
             client = await self._connected()
             await client.query(_message(prompt))
             async for message in client.receive_response():
-                for event in self.stream.read(_as_printed(message)):
+                events = list(self.stream.read(_as_printed(message)))
+                if self.stream.spending.wants_total:
+                    total = await _total(client)
+                    # What was spent comes first, since a tool's call or result is where a spent budget stops the turn.
+                    events += self.stream.spending.interim(total)
+                    events.sort(key=lambda event: not isinstance(event, Usage))
+                for event in events:
                     yield event
         except sdk.ClaudeSDKError as error:
             raise self._stopped(error) from error
@@ -71,13 +81,15 @@ class Claude:
         return transcript if b'"type":"user"' in transcript else self.saved
 
     async def close(self) -> None:
-        if self.client:
-            await self.client.disconnect()
+        async with self.cleanup:
+            if self.client:
+                await self.client.disconnect()
 
     async def _connected(self) -> sdk.ClaudeSDKClient:
         if not self.client:
+            await self.cleanup.enter_async_context(sandboxed_settings(self.setup.guard, self.setup.environ))
             parts = await asyncio.to_thread(ProjectParts.write, self.setup)
-            self.stream = claude_stream.ClaudeStream(has_deny_rules=bool(parts.denied))
+            self.stream = claude_stream.ClaudeStream(has_deny_rules=bool(parts.denied), can_ask_total=True)
             self.client = sdk.ClaudeSDKClient(await self._options(parts))
             try:
                 await self.client.connect()
@@ -113,6 +125,7 @@ class Claude:
             # Claude lists skills and subagents only beside a prompt that it may interpret: see `_message`.
             verbatim_prompts=not (parts.has_skills or parts.has_subagents),
             include_partial_messages=True,
+            forward_subagent_text=True,  # without this, nothing is heard of the subagents of subagents
             wait_for_background_agents=True,
             max_buffer_size=64 * 2**20,
             stderr=self.stderr.append,
@@ -192,6 +205,16 @@ class Claude:
         )
 
 
+async def _total(client: sdk.ClaudeSDKClient) -> Total | None:
+    """`get_usage` has exact figures, but under a subscription it calls an endpoint with a tight rate limit."""
+    assert client._query
+    try:
+        answer = await client._query._send_control_request({"subtype": "get_session_cost"})
+    except Exception:  # noqa: BLE001 - the SDK raises a bare one, and the stream will tell if Claude has stopped
+        return None
+    return Total.of_text(answer.get("text", ""))
+
+
 async def _message(prompt: str) -> AsyncIterator[dict[str, Any]]:
     """A prompt that Claude could take for a command or a mention is marked, and so delivered as it is."""
     is_plain = prompt[0].isalnum() and "@" not in prompt
@@ -231,7 +254,7 @@ def _as_printed(message: sdk.Message) -> dict[str, Any]:
                 {"type": BLOCKS[type(block)], **vars(block)} for block in message.content if type(block) in BLOCKS
             ]
             body = {**vars(message), "id": getattr(message, "message_id", None), "content": blocks}
-            return {"type": "assistant", "message": body}
+            return {"type": "assistant", "message": body, "parent_tool_use_id": message.parent_tool_use_id}
         case sdk.RateLimitEvent():
             return {"type": "rate_limit_event", "rate_limit_info": message.rate_limit_info.raw}
         case sdk.ResultMessage():

@@ -1,14 +1,14 @@
 """Claude Code's stream of messages as events. The SDK and the CLI speak the same one."""
 
-import re
-import time
 import uuid
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 from inspan_core.job.agent_options import ToolKind
-from inspan_worker.backends.failures import FINISH_REASONS, LONGEST_WAIT_S, classify, denied_everything
-from inspan_worker.backends.protocol import AgentError, Done, Event, Retry, Text, ToolCall, ToolResult, Usage
+from inspan_worker.backends.claude.refusals import Refusals
+from inspan_worker.backends.claude.spending import Spending, Total
+from inspan_worker.backends.failures import FINISH_REASONS, denied_everything
+from inspan_worker.backends.protocol import AgentError, Done, Event, Text, ToolCall, ToolResult
 from inspan_worker.process.guard import Guard
 from inspan_worker.process.masker import secret_names
 
@@ -60,15 +60,15 @@ def tool_call(call_id: str, name: str, arguments: Mapping[str, Any]) -> ToolCall
 class ClaudeStream:
     """Reads the messages of one process, as the dictionaries that the CLI prints."""
 
-    def __init__(self, *, has_deny_rules: bool = False) -> None:
+    def __init__(self, *, has_deny_rules: bool = False, can_ask_total: bool = False) -> None:
         """Where a project denies some calls, a denial is no sign that Claude's permissions are wrong."""
         self.result: Mapping[str, Any] | None = None
+        self.spending = Spending(can_ask=can_ask_total)
+        self._refusals = Refusals()
         self._call: dict[str, Any] = {}
         self._counted: set[str] = set()
         self._hidden: set[str] = set()
         self._had_leave = has_deny_rules
-        self._cost_usd = 0.0
-        self._retry_after_s: float | None = None
 
     @property
     def ended(self) -> bool:
@@ -79,27 +79,31 @@ class ClaudeStream:
         self._had_leave = True
 
     def read(self, message: Mapping[str, Any]) -> Iterator[Event]:
+        if message.get("parent_tool_use_id"):
+            self.spending.note_unseen_calls()
         match message:
             case {"type": "stream_event", "event": event} if not message.get("parent_tool_use_id"):
                 yield from self._partial(event)
             case {"type": "assistant" | "user", "message": {"content": list(blocks)} as body}:
+                if category := message.get("error") or body.get("error"):
+                    self._refusals.note_category(category)
                 # A subagent's calls, and a call that is repeated without streaming, come only whole.
                 if body.get("usage") and body["id"] not in self._counted and body["model"] != "<synthetic>":
                     self._counted.add(body["id"])
-                    yield _usage(body)
+                    yield from self.spending.call(body)
                 for block in blocks:
                     yield from self._block(block)
-            case {"type": "rate_limit_event", "rate_limit_info": {"status": "rejected", "resetsAt": int(at)}}:
-                self._retry_after_s = max(0, at - time.time())
-            case {"type": "system", "subtype": "api_retry", "attempt": attempt, "retry_delay_ms": wait_ms}:
-                status = message.get("error_status") or 503  # a lost connection has none
-                error = classify(str(message.get("error")), status, retry_after_s=wait_ms / 1000)
-                # The first retry of a 401 may come with a refreshed token. The next nine take three minutes.
-                if (error.kind == "auth" and attempt > 1) or wait_ms / 1000 > LONGEST_WAIT_S:
-                    raise error
-                yield Retry.of(error, wait_ms / 1000)
+            case {"type": "rate_limit_event", "rate_limit_info": {"status": "rejected", "resetsAt": int()} as limit}:
+                self._refusals.note_limit(limit)
+            case {"type": "system", "subtype": "api_retry"}:
+                yield from self._refusals.retry(message)
+            case {"type": "system", "subtype": "compact_boundary"}:
+                yield from self.spending.compaction(message.get("compact_metadata") or {})
+            case {"type": "system", "subtype": "task_progress" | "task_notification", "usage": dict()}:
+                self.spending.note_unseen_calls()
             case {"type": "result"}:
                 self.result = message
+                yield from self.spending.final(Total.of_result(message))
 
     def done(self) -> Done:
         result, self.result = self.result, None
@@ -112,50 +116,35 @@ class ClaudeStream:
         elif result.get("is_error") and "output token maximum" in answer:
             answer, finish_reason = "", "length"
         elif result.get("is_error") and finish_reason != "refusal":
-            error = classify(answer or str(result.get("subtype")), result.get("api_error_status"))
-            if error.kind == "rate_limit":  # on extra usage Claude works on past a limit, and can fail in other ways
-                error.retry_after_s = self._retry_after_s
-            raise error
+            raise self._refusals.error(answer or str(result.get("subtype")), result.get("api_error_status"))
         if result.get("permission_denials") and not self._had_leave:
             raise denied_everything("Claude")
-        total_usd = result.get("total_cost_usd") or 0
-        spent_usd, self._cost_usd = total_usd - self._cost_usd, total_usd
-        # Claude puts a price on any model, also on another maker's behind a gateway.
-        priced = spent_usd > 0 and all("claude" in model for model in result.get("modelUsage") or ())
-        return Done(
-            answer, finish_reason, result.get("structured_output"), Usage(cost_usd=spent_usd if priced else None)
-        )
+        return Done(answer, finish_reason, result.get("structured_output"))
 
     def _partial(self, event: Mapping[str, Any]) -> Iterator[Event]:
         match event:
             case {"type": "message_start", "message": call}:
                 self._call = call
+                self._refusals.note_answer()
                 self._counted.add(call["id"])
             case {"type": "content_block_delta", "delta": {"type": "text_delta", "text": text}}:
                 yield Text(text)
             case {"type": "message_delta", "usage": usage}:
                 known = {name: count for name, count in usage.items() if count}
-                yield _usage({**self._call, "usage": self._call["usage"] | known})
+                yield from self.spending.call({**self._call, "usage": self._call["usage"] | known})
 
     def _block(self, block: Mapping[str, Any]) -> Iterator[Event]:
         match block:
             case {"type": "tool_use", "id": call_id, "name": name} if name == STRUCTURED:
                 self._hidden.add(call_id)
             case {"type": "tool_use", "id": call_id, "name": name, "input": arguments}:
+                if name in TOOLS["web"]:  # each calls a model of its own
+                    self.spending.note_unseen_calls()
                 yield tool_call(call_id, name, arguments)
             case {"type": "tool_result", "tool_use_id": call_id} if call_id not in self._hidden:
                 content = block.get("content") or ""
                 text = content if isinstance(content, str) else "\n".join(part.get("text", "") for part in content)
+                self.spending.note_tool_result()
                 if not block.get("is_error"):
                     self._had_leave = True
                 yield ToolResult(call_id, text, bool(block.get("is_error")))
-
-
-def _usage(message: Mapping[str, Any]) -> Usage:
-    usage = message["usage"]
-    read, written = usage.get("cache_read_input_tokens") or 0, usage.get("cache_creation_input_tokens") or 0
-    tokens_in = (usage.get("input_tokens") or 0) + read + written
-    # Claude's default model is often newer than litellm's table.
-    family = re.search(r"claude-[a-z]+", message["model"])
-    latest = f"{family[0]}-latest" if family else None
-    return Usage(tokens_in, usage.get("output_tokens") or 0, None, message["model"], read, written, latest)

@@ -5,10 +5,12 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from inspan_worker.backends.claude.deny_rules import LOCAL_SETTINGS, SHARED_SETTINGS, rules_in
-from inspan_worker.backends.claude.login import MANAGED, claude_home, state_path
+from inspan_worker.backends.claude.login import MANAGED, claude_home, find_login, state_path
+from inspan_worker.backends.claude.users_hooks import hidden_files, hooks_in
 from inspan_worker.backends.extra import Extra
 from inspan_worker.backends.runtime_settings import Environ, read_settings
 from inspan_worker.instructions.search import files_below, untracked
+from inspan_worker.sandbox.layout import preview
 
 CLAUDES = ("claude", "cli with claude")
 UNUSED_SETTINGS = {
@@ -18,6 +20,7 @@ UNUSED_SETTINGS = {
     "sandbox": "sandbox settings",
     "claudeMdExcludes": "claudeMdExcludes",
 }
+HIDDEN_HOOK = "its hook, unless workspace.read shows it to the sandbox"
 FOLDERS = {"skills": "skills", "commands": "commands", "agents": "subagents"}
 
 
@@ -59,3 +62,14 @@ def of_user(environ: Environ, checkouts: Sequence[Path]) -> Iterator[Extra]:
     for name, what in FOLDERS.items():
         if any(files_below(folder / name, ".md")):
             yield Extra(str(folder / name), what, CLAUDES if name == "agents" else ("claude",), is_users=True)
+    yield from _hidden_hooks(environ, checkouts)
+
+
+def _hidden_hooks(environ: Environ, checkouts: Sequence[Path]) -> Iterator[Extra]:
+    hooks = list(hooks_in(read_settings(claude_home(environ) / "settings.json")))
+    if not hooks:
+        return
+    with preview(environ, checkouts, find_login(environ)) as sandbox:
+        if sandbox:
+            for hook in hooks:
+                yield from (Extra(str(path), HIDDEN_HOOK) for path in hidden_files(hook, sandbox, environ))

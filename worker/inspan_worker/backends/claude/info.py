@@ -1,5 +1,6 @@
 """What is known of the `claude` backend without its SDK."""
 
+import re
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from inspan_worker.backends.family import Family
 from inspan_worker.login import Login
 
 MODEL_VARIABLE = "CLAUDE_AGENT_MODEL"
+CLAUDES_OWN = re.compile(r"claude|haiku|sonnet|opus|fable|mythos|^(default|best)\b", re.IGNORECASE)
 FAMILY = Family(
     "claude",
     find_login,
@@ -29,12 +31,20 @@ def _login(environ: Mapping[str, str], agent_binary: str, model: str | None) -> 
     return FAMILY.require_login(environ)
 
 
+def _model_to_price(environ: Mapping[str, str], model: str | None) -> str | None:
+    """Only another maker's model, behind a gateway, needs the table. Claude says at the first call if it knows one."""
+    model = model or environ.get(MODEL_VARIABLE) or environ.get("ANTHROPIC_MODEL")
+    if not model or CLAUDES_OWN.search(model) or find_login(environ).kind == "cloud":
+        return None
+    return model
+
+
 INFO = BackendInfo(
     login=_login,
     features=SDK_FEATURES,
     prompt_template=Path(__file__).with_name("prompt.md"),
-    prices_own_calls=True,
     model_variable=MODEL_VARIABLE,
+    choose_model=_model_to_price,
     family=FAMILY,
     is_sdk=True,
     target=f"{__package__}.claude:Claude",

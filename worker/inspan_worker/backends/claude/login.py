@@ -25,9 +25,11 @@ from inspan_worker.login import Login
 VARIABLES = (
     "ANTHROPIC_* CLAUDE_CONFIG_DIR CLAUDE_CODE_OAUTH_TOKEN CLAUDE_CODE_USE_* CLAUDE_CODE_SKIP_*_AUTH "
     "CLAUDE_CODE_CLIENT_* CLAUDE_CODE_DISABLE_* CLAUDE_CODE_MAX_* CLAUDE_CODE_SUBAGENT_MODEL MAX_THINKING_TOKENS "
+    "CLAUDE_CODE_API_KEY_HELPER_TTL_MS "
     "API_TIMEOUT_MS DISABLE_AUTOUPDATER DISABLE_ERROR_REPORTING DISABLE_TELEMETRY DISABLE_PROMPT_CACHING*"
 )
 MANAGED = "/Library/Application Support/ClaudeCode" if sys.platform == "darwin" else "/etc/claude-code"
+MANAGED_SETTINGS = Path(MANAGED, "managed-settings.json")
 EMPTY_SETTINGS = {"settings.json": "{}\n", "CLAUDE.md": ""}
 ACCOUNT_FIELDS = ("oauthAccount", "primaryApiKey", "userID", "hasCompletedOnboarding")
 LOGGED_IN = "your Claude login"
@@ -57,16 +59,16 @@ CLOUDS = {
 def find_login(environ: Environ) -> Login:
     """Look for a login in the order in which Claude does."""
     folder = claude_home(environ)
-    settings = read_settings(folder / "settings.json") | read_settings(Path(MANAGED, "managed-settings.json"))
+    settings = login_settings(environ)
     variables = {**environ, **settings.get("env", {})}
     are_set = {name for name, value in variables.items() if value not in ("", "0")}
 
     for switch, cloud in CLOUDS.items():
         if switch in are_set:
-            base = _without_login(environ, f"{VARIABLES} {cloud.variables}")
+            base = _without_login(environ, settings, f"{VARIABLES} {cloud.variables}")
             return replace(base, kind="cloud", label=cloud.label, readable=(*base.readable, cloud.folder(environ)))
 
-    base = _without_login(environ, VARIABLES)
+    base = _without_login(environ, settings, VARIABLES)
     for key in ("ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_API_KEY"):
         if key in are_set:
             return replace(base, kind="key", label=key)
@@ -83,10 +85,17 @@ def find_login(environ: Environ) -> Login:
     state_file = state_path(environ)
     state = read_settings(state_file)
     if "oauthAccount" in state or "primaryApiKey" in state or (folder / ".credentials.json").exists():
-        return replace(base, kind="subscription", label=LOGGED_IN, in_place=True, excerpts=_account(state_file, state))
+        user = state.get("oauthAccount") or {}
+        account = json.dumps([user.get("accountUuid"), user.get("organizationUuid"), state.get("primaryApiKey")])
+        excerpts = _account(state_file, state)
+        return replace(base, kind="subscription", label=LOGGED_IN, in_place=True, excerpts=excerpts, account=account)
     if profiles.is_dir():
         return replace(by_profile, label="your Anthropic profile")
     return base
+
+
+def login_settings(environ: Environ) -> dict[str, Any]:
+    return read_settings(claude_home(environ) / "settings.json") | read_settings(MANAGED_SETTINGS)
 
 
 def find_program(environ: Environ) -> str:
@@ -116,12 +125,19 @@ def secret_files(environ: Environ) -> tuple[Path, ...]:
     )
 
 
-def _without_login(environ: Environ, patterns: str) -> Login:
-    """Return what Claude needs whoever pays."""
+def _without_login(environ: Environ, settings: dict[str, Any], patterns: str) -> Login:
+    """Return what Claude needs whoever pays. It reads the variables in its settings by itself."""
     env = pick_variables(environ, patterns)
-    folders = (claude_home(environ),)
+    in_settings = pick_variables({name: str(value) for name, value in settings.get("env", {}).items()}, patterns)
     return Login(
-        "nobody", "nobody", folders, secret_files(environ), settings=EMPTY_SETTINGS, readable=named_files(env), env=env
+        "nobody",
+        "nobody",
+        (claude_home(environ),),
+        secret_files(environ),
+        settings=EMPTY_SETTINGS,
+        readable=named_files(env | in_settings),
+        env=env,
+        account=json.dumps([in_settings, settings.get("apiKeyHelper")], sort_keys=True),
     )
 
 

@@ -66,9 +66,10 @@ class Cli:
         argv = [self.binary, *launch.arguments]
         if self.setup.model:
             argv.append(f"--model={self.setup.model}")
-        finished = await self.setup.guard.run(
-            argv, env=launch.env, stdin=prompt.encode(), on_output=lines.feed, split_stderr=True, abrupt=True
-        )
+        async with launch.surroundings:
+            finished = await self.setup.guard.run(
+                argv, env=launch.env, stdin=prompt.encode(), on_output=lines.feed, split_stderr=True, abrupt=True
+            )
         lines.feed(b"\n")
         for usage in launch.usage() if lines.understood else [Usage()]:
             relay.put(usage)

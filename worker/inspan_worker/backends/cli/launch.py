@@ -3,14 +3,17 @@
 import json
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
 from inspan_worker.backends.claude import claude_stream
 from inspan_worker.backends.claude.project_parts import ProjectParts
+from inspan_worker.backends.claude.sandboxed_settings import sandboxed_settings
 from inspan_worker.backends.codex.codex_stream import CodexStream
 from inspan_worker.backends.codex.login import read_config
 from inspan_worker.backends.copilot import copilot_stream
+from inspan_worker.backends.copilot.usage import usage_of
 from inspan_worker.backends.protocol import Done, Event, Setup, Usage
 from inspan_worker.backends.transcripts import read_transcript
 from inspan_worker.process.masker import secret_names
@@ -35,15 +38,20 @@ class Launch:
     env: dict[str, str] = field(default_factory=dict)
     usage: Callable[[], Iterable[Usage]] = tuple
     """What was spent, from a program that says so only when it has ended."""
+    surroundings: AbstractAsyncContextManager[None] = field(default_factory=nullcontext)
+    """What it needs while it runs."""
 
 
 def claude(setup: Setup, login_env: dict[str, str]) -> Launch:
     tools = ",".join(name for names in claude_stream.TOOLS.values() for name in names)
+    forbidden = list(claude_stream.INTERACTIVE_TOOLS)
+    if not _may_start_agents(setup.guard.env):  # as under a budget: the binary counts their calls only at its end
+        forbidden += [*claude_stream.TOOLS["subagent"], "Workflow"]
     arguments = [
         *["-p", "--output-format=stream-json", "--verbose", "--include-partial-messages", "--no-session-persistence"],
         # Not --dangerously-skip-permissions, which root may not use.
         *["--permission-mode=acceptEdits", f"--allowedTools={tools},Skill"],
-        f"--disallowedTools={','.join(claude_stream.INTERACTIVE_TOOLS)}",
+        f"--disallowedTools={','.join(forbidden)}",
         *["--setting-sources=user", "--strict-mcp-config"],
     ]
     parts = ProjectParts.write(setup)
@@ -55,7 +63,8 @@ def claude(setup: Setup, login_env: dict[str, str]) -> Launch:
     if setup.read_only:
         arguments.append("--tools=Read,Grep,Glob")
     reader = claude_stream.ClaudeStream(has_deny_rules=bool(parts.denied))
-    return Launch(arguments, reader, claude_stream.ENV | claude_stream.hiding(login_env, setup.guard))
+    env = claude_stream.ENV | claude_stream.hiding(login_env, setup.guard)
+    return Launch(arguments, reader, env, surroundings=sandboxed_settings(setup.guard, setup.environ))
 
 
 def copilot(setup: Setup, login_env: dict[str, str]) -> Launch:
@@ -70,7 +79,7 @@ def copilot(setup: Setup, login_env: dict[str, str]) -> Launch:
 
     def usage() -> list[Usage]:
         models = json.loads(read_transcript(setup.guard.scratch, report) or "{}").get("modelMetrics", {})
-        totals = [copilot_stream.usage_of({**metrics["usage"], "model": model}) for model, metrics in models.items()]
+        totals = [usage_of({**metrics["usage"], "model": model}) for model, metrics in models.items()]
         return [replace(total, is_sum=True) for total in totals] or [Usage()]
 
     return Launch(arguments, copilot_stream.CopilotStream(), copilot_stream.ENV | login_env, usage)
@@ -86,6 +95,11 @@ def codex(setup: Setup, login_env: dict[str, str]) -> Launch:
     settings = ["--config=allow_login_shell=false", "--config=project_doc_max_bytes=0"]
     settings += [f"--config=shell_environment_policy.exclude={json.dumps(secret_names(login_env, setup.guard.env))}"]
     return Launch([*arguments, *settings], CodexStream(model), login_env)
+
+
+def _may_start_agents(env: Mapping[str, str]) -> bool:
+    most = env.get("AMPLIHACK_MAX_DEPTH")
+    return most is None or most != env.get("AMPLIHACK_SESSION_DEPTH")
 
 
 LAUNCHES = {"claude": claude, "copilot": copilot, "codex": codex}

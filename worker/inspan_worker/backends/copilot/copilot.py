@@ -144,9 +144,9 @@ class Copilot:
             return
         for ours in self.stream.read(event.to_dict()):
             self.relay.put(ours)
-        # Conversation retries these. Copilot's own retries cannot be switched off, and take up to a minute.
+        # Conversation retries what is worth it. Copilot's own retries cannot be switched off, and take up to a minute.
         failure = self.stream.last_failure
-        if failure and failure.kind in ("rate_limit", "transient") and self.session and not self.stream.error:
+        if failure and self.session and not self.stream.error and not self.stream.may_mend_failure:
             self.stream.error = failure
             self.aborting = asyncio.create_task(self.session.abort())
 

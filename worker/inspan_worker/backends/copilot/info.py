@@ -4,9 +4,11 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from inspan_core.errors import UnfitError
+from inspan_worker.backends import prices
 from inspan_worker.backends.backend_info import SDK_FEATURES, BackendInfo
 from inspan_worker.backends.copilot import extras
 from inspan_worker.backends.copilot.login import find_login, find_program, secret_files
+from inspan_worker.backends.copilot.usage import own_name
 from inspan_worker.backends.family import Family
 from inspan_worker.login import Login
 
@@ -30,6 +32,13 @@ def _login(environ: Mapping[str, str], agent_binary: str, model: str | None) -> 
     return login
 
 
+def _model_to_price(environ: Mapping[str, str], model: str | None) -> str | None:
+    model = model or environ.get(MODEL_VARIABLE)
+    if model and not prices.has_price(model) and prices.has_price(own_name(model)):
+        return own_name(model)
+    return model
+
+
 def _locate_runtime(environ: Mapping[str, str]) -> dict[str, str]:
     return {"COPILOT_CLI_PATH": find_program(environ)}
 
@@ -39,6 +48,7 @@ INFO = BackendInfo(
     features=SDK_FEATURES,
     prompt_template=Path(__file__).with_name("prompt.md"),
     model_variable=MODEL_VARIABLE,
+    choose_model=_model_to_price,
     family=FAMILY,
     default_agent_binary="copilot",
     is_sdk=True,

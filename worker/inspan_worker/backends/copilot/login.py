@@ -1,5 +1,6 @@
 """The copilot program: where it is, which login it will use, and the variables that it gets."""
 
+import json
 import os
 import shutil
 import sys
@@ -41,11 +42,15 @@ def find_login(environ: Environ) -> Login:
 
     with_keyring = (*base.readable, *keyring(environ))
     config = read_settings(copilot_home(environ) / "config.json")
-    if any(value for key, value in config.items() if "logged" in key.lower()):
-        return replace(base, kind="subscription", label=LOGGED_IN, in_place=True, readable=with_keyring)
+    if users := [value for key, value in config.items() if value and "logged" in key.lower()]:
+        account = json.dumps(users, sort_keys=True)
+        return replace(
+            base, kind="subscription", label=LOGGED_IN, in_place=True, readable=with_keyring, account=account
+        )
     gh_home = _gh_home(environ)
-    if ":" in read_text(gh_home / "hosts.yml"):
-        return replace(base, kind="subscription", label="your gh login", readable=(*with_keyring, gh_home))
+    if ":" in (hosts := read_text(gh_home / "hosts.yml")):
+        readable = (*with_keyring, gh_home)
+        return replace(base, kind="subscription", label="your gh login", readable=readable, account=hosts)
     return base
 
 
