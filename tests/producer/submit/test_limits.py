@@ -16,7 +16,7 @@ def submission(environ, budget=None, **workstream):
 
 def test_check_doctor_and_run_refuse_alike(user, tmp_path):
     binary = executable(tmp_path / "agent", f"touch {tmp_path}/ran")
-    job = user.job({"id": "a", "task": "x", "agent_binary": binary}, budget=5)
+    job = user.job({"id": "a", "task": "x", "agent_binary": str(binary)}, budget=5)
     said = [user.inspan("check", job, status=2).stderr, user.inspan("run", job, status=2).stderr]
     said += [check["found"] for check in user.json("doctor", job, status=3)["checks"] if check["name"] == "budget"]
     assert ["for a, neither a budget nor `max_tokens` can hold" in text for text in said] == [True] * 3
