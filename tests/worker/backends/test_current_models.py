@@ -191,6 +191,7 @@ async def test_anthropics_cache_writes_for_an_hour_cost_more(backend, model, tur
     model.add("", [{"shell": "true", "usage": writing("5m")}, {"say": "Done.", "usage": writing("1h")}])
     short, long = (event for event in await turn(backend, model=CLAUDE) if isinstance(event, Usage))
     assert (long.input_tokens, long.cache_write_tokens) == (6000, 5000)
+    assert (short.hour_cache_write_tokens, long.hour_cache_write_tokens) == (0, 5000)
     assert long.cost_usd - short.cost_usd == pytest.approx(5000 * 0.75 * prices.facts(CLAUDE)["input_cost_per_token"])
 
 

@@ -73,6 +73,7 @@ async def complete(
 def usage_of(response: Any, model: str) -> Usage:
     usage = response.usage
     details = usage.prompt_tokens_details
+    writes = getattr(details, "cache_creation_token_details", None)
     return Usage(
         input_tokens=usage.prompt_tokens,
         output_tokens=usage.completion_tokens,
@@ -80,6 +81,7 @@ def usage_of(response: Any, model: str) -> Usage:
         model=model,
         cache_read_tokens=getattr(details, "cached_tokens", 0) or 0,
         cache_write_tokens=getattr(details, "cache_write_tokens", 0) or 0,
+        hour_cache_write_tokens=getattr(writes, "ephemeral_1h_input_tokens", 0) or 0,
     )
 
 

@@ -10,6 +10,7 @@ from agent_framework.observability import ChatTelemetryLayer
 
 from inspan_worker.backends import litellm_calls
 from inspan_worker.backends.litellm_model import LiteLLMModel
+from inspan_worker.backends.microsoft.translate import HOUR_WRITES
 from inspan_worker.backends.protocol import AgentError, ToolCall
 from inspan_worker.backends.reasoning import Json, to_send_back
 from inspan_worker.backends.schemas import response_format
@@ -129,13 +130,14 @@ def _last_update(response: Any, model: str, *, with_text: bool) -> af.ChatRespon
         contents.append(
             af.Content.from_function_call(call["id"], name, arguments=arguments, additional_properties=signature)
         )
-    counts = af.UsageDetails(
+    counts: Any = af.UsageDetails(
         input_token_count=usage.input_tokens,
         output_token_count=usage.output_tokens,
         total_token_count=usage.input_tokens + usage.output_tokens,
         cache_read_input_token_count=usage.cache_read_tokens,
         cache_creation_input_token_count=usage.cache_write_tokens,
     )
+    counts[HOUR_WRITES] = usage.hour_cache_write_tokens
     return af.ChatResponseUpdate(
         role="assistant",
         contents=[*contents, af.Content.from_usage(counts)],

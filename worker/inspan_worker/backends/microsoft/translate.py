@@ -1,7 +1,7 @@
 """Agent Framework's responses and errors as ours."""
 
 import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import agent_framework as af
@@ -14,6 +14,8 @@ from inspan_worker.backends.provider_errors import failure_of
 
 Response = af.ChatResponse[Any] | af.AgentResponse[Any]
 CHARS_PER_TOKEN = 4
+HOUR_WRITES = "hour_cache_write_token_count"
+"""Ours, among the framework's counts."""
 
 
 def contents_of(response: Response) -> list[af.Content]:
@@ -25,7 +27,7 @@ def tool_result(content: af.Content) -> ToolResult:
 
 
 def usage_of(response: Response, model: str | None) -> Usage:
-    counts = response.usage_details or {}
+    counts: Mapping[str, Any] = response.usage_details or {}
     return Usage(
         input_tokens=counts.get("input_token_count") or 0,
         output_tokens=counts.get("output_token_count") or 0,
@@ -33,6 +35,7 @@ def usage_of(response: Response, model: str | None) -> Usage:
         model=model or getattr(response, "model", None),
         cache_read_tokens=counts.get("cache_read_input_token_count") or 0,
         cache_write_tokens=counts.get("cache_creation_input_token_count") or 0,
+        hour_cache_write_tokens=counts.get(HOUR_WRITES) or 0,
     )
 
 
