@@ -76,6 +76,12 @@ def test_a_compaction_is_asked_for_where_claude_can_be_asked_and_else_estimated(
     assert list(unasked.read(boundary)) == [Usage(9, 2, None, OPUS, 9)]
 
 
+def test_a_compaction_that_failed_is_asked_for_too():
+    stream = ClaudeStream(can_ask_total=True)
+    list(stream.read({"type": "system", "subtype": "status", "status": None, "compact_result": "failed"}))
+    assert stream.spending.wants_total
+
+
 def test_a_call_that_a_total_has_held_is_not_counted_again():
     stream = ClaudeStream(can_ask_total=True)
     stream.spending.note_unseen_calls()

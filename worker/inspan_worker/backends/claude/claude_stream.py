@@ -99,6 +99,8 @@ class ClaudeStream:
                 yield from self._refusals.retry(message)
             case {"type": "system", "subtype": "compact_boundary"}:
                 yield from self.spending.compaction(message.get("compact_metadata") or {})
+            case {"type": "system", "subtype": "status", "compact_result": "failed"}:  # its call is paid for too
+                self.spending.note_unseen_calls()
             case {"type": "system", "subtype": "task_progress" | "task_notification", "usage": dict()}:
                 self.spending.note_unseen_calls()
             case {"type": "result"}:
