@@ -5,6 +5,7 @@ import contextlib
 import inspect
 import json
 import logging
+import sys
 import uuid
 import weakref
 from collections.abc import AsyncIterator, Mapping
@@ -126,6 +127,12 @@ class Copilot:
             # With no handler, Copilot denies its own tools and reports success.
             "on_permission_request": sdk.PermissionHandler.approve_all,
         }
+        if options.instructions_mode == "append":  # the workspace's path goes last, so that siblings share a prefix
+            chosen["system_message"] = {
+                "mode": "customize",
+                "sections": {"environment_context": {"action": "remove"}},
+                "content": f"{setup.instructions}\n\nYour working directory is {setup.guard.cwd}, on {sys.platform}.",
+            }
         if setup.max_turns or setup.hooks.on_permission or setup.hooks.before_tool:
             chosen["hooks"] = {"on_pre_tool_use": self._before_tool}  # unlike the handler, this sees every call
         if options.builtin_tools is not None:
