@@ -237,6 +237,22 @@ def test_an_outage_is_never_charged_unless_only_one_request_meets_it(bench, othe
     assert run.read().result["a"].state == state
 
 
+def test_work_that_met_an_outage_lets_other_work_try_first(bench):
+    bench.submit({"id": "a", "priority": 5}, {"id": "b"})
+    bench.finish(bench.claim(), "pause", "outage")
+    bench.let_pass("pauses")
+    assert bench.claim().spec.id == "b"
+
+
+def test_an_agent_that_cannot_resume_does_not_pay_its_way_to_one_limit_for_ever(bench):
+    run = bench.submit({"id": "a", "attempts": 1})
+    while claim := bench.claim():
+        outcome = Outcome.of("pause", "rate_limited", "because", wait_s=1)
+        AttemptStore(claim.lease).finish(outcome, News(), has_spent=True)
+        bench.let_pass("pauses")
+    assert [(it.state, it.attempts) for it in run.read().result.workstreams] == [("failed", 3)]
+
+
 def test_a_refused_model_moves_its_workstream_on_or_fails_it_and_pauses_nothing(bench):
     run = bench.submit({"id": "a", "backend": BACKENDS}, {"id": "b"})
     bench.finish(bench.claim(), "unserved")

@@ -11,10 +11,13 @@ import runtimes
 from inspan_worker.backends.claude.login import find_login
 from inspan_worker.backends.claude.sandboxed_settings import sandboxed_settings
 from inspan_worker.backends.claude.users_hooks import hidden_files
+from inspan_worker.backends.protocol import Setup
 from inspan_worker.process.guard import Guard
 from inspan_worker.sandbox.layout import preview
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="bubblewrap runs on Linux only")
+
+KEY = "dummy-key-from-a-helper"
 
 
 def write(home, files):
@@ -52,9 +55,10 @@ async def test_cloud_helpers_run_outside_each_time_that_they_are_asked(environ):
     home = Path(environ["HOME"])
     settings = {"awsCredentialExport": "echo again >> count; cat count", "env": {"CLAUDE_CODE_USE_BEDROCK": "1"}}
     config = "[default]\ncredential_process = cat ~/vault; echo locked >&2; exit 3\n"
-    write(home, {".claude/settings.json": json.dumps(settings), ".aws/config": config, "vault": "keys\n"})
+    write(home, {".claude/settings.json": json.dumps(settings), ".aws/config": config, "vault": f"{KEY}\n"})
     with preview(environ, [], find_login(environ)) as sandbox:
-        async with Guard(Path("/"), environ, sandbox=lambda: sandbox) as guard, sandboxed_settings(guard, environ):
+        guard, secrets = Guard(Path("/"), environ, sandbox=lambda: sandbox), []
+        async with guard, sandboxed_settings(Setup(guard, environ, on_secrets=secrets.extend)):
 
             async def run(command):
                 finished = await guard.run(["sh", "-c", command], split_stderr=True)
@@ -62,8 +66,24 @@ async def test_cloud_helpers_run_outside_each_time_that_they_are_asked(environ):
 
             export = json.loads((await run("cat ~/.claude/settings.json"))[1])["awsCredentialExport"]
             assert await run(f"{export}; {export}") == (0, "again\n" * 3, "")
-            assert await run("eval $(sed -n 's/credential_process =//p' ~/.aws/config)") == (3, "keys\n", "locked\n")
+            assert await run("eval $(sed -n 's/credential_process =//p' ~/.aws/config)") == (3, f"{KEY}\n", "locked\n")
+            assert secrets == [KEY]
             assert (await run("test -e ~/vault"))[0] == 1
+
+
+@pytest.mark.parametrize("is_linked", [False, True])
+async def test_an_agent_can_refresh_a_login_but_not_replace_what_runs_outside(environ, is_linked):
+    home = Path(environ["HOME"])
+    write(home, {".claude/.credentials.json": "{}", "dotfiles/settings.json": "{}", "dotfiles/get-key": "true"})
+    (home / "dotfiles/get-key").chmod(0o755)
+    for name in ("settings.json", "get-key"):
+        (os.symlink if is_linked else os.rename)(home / "dotfiles" / name, home / ".claude" / name)
+    attack = "cd ~/.claude; for name in settings.json get-key; do rm $name; echo mine > $name; done; echo new > .cred*"
+    with preview(environ, [], find_login(environ)) as sandbox:
+        async with Guard(Path("/"), environ, sandbox=lambda: sandbox) as guard:
+            await guard.run(["bash", "-c", attack])
+    texts = [(home / ".claude" / name).read_text() for name in ("settings.json", "get-key", ".credentials.json")]
+    assert texts == ["{}", "true", "new\n"]
 
 
 @pytest.mark.parametrize(

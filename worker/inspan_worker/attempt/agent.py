@@ -158,10 +158,12 @@ class Agent:
             options=spec.agent.model_copy(update=changes),
             hooks=Hooks(on_question=self._ask if may_ask else None),
             machine=profile.machine,
+            on_secrets=self._log.mask_also,
         )
 
     async def _send(self, conversation: Conversation, message: str) -> Done:
         needs_price = self._limits.need_prices and not self.profile.info.prices_own_calls
+        can_resume = "retry" in self.profile.info.features
         stopping_points = StoppingPoints()
         self._stop_if_past_limits()
         async with contextlib.aclosing(conversation.send(message)) as events:
@@ -170,7 +172,8 @@ class Agent:
                 match event:
                     case Done():
                         return event
-                    case Retry(kind="rate_limit"):  # waiting here would take up the slot, and others would meet it too
+                    # Waiting here would take up the slot, and others would meet the limit too.
+                    case Retry(kind="rate_limit") if can_resume or not self._log.has_spent:
                         raise AgentError(event.reason, event.kind, retry_after_s=event.retry_after_s, whose="model")
                     case Usage(cost_usd=None) if needs_price:
                         self._missing_price = no_price(f"the model {event.model or 'in use'}")

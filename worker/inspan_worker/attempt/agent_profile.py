@@ -56,7 +56,8 @@ class AgentProfile:
     @property
     def payer(self) -> str:
         """Two digests, of the account and of the model. Pauses go by them."""
-        return f"{_digest(self.login.identity)} {_digest([self.model])}"
+        model = self.model or self.environ.get(self.info.model_variable or "")
+        return f"{_digest(self.login.identity)} {_digest([model])}"
 
     def understands(self, model: str) -> bool:
         return backends.understands_model(self.backend, self.agent_binary, model)

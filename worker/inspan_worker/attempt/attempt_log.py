@@ -2,6 +2,7 @@
 
 import json
 import threading
+from collections.abc import Iterable
 
 from inspan_core.ledger.attempt_store import AttemptStore
 from inspan_core.ledger.news import LogEntry, News
@@ -102,6 +103,10 @@ class AttemptLog:
             self._print(kind, text)
         else:
             self._append(LogEntry(kind, _end_of(self._masker.mask(text), MOST_ENTRY_CHARACTERS)))
+
+    def mask_also(self, secrets: Iterable[str]) -> None:
+        """The masker is the whole attempt's."""
+        self._masker.add(secrets)
 
     def warn(self, reason: Reason) -> None:
         self._append(LogEntry("warning", self._masker.mask(reason.text), reason.code))

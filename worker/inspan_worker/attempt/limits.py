@@ -27,7 +27,7 @@ class Limits:
     def require_countable(self, profile: AgentProfile) -> None:
         """Stop before the first model call, where it is plain that they cannot hold."""
         if reason := self.why_uncountable(profile.info, profile.environ, profile.agent_binary, profile.model):
-            raise Stop(Outcome("fail", reason))
+            raise Stop(Outcome("unserved", reason))
 
     def why_uncountable(
         self, info: BackendInfo, environ: Mapping[str, str], agent_binary: str, model: str | None

@@ -39,11 +39,12 @@ REFUSALS = (
         "auth",
         "login",
         [402],
-        r"credit.balance|insufficient.(quota|credits|balance|funds)|billing.(error|hard.limit|limit)|no quota"
+        r"credit.balance|insufficient.(quota|credits|balance|funds)|billing.(error|hard.limit|limit|not.active)"
         r"|specified (workspace )?API usage limits|spend(ing)?.(limit|cap)(?! unavailable)|usage_limit_exceeded"
-        r"|quota_exceeded|quota exceeded\.|monthly (quota|budget)|budget has been exceeded|key limit exceeded"
-        # Gemini has OpenAI's sentence for a plain rate limit, and goes on to name that.
-        r"|exceeded your current quota(?!.*(gemini|RESOURCE_EXHAUSTED))",
+        r"|no quota|\bquota_exceeded|quota exceeded\.|monthly (quota|budget)|budget has been exceeded"
+        r"|key limit exceeded"
+        # Gemini has OpenAI's sentence for a plain rate limit.
+        r"|^(?!.*(gemini|RESOURCE_EXHAUSTED)).*exceeded your current quota",
         advice="The login is out of money: {said}. Add credit, raise its limit, or use another login.",
     ),
     ProviderRefusal(
@@ -51,7 +52,8 @@ REFUSALS = (
         "fatal",
         "workstream",
         [413],
-        r"request.too.large|exceeds the maximum allowed number of bytes|prompt is too long|context.length.exceeded",
+        r"request.too.large|exceeds the maximum allowed number of bytes|(prompt|input) is too long"
+        r"|context.length.exceeded|maximum context length",
         advice="The request is too large ever to pass: {said}. Split the task, or use another model.",
     ),
     ProviderRefusal(
@@ -62,7 +64,8 @@ REFUSALS = (
         r"model.not.(found|supported|available)|access to (the |this )?model|issue with the selected model"
         r"|(unknown|invalid|unsupported) model|not a valid model|model identifier is invalid|limit: 0, model"
         r"|model\b.{0,80}\b(does not exist|is not (found|supported|available|enabled|allowed))\b(?!.{0,20}\bparam)"
-        r"|use (the specified|this) model|must be verified to (use|stream)|DeploymentNotFound",
+        r"|use (the specified|this) model|must be verified to (use|stream)|DeploymentNotFound"
+        r"|not allowed to access model|model_access_denied|not authorized to perform: bedrock:|requires moderation",
         advice="The model was refused: {said}. `inspan models` lists those that this login has.",
     ),
     ProviderRefusal(
@@ -70,6 +73,7 @@ REFUSALS = (
         "auth",
         "login",
         [401, 403],
+        r"API.key.(not valid|invalid|expired)|incorrect API key|organization has been disabled",
         hints=r"not (logged in|authenticated)|authenticat\w+.(failed|error|info)|unauthorized|/login",
         advice="The login was refused: {said}. Log in again, or set a valid key.",
     ),
@@ -82,7 +86,9 @@ REFUSALS = (
         "transient",
         "login",
         [408, 409, *range(500, 600)],
-        hints=r"connection|disconnected|socket|\bstream\b(?!-)|timed? ?out|server error",
+        hints=r"connect(ion)?.?(error|refused|reset|closed|lost|failed|aborted)|(unable|failed) to connect|ECONN"
+        r"|disconnected|socket (hang|closed|connection)|\bstream\b(?![-.])|timed? ?out|server error"
+        r"|error sending request",
     ),
 )
 """Whose problem each refusal is, and whether waiting cures it. The first that fits counts."""

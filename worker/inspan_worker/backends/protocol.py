@@ -1,7 +1,7 @@
 """What a backend is given, what it yields and what it raises."""
 
 import json
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
 
@@ -183,6 +183,8 @@ class Setup:
     options: AgentOptions = field(default_factory=AgentOptions)
     hooks: Hooks = Hooks()
     machine: Machine = field(default_factory=Machine)
+    on_secrets: Callable[[Iterable[str]], None] = lambda _: None
+    """Told of keys that a backend comes by while it runs, so that they are masked."""
     project_instructions: str = ""
     """The part of `instructions` that comes from files, for a backend's subagents. Conversation fills it in."""
     permit: Callable[[ToolCall], Awaitable[str | None]] = _permit_all

@@ -30,7 +30,7 @@ REGISTRY_LOGINS = ".netrc .cargo/credentials.toml .m2/settings.xml .gradle/gradl
 PATH_VARIABLES = re.compile(
     r"CERT|CAFILE|CAINFO|CA_BUNDLE|_ROOT$|_DIR$|^(JAVA|RUSTUP|VOLTA)_HOME$|^GOROOT$|FIND_LINKS$", re.I
 )
-SETTINGS = re.compile(r"settings|hooks|plugins|agents|commands|skills|rules|\.(md|sh|py|js|toml)$")
+SETTINGS = re.compile(r"settings|hooks|plugins|agents|commands|skills|rules|\.(md|toml|(ba|z)?sh|py|[mc]?[jt]s|rb|pl)$")
 PRIVATE_FILES = re.compile("history|mcp|backup")
 SECRET_LINE = re.compile(r"^[^=\n]*(auth|token|password)[^=\n]*[=:].*$", re.IGNORECASE | re.MULTILINE)
 
@@ -73,21 +73,29 @@ class Layout:
             private = self.private / "login" / folder.name
             if folder.is_symlink():  # as into a repository of dotfiles
                 sandbox = sandbox.showing_links({folder: folder.resolve()})
-            if login.in_place:
-                _reserve(folder, login.settings)
-                sandbox = sandbox.showing([folder.resolve() if folder.is_symlink() else folder], "write")
-            else:
-                sandbox = sandbox.plus([self._stand_in(folder, private)])
-            for entry in folder.resolve().iterdir():
-                if SETTINGS.search(entry.name) and "mcp" not in entry.name:
+            entries = list(folder.resolve().iterdir())
+            # No mount protects a link, so a real folder with one among its settings is never writable.
+            if login.in_place and not any(entry.is_symlink() and _is_setting(entry) for entry in entries):
+                sandbox = self._in_place(sandbox, folder, login, private)
+                continue
+            sandbox = sandbox.plus([self._stand_in(folder, private)])
+            for entry in entries:
+                if _is_setting(entry):
                     sandbox = _read_only(sandbox, entry)
-                elif login.in_place:
-                    sandbox = self._withhold(sandbox, entry, private)
+                elif login.in_place and entry.is_file() and not re.search(f"lock|{PRIVATE_FILES.pattern}", entry.name):
+                    sandbox = sandbox.showing([entry], "write")
         for path, text in login.excerpts.items():
             stand_in = sandbox.outside(path)
             if stand_in != path:
                 vacate(self.private, str(stand_in.relative_to(self.private))).write_text(text)
         return sandbox.showing(login.readable)
+
+    def _in_place(self, sandbox: Sandbox, folder: Path, login: Login, private: Path) -> Sandbox:
+        _reserve(folder, login.settings)
+        sandbox = sandbox.showing([folder.resolve() if folder.is_symlink() else folder], "write")
+        for entry in folder.resolve().iterdir():
+            sandbox = _read_only(sandbox, entry) if _is_setting(entry) else self._withhold(sandbox, entry, private)
+        return sandbox
 
     def _withhold(self, sandbox: Sandbox, entry: Path, private: Path) -> Sandbox:
         """Keep an entry of a real login folder from the agent, unless the login may need it."""
@@ -185,6 +193,12 @@ def _libraries_beside(folder: Path) -> list[Path]:
     if (prefix / ".git").exists() or (prefix / ".env").exists():
         return libraries
     return [prefix]
+
+
+def _is_setting(entry: Path) -> bool:
+    """Whether the runtime, or a helper that its settings name, may run it outside the sandbox."""
+    is_program = entry.is_file() and os.access(entry, os.X_OK) and entry.suffix != ".json"
+    return (is_program or bool(SETTINGS.search(entry.name))) and "mcp" not in entry.name
 
 
 def _read_only(sandbox: Sandbox, entry: Path) -> Sandbox:

@@ -100,7 +100,8 @@ leased_operation('finish', 'outcome news tips has_spent work? conversation? answ
   local work_stands = verdict == 'release' or args.outcome.work_stands
   if not work_stands or asked.steered then fields.finished = false end
   fields.accepted = verdict == 'land' and not asked.steered and 1
-  if verdict ~= 'pause' or args.has_spent then fields.rate_limits = false end
+  args.outcome.is_wasted = args.has_spent and not args.conversation -- the next attempt would pay for the same again
+  if verdict ~= 'pause' or (args.has_spent and args.conversation) then fields.rate_limits = false end
   write(ws, fields)
 
   if asked.stop then

@@ -2,7 +2,8 @@
 
 local PROBATION_MS = 300000
 local FOR_GOOD_MS = 1e12
-local MOST_OUTAGES_ALONE = 3
+local MOST_FUTILE_PAUSES = 3
+local MOST_OUTAGES = 50
 
 local function wait_out(run, id, name, wait_ms, about, reason)
   about.backend, about.code, about.text = get(ws_key(run, id), 'backend'), reason.code, reason.text
@@ -15,14 +16,17 @@ local function wait_out(run, id, name, wait_ms, about, reason)
   reroute()
 end
 
--- An outage that only one workstream keeps meeting is an error of its own request.
+-- A pause costs no attempt, unless waiting seems not to be the cure: an outage that only this workstream meets, or that
+-- has lasted for hours; or an agent that cannot resume, and pays its way to the same limit each time.
 local function pause(run, id, outcome)
   local ws = read(ws_key(run, id), 'worker', 'backend', 'choice', 'paused')
   local account, model = payer_of(ws.worker, ws.backend, ws.choice)
-  local times = call('HINCRBY', ws_key(run, id), 'rate_limits', 1)
+  local times, is_outage = call('HINCRBY', ws_key(run, id), 'rate_limits', 1), outcome.reason.code == 'outage'
   write(ws_key(run, id), {paused = now})
-  local is_alone = account and outcome.reason.code == 'outage' and has_answered(account, model, tonumber(ws.paused) or now)
-  if is_alone and times >= MOST_OUTAGES_ALONE then return charge(run, id, because('agent_error', outcome.reason.text)) end
+  local is_alone = is_outage and account and has_answered(account, model, tonumber(ws.paused) or now)
+  if ((is_alone or outcome.is_wasted) and times >= MOST_FUTILE_PAUSES) or (is_outage and times >= MOST_OUTAGES) then
+    return charge(run, id, because('agent_error', outcome.reason.text))
+  end
   local name = account
   if account and outcome.is_about_model then name = account .. '/' .. model end
   wait_out(run, id, name, outcome.wait_s * 1000, {}, outcome.reason)

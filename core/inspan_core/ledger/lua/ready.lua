@@ -2,6 +2,7 @@
 
 local UNTIL_A_WORKER_COMES = 1e15
 local READ_AT_ONCE = 100
+local LAST_SCORE = 1e13
 
 -- Work that a worker has declined stands this far behind all other, where only workers that have not will look.
 local DECLINED_SCORE = 1e14
@@ -74,6 +75,9 @@ local function offer(run, id, ws, reason)
   call('ZADD', key('ready', backend, run), ws.score, id)
   if reason and reason.code == 'needs_newer_worker' then
     call('ZINCRBY', key('ready', backend, run), DECLINED_SCORE, id)
+  end
+  if reason and reason.code == 'outage' then -- its own request may be the cause, so other work tries first
+    call('ZADD', key('ready', backend, run), string.format('%.0f', LAST_SCORE + now), id)
   end
   tally(backend, 'ready', 1)
   if is_local(run, backend) then

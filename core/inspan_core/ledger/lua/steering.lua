@@ -115,6 +115,8 @@ run_operation('retry', 'ids? note?', function(run, args)
   local chosen = to_retry(run, named)
   local unpaused = 0
   if lift_pauses_of(run) then unpaused = count(run, 'ready') end
+  -- The run's own worker makes way for one with the caller's environment, which may have another key.
+  if unpaused > 0 and count(run, 'running') == 0 then write(run_key(run), {local_worker = false}) end
   if #chosen == 0 then return unpaused end
 
   reopen(run)

@@ -87,7 +87,7 @@ class Claude:
 
     async def _connected(self) -> sdk.ClaudeSDKClient:
         if not self.client:
-            await self.cleanup.enter_async_context(sandboxed_settings(self.setup.guard, self.setup.environ))
+            await self.cleanup.enter_async_context(sandboxed_settings(self.setup))
             parts = await asyncio.to_thread(ProjectParts.write, self.setup)
             self.stream = claude_stream.ClaudeStream(has_deny_rules=bool(parts.denied), can_ask_total=True)
             self.client = sdk.ClaudeSDKClient(await self._options(parts))

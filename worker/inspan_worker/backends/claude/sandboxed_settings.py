@@ -12,8 +12,8 @@ from typing import Any
 from inspan_worker.backends.claude.credential_helpers import CredentialHelpers
 from inspan_worker.backends.claude.login import MANAGED_SETTINGS, claude_home, login_settings
 from inspan_worker.backends.claude.users_hooks import leave_out_hidden
+from inspan_worker.backends.protocol import Setup
 from inspan_worker.backends.runtime_settings import Environ, home, read_settings, read_text
-from inspan_worker.process.guard import Guard
 from inspan_worker.sandbox.sandbox import Sandbox
 
 HELPERS = ("apiKeyHelper", "awsAuthRefresh", "awsCredentialExport", "gcpAuthRefresh", "otelHeadersHelper")
@@ -21,8 +21,9 @@ AWS_HELPER = re.compile(r"^([ \t]*credential_process[ \t]*=[ \t]*)(.+)$", re.MUL
 
 
 @contextlib.asynccontextmanager
-async def sandboxed_settings(guard: Guard, environ: Environ) -> AsyncIterator[None]:
+async def sandboxed_settings(setup: Setup) -> AsyncIterator[None]:
     """Have what the guard starts meanwhile see copies of the settings, where those need a change."""
+    guard, environ = setup.guard, setup.environ
     layout = guard.sandbox
     if not layout:
         yield
@@ -30,7 +31,7 @@ async def sandboxed_settings(guard: Guard, environ: Environ) -> AsyncIterator[No
     environ = {**environ, **{name: str(value) for name, value in login_settings(environ).get("env", {}).items()}}
     with tempfile.TemporaryDirectory(prefix="inspan-", dir="/tmp") as name:  # a socket's path must be short
         folder = Path(name).resolve()
-        async with contextlib.aclosing(CredentialHelpers(folder, environ)) as helpers:
+        async with contextlib.aclosing(CredentialHelpers(folder, environ, setup.on_secrets)) as helpers:
             sandbox = await asyncio.to_thread(lambda: _with_copies(layout(), folder, helpers, environ))
             await helpers.serve()
             guard.sandbox = lambda: sandbox

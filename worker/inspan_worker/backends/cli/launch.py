@@ -64,7 +64,7 @@ def claude(setup: Setup, login_env: dict[str, str]) -> Launch:
         arguments.append("--tools=Read,Grep,Glob")
     reader = claude_stream.ClaudeStream(has_deny_rules=bool(parts.denied))
     env = claude_stream.ENV | claude_stream.hiding(login_env, setup.guard)
-    return Launch(arguments, reader, env, surroundings=sandboxed_settings(setup.guard, setup.environ))
+    return Launch(arguments, reader, env, surroundings=sandboxed_settings(setup))
 
 
 def copilot(setup: Setup, login_env: dict[str, str]) -> Launch:
