@@ -102,8 +102,8 @@ def test_a_compose_worker_gets_the_variables_that_its_backend_needs(backend, tmp
     keys = dict.fromkeys(["ANTHROPIC_API_KEY", "OPENAI_API_KEY", "COPILOT_GITHUB_TOKEN"], "dummy")
     image = {"HOME": str(tmp_path), "PATH": str(AGENTS), "COPILOT_CLI_PATH": str(AGENTS / "copilot-runtime")}
     environment = compose(**SECRETS, **keys)[f"worker-{backend}"]["environment"]
-    info = BUILT_IN[backend]
-    assert info.login(image | environment, info.default_agent_binary, None).label in keys
+    binary = "copilot" if backend == "acp" else BUILT_IN[backend].default_agent_binary
+    assert BUILT_IN[backend].login(image | environment, binary, None).label in keys
 
 
 @pytest.mark.parametrize(

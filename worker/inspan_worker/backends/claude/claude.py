@@ -147,7 +147,7 @@ class Claude:
         if schema := enforceable(setup.output_schema):
             chosen.output_format = {"type": "json_schema", "schema": schema}
         if self.saved:
-            (files / "saved.jsonl").write_bytes(_without_open_calls(self.saved))
+            (files / "saved.jsonl").write_bytes(_without_open_calls(_without_cost(self.saved)))
             chosen.resume, chosen.fork_session = str(files / "saved.jsonl"), True
         return self._with_provider_options(chosen, parts)
 
@@ -220,6 +220,12 @@ async def _message(prompt: str) -> AsyncIterator[dict[str, Any]]:
     is_plain = prompt[0].isalnum() and "@" not in prompt
     message = {"role": "user", "content": prompt}
     yield {"type": "user", "message": message, "parent_tool_use_id": None, "client_composed": not is_plain}
+
+
+def _without_cost(transcript: bytes) -> bytes:
+    """Claude would start its totals from those of the earlier process, which have been counted."""
+    lines = transcript.splitlines(keepends=True)
+    return b"".join(line for line in lines if json.loads(line).get("type") != "cost-state")
 
 
 def _without_open_calls(transcript: bytes) -> bytes:

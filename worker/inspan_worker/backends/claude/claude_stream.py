@@ -6,7 +6,7 @@ from typing import Any
 
 from inspan_core.job.agent_options import ToolKind
 from inspan_worker.backends.claude.refusals import Refusals
-from inspan_worker.backends.claude.spending import Spending, Total
+from inspan_worker.backends.claude.spending import ClaudeSpending, Total
 from inspan_worker.backends.failures import FINISH_REASONS, denied_everything
 from inspan_worker.backends.protocol import AgentError, Done, Event, Text, ToolCall, ToolResult
 from inspan_worker.process.guard import Guard
@@ -63,7 +63,7 @@ class ClaudeStream:
     def __init__(self, *, has_deny_rules: bool = False, can_ask_total: bool = False) -> None:
         """Where a project denies some calls, a denial is no sign that Claude's permissions are wrong."""
         self.result: Mapping[str, Any] | None = None
-        self.spending = Spending(can_ask=can_ask_total)
+        self.spending = ClaudeSpending(can_ask=can_ask_total)
         self._refusals = Refusals()
         self._call: dict[str, Any] = {}
         self._counted: set[str] = set()

@@ -60,7 +60,7 @@ class Total:
         return cls(tokens, None if "unknown" in cost[2] else float(cost[1]))
 
 
-class Spending:
+class ClaudeSpending:
     def __init__(self, *, can_ask: bool) -> None:
         """`can_ask` says that whoever reads the stream asks Claude for its total whenever `wants_total`."""
         self.wants_total = False
