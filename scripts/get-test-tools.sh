@@ -27,8 +27,10 @@ from_system() {
 updated=
 need openssl openssl openssl openssl openssl
 need ssh-keygen openssh-client openssh-clients openssh openssh
+need ssh openssh-client openssh-clients openssh openssh
 need curl curl curl curl curl
 need git-crypt git-crypt git-crypt git-crypt git-crypt
+need gh gh gh gh gh
 need kustomize - kustomize kustomize kustomize
 # Debian 12's package of that name is the old Python program.
 need docker-compose - docker-compose docker-compose docker-compose

@@ -4,6 +4,7 @@ import pytest
 
 import leaks
 import runtimes
+from github_server import GitHub
 from harness import Cluster, Repo, User, clean_env, require_no_warnings
 from inspan.testing import ScriptedModel
 
@@ -36,9 +37,23 @@ def origin(repo, tmp_path):
 
 
 @pytest.fixture
-def user(tmp_path, repo):
+def github(repo, tmp_path, monkeypatch):
+    """A GitHub that is the origin of `repo`, for this process and for `user`."""
+    github = GitHub(tmp_path / "github", repo)
+    for name in [name for name in os.environ if name.startswith(("GH_", "GITHUB_"))]:
+        monkeypatch.delenv(name)
+    for name, value in github.with_path(os.environ["PATH"]).items():
+        monkeypatch.setenv(name, value)
+    yield github
+    github.close()
+
+
+@pytest.fixture
+def user(tmp_path, repo, request):
     """A user in local mode."""
     user = User(tmp_path, repo)
+    if "github" in request.fixturenames:
+        user.env |= request.getfixturevalue("github").with_path(user.env["PATH"])
     yield user
     if (tmp_path / "inspan" / "redis").exists():
         user.inspan("down", INSPAN_URL="")

@@ -1,1 +1,1 @@
-"""Git: running it, the cache of each repository, bundles, commits, and pushing to GitHub."""
+"""Git: running it, the cache of each repository, bundles and commits."""

@@ -5,7 +5,7 @@ from pathlib import Path
 from inspan.delivery.destination import Destination
 from inspan.delivery.signing import sign
 from inspan_core.errors import InspanError
-from inspan_core.git.github import publish
+from inspan_core.github.publish import publish
 from inspan_core.ledger.run_view import BranchView, RunView
 from inspan_core.ledger.stored_run import StoredRun
 from inspan_core.run.results import RunResult

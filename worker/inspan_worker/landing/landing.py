@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from inspan_core.errors import InspanError
 from inspan_core.git.git_cache import GitCache
-from inspan_core.git.github import publish
+from inspan_core.github.publish import publish
 from inspan_core.ledger.batch import Batch
 from inspan_core.ledger.queue_store import QueueStore
 from inspan_core.ledger.stored_run import StoredRun

@@ -1,0 +1,1 @@
+"""GitHub, through the `gh` program and with the rights of whoever runs it."""
