@@ -4,8 +4,9 @@ import re
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 
+from inspan.changes.local_copy import LocalCopy
 from inspan.revise import wording
-from inspan.revise.assignment import FeedbackKind
+from inspan.revise.given_feedback import FeedbackKind
 from inspan.revise.blame import Blame
 from inspan.revise.failed_check import read_failed_checks, with_details
 from inspan.revise.live_pull_request import LivePullRequest
@@ -16,7 +17,6 @@ from inspan.revise.writers import Writers
 MOST_CHECKS = 10
 """In one round. More have the same few causes, and are likely to pass after it."""
 COMMIT = re.compile(r"[0-9a-f]{40,64}")
-FETCH = ("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-auto-gc", "--no-recurse-submodules", "--")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,7 +34,7 @@ class Feedback:
 class FeedbackReader:
     pull: LivePullRequest
     blame: Blame
-    remote: str
+    copy: LocalCopy
     given: Collection[tuple[str, str]]
     """The subjects and causes that need no more work."""
     say: Callable[[str], None]
@@ -63,7 +63,7 @@ class FeedbackReader:
     def checks(self, landed_head: str) -> Iterator[Feedback]:
         head = self.pull.head
         is_known = self._fetch(head)
-        if is_known and head != landed_head and self.blame.git.contains(landed_head, head):
+        if is_known and head != landed_head and self.copy.git.contains(landed_head, head):
             self.say(f"The checks of {self.pull.url} are left alone: it does not show {landed_head:.8} yet.")
             return
         failed = [check for check in read_failed_checks(self.pull, self.say) if (check.name, head) not in self.given]
@@ -84,8 +84,4 @@ class FeedbackReader:
             )
 
     def _fetch(self, commit: str) -> bool:
-        """Return whether the repository has the commit now. No branch of the user's is moved."""
-        git = self.blame.git
-        if not COMMIT.fullmatch(commit):
-            return False
-        return git.has(commit) or git.maybe(*FETCH, self.remote, commit) is not None
+        return bool(COMMIT.fullmatch(commit)) and self.copy.fetch(commit)

@@ -41,8 +41,8 @@ def note(items: Mapping[int, str]) -> str:
     return fill(PROMPTS, "note", items=numbered, number=min(items))
 
 
-def task(pull_request_number: int, start: str, items: Mapping[int, str]) -> str:
-    return fill(PROMPTS, "task", number=pull_request_number, start=start[:10], note=note(items))
+def task(pull_request_number: int, items: Mapping[int, str]) -> str:
+    return fill(PROMPTS, "task", number=pull_request_number, note=note(items))
 
 
 def _said(comment: ReviewComment, verb: str) -> str:

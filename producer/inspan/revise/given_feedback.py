@@ -13,7 +13,7 @@ FeedbackKind = Literal["check", "thread"]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Assignment(Record):
+class GivenFeedback(Record):
     number: int
     """By which its agent is asked to answer it."""
     pull_request: str
@@ -28,7 +28,7 @@ class Assignment(Record):
     """Whether that was added for feedback."""
     earlier_commit: str | None
     earlier_attempts: int
-    """What the workstream had landed until then, and how often it had been started."""
+    """The workstream's last commit until then, and how often it had been started."""
 
     @property
     def memo(self) -> str:
@@ -40,17 +40,17 @@ class Assignment(Record):
         return f"{SETTLED}{self.number}"
 
 
-def assignments_in(memos: Mapping[str, str]) -> list[Assignment]:
-    found = [Assignment.from_json(text) for name, text in memos.items() if name.startswith(GIVEN)]
-    return sorted(found, key=lambda assignment: assignment.number)
+def given_in(memos: Mapping[str, str]) -> list[GivenFeedback]:
+    found = [GivenFeedback.from_json(text) for name, text in memos.items() if name.startswith(GIVEN)]
+    return sorted(found, key=lambda item: item.number)
 
 
-def awaiting_answer(memos: Mapping[str, str]) -> list[Assignment]:
-    threads = [assignment for assignment in assignments_in(memos) if assignment.kind == "thread"]
-    return [assignment for assignment in threads if assignment.settled_memo not in memos]
+def awaiting_answer(memos: Mapping[str, str]) -> list[GivenFeedback]:
+    threads = [item for item in given_in(memos) if item.kind == "thread"]
+    return [item for item in threads if item.settled_memo not in memos]
 
 
-def causes_given(assignments: list[Assignment], pull_request: str) -> set[tuple[str, str]]:
+def causes_given(given: list[GivenFeedback], pull_request: str) -> set[tuple[str, str]]:
     """Return each subject with each of its causes."""
-    its = [assignment for assignment in assignments if assignment.pull_request == pull_request]
-    return {(assignment.subject, cause) for assignment in its for cause in assignment.causes}
+    its = [item for item in given if item.pull_request == pull_request]
+    return {(item.subject, cause) for item in its for cause in item.causes}
