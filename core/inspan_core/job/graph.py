@@ -5,6 +5,7 @@ import graphlib
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Self
 
 from inspan_core.errors import suggest
 from inspan_core.job.entry import EACH
@@ -21,6 +22,18 @@ class Graph:
     chain: dict[str, int]
     """How many workstreams stand on the longest path from each one to the end, itself included."""
 
+    @classmethod
+    def of(cls, needs: dict[str, list[str]]) -> Self:
+        """Raise graphlib.CycleError if there is a cycle."""
+        dependants: dict[str, list[str]] = {name: [] for name in needs}
+        for name, its_needs in needs.items():
+            for need in its_needs:
+                dependants[need].append(name)
+        chain: dict[str, int] = {}
+        for name in reversed(list(graphlib.TopologicalSorter(needs).static_order())):
+            chain[name] = 1 + max((chain[dependant] for dependant in dependants[name]), default=0)
+        return cls(needs, dependants, chain)
+
 
 def connect(job: Job, specs: Sequence[Spec]) -> Graph:
     """Resolve each `needs`: an id, a glob, or the id of an entry with `each`, which stands for all of its values."""
@@ -33,7 +46,6 @@ def connect(job: Job, specs: Sequence[Spec]) -> Graph:
     matches.update({name: [name] for name in by_id})
 
     needs: dict[str, list[str]] = {}
-    dependants: dict[str, list[str]] = {name: [] for name in by_id}
     edges = 0
     for spec in specs:
         place = ("workstreams", spec.entry, "needs")
@@ -48,16 +60,10 @@ def connect(job: Job, specs: Sequence[Spec]) -> Graph:
         if (edges := edges + len(found)) > MAX_NEEDS:
             job.refuse(place, f"the job has more than {MAX_NEEDS:,} dependencies. Split it.")
         needs[spec.id] = list(found)
-        for need in found:
-            dependants[need].append(spec.id)
 
     try:
-        order = list(graphlib.TopologicalSorter(needs).static_order())
+        return Graph.of(needs)
     except graphlib.CycleError as error:
         cycle = error.args[1][::-1]
         place = ("workstreams", by_id[cycle[0]].entry, "needs")
         job.refuse(place, f"the dependencies form a cycle: {' needs '.join(cycle)}. Remove one of them.")
-    chain: dict[str, int] = {}
-    for name in reversed(order):
-        chain[name] = 1 + max((chain[dependant] for dependant in dependants[name]), default=0)
-    return Graph(needs, dependants, chain)

@@ -20,28 +20,33 @@ def rows(
     uses = Counter((branch_of.get(spec.id), gate) for spec in specs for gate in spec.gates)
     stored: list[dict[str, Any]] = []
     for position, spec in enumerate(specs):
-        branch, needs = branch_of.get(spec.id), graph.needs[spec.id]
+        branch = branch_of.get(spec.id)
         shared = tuple(gate.to_stored() for gate in spec.gates if uses[branch, gate] > 1)
-        fields = {
-            "spec": spec.model_copy(update={"shared_gates": shared}).model_dump_json(exclude_defaults=True),
-            "title": spec.title,
-            "gates": json.dumps([gate.from_root for gate in spec.gates]) if spec.gates else None,
-            "branch": branch,
-            "backend": spec.backend[0],
-            "backends": " ".join(spec.backend),
-            "choice": _choice(spec),
-            "needs": " ".join(needs) or None,
-            "dependants": " ".join(graph.dependants[spec.id]) or None,
-            "unmet": len(needs),
-            "score": str(_score(spec, graph.chain[spec.id], position)),
-            "priority": spec.priority,
-            "attempts": spec.attempts,
-            "budget": spec.budget,
-            "max_tokens": spec.max_tokens,
-        }
-        stored.append({"id": spec.id, "fields": {name: value for name, value in fields.items() if value is not None}})
+        stored.append(row_of(spec.model_copy(update={"shared_gates": shared}), graph, branch, position))
     _add_base_gates(stored, specs, uses, is_check=is_check)
     return stored
+
+
+def row_of(spec: Spec, graph: Graph, branch: int | None, position: int) -> dict[str, Any]:
+    needs = graph.needs[spec.id]
+    fields = {
+        "spec": spec.model_dump_json(exclude_defaults=True),
+        "title": spec.title,
+        "gates": json.dumps([gate.from_root for gate in spec.gates]) if spec.gates else None,
+        "branch": branch,
+        "backend": spec.backend[0],
+        "backends": " ".join(spec.backend),
+        "choice": _choice(spec),
+        "needs": " ".join(needs) or None,
+        "dependants": " ".join(graph.dependants[spec.id]) or None,
+        "unmet": len(needs),
+        "score": str(_score(spec, graph.chain[spec.id], position)),
+        "priority": spec.priority,
+        "attempts": spec.attempts,
+        "budget": spec.budget,
+        "max_tokens": spec.max_tokens,
+    }
+    return {"id": spec.id, "fields": {name: value for name, value in fields.items() if value is not None}}
 
 
 def _add_base_gates(

@@ -11,7 +11,7 @@ from inspan_core.run.gate import Gate
 
 MOST_TITLE_CHARACTERS = 72
 
-KindName = Literal["code", "answer", "recipe", "plan", "review", "research", "memory"]
+KindName = Literal["code", "answer", "recipe", "plan", "review", "research", "memory", "merge", "revert", "regate"]
 
 
 class Spec(Workstream):
@@ -30,6 +30,11 @@ class Spec(Workstream):
     """
     skips_setup: bool = False
     """The job's setup is for a repository, and this workstream has none."""
+
+    merges: str = ""
+    """Of a merge: the commit that it brings into the branch."""
+    further_gates: tuple[str, ...] = ()
+    """Of a chore: the gates of other workstreams that it has to pass, in their stored form."""
 
     round: int = 0
     """Of a review: the round that it judges. Of research: how deep its question is."""
@@ -57,7 +62,8 @@ class Spec(Workstream):
 
     @property
     def own_gates(self) -> list[Gate]:
-        return [Gate(command, self.dir) for command in dict.fromkeys([self.verify, self.planned_verify]) if command]
+        gates = [Gate(command, self.dir) for command in dict.fromkeys([self.verify, self.planned_verify]) if command]
+        return [*gates, *map(Gate.from_stored, self.further_gates)]
 
     @property
     def job_gate(self) -> Gate | None:

@@ -95,12 +95,23 @@ class AttemptStore:
     def _commit(self, operation: str, checkpoint: Checkpoint, **arguments: Any) -> None:
         blobs = []
         if work := checkpoint.work:
-            arguments["work"] = {"start": work.start, "parents": " ".join(work.parents), "message": work.message}
-            arguments["work"]["notes"] = work.notes.to_json()
-        if work and work.commit:
-            blobs.append(Blob.of(work.bundle))
-            arguments["work"] |= {"commit": work.commit, "bundle": blobs[-1].name}
+            if work.commit:
+                blobs.append(Blob.of(work.bundle))
+            arguments["work"] = work_argument(work, blobs[-1].name if blobs else None)
         if checkpoint.conversation:
             blobs.append(Blob.of(checkpoint.conversation))
             arguments["conversation"] = blobs[-1].name
         BlobStore.of_lease(self.lease).commit(self.lease.write, operation, blobs, **arguments)
+
+
+def work_argument(work: Work, bundle: str | None) -> dict[str, str | None]:
+    """`bundle` is the name of its blob."""
+    return {
+        "commit": work.commit,
+        "bundle": bundle,
+        "tree": work.tree,
+        "start": work.start,
+        "parents": " ".join(work.parents),
+        "message": work.message,
+        "notes": work.notes.to_json(),
+    }

@@ -34,6 +34,8 @@ class QueuedWork:
     """When its workstream first came to the queue."""
     reason: Reason | None
     """What it waits for, other than a trial."""
+    has_to_mend: bool = False
+    """Whether a changed gate is red on the branch, and it is this work's job to turn that green."""
 
     def to_argument(self) -> dict[str, str]:
         return {"id": self.spec.id, "work": self.commit}
@@ -167,6 +169,7 @@ def _queued_work(row: Row) -> QueuedWork:
         merged_by_rule=WorkNotes.from_json(row.get("work_notes", "{}")).merged_by_rule,
         since_ms=int(row["queued"]),
         reason=Reason(row["reason_code"], row["reason"]) if "reason" in row else None,
+        has_to_mend="mends" in row,
     )
 
 

@@ -38,6 +38,10 @@ class Claim:
     is_branch_due: bool
     """Whether its merge queue wants a look, as when the base is yet to be gated."""
 
+    has_landed: bool
+    """Whether earlier work of its own is on the branch."""
+    has_to_mend: bool
+    """Whether a changed gate is red with that."""
     earlier_work: Work | None
     work_notes: WorkNotes
     has_conversation: bool
@@ -87,6 +91,7 @@ class Claim:
             branch_number = int(row["branch"])
             head = reply["branch"].get("head", branch.start)
             red_base = [GateRuns(lease).at(int(place)) for place in reply["branch"].get("red_base", "").split()]
+        notes = WorkNotes.from_json(row.get("work_notes", "{}"), strictly=True)
         return cls(
             lease=lease,
             backend=backend,
@@ -101,8 +106,10 @@ class Claim:
             head=head,
             is_branch_due=reply.get("is_branch_due", False),
             red_base=[gate_run for gate_run in red_base if gate_run.gate in spec.gates],
-            earlier_work=Work(row["work"], row["start"], row["parents"].split()) if "work" in row else None,
-            work_notes=WorkNotes.from_json(row.get("work_notes", "{}"), strictly=True),
+            has_landed="commit" in row,
+            has_to_mend="mends" in row,
+            earlier_work=_earlier_work(row),
+            work_notes=notes.after_landing() if "commit" in row and "work" not in row else notes,
             has_conversation=row.get("conversation_backend") == backend,
             finished=LastWords(*json.loads(row["finished"])) if "finished" in row else None,
             feedback=row.get("feedback", ""),
@@ -123,8 +130,9 @@ class Claim:
 
     @property
     def tips_elsewhere(self) -> list[str]:
-        """Those of them that have not landed on its own branch."""
-        return self._tips_of([need for need in self.needs if need.landed_on != self.branch_number])
+        """Those of them that have not landed on its own branch, and what a merge brings."""
+        tips = self._tips_of([need for need in self.needs if need.landed_on != self.branch_number])
+        return [*tips, self.spec.merges] if self.spec.merges else tips
 
     def _tips_of(self, needs: Sequence[Need]) -> list[str]:
         tips = []
@@ -132,6 +140,10 @@ class Claim:
             if self.branch and need.source == self.branch.source.key:
                 tips += need.tips
         return list(dict.fromkeys(tips))
+
+
+def _earlier_work(row: Mapping[str, Any]) -> Work | None:
+    return Work(row["work"], row["start"], row["parents"].split(), row.get("message", "")) if "work" in row else None
 
 
 def _need(row: Mapping[str, Any]) -> Need:

@@ -23,7 +23,7 @@ SHARED = (
 )
 BLOCKS = (
     (LUA / "claims.lua",),
-    (LUA / "providers.lua", LUA / "attempts.lua"),
+    (LUA / "reopening.lua", LUA / "changes.lua", LUA / "providers.lua", LUA / "attempts.lua"),
     (
         LUA / "gate_slots.lua",
         LUA / "gate_runs.lua",

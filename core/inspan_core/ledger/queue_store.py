@@ -69,11 +69,13 @@ class QueueStore:
     ) -> bool:
         """Move the branch to the last step. Return False if the head has moved, or any of the work has gone."""
         gated = {work.spec.id for work in self.batch.queued if work.spec.gates}
+        only_gated = {work.spec.id for work in self.batch.queued if not work.message}
         queued = [
             {
                 "id": step.workstream,
                 "work": step.work,
                 "commit": step.commit,
+                "is_commit": step.workstream not in only_gated,
                 "is_gated": step.workstream in gated,
                 "by_rule": json.dumps(step.by_rule) if step.by_rule else None,
             }

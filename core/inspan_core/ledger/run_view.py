@@ -23,6 +23,8 @@ class BranchView:
     head: str | None
     """As workers know it, before any signing. None while nothing has landed."""
     result: BranchResult
+    delivered_head: str | None = None
+    """The head at the last delivery."""
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,9 @@ class WorkView:
 
     branch: BranchView
     landed: str | None
+    """The last of its commits, unless it has been dropped."""
+    commits: list[str]
+    """All that it has ever landed, the oldest first."""
     kept: str | None
     start: str | None
     """What `kept` is compared with."""
@@ -63,11 +68,12 @@ class RunView:
             branch = branches[int(row["branch"]) - 1] if "branch" in row else None
             workstream = _workstream(row, branch, signed)
             _say_what_it_waits_for(workstream, rows, trials.get(workstream.id))
-            workstreams.append(workstream)
+            if not _is_chore_without_news(row):
+                workstreams.append(workstream)
             if branch:
                 kept = row.get("work")
                 work[row["id"]] = WorkView(
-                    branch, row.get("commit"), kept, row.get("start"), row.get("fetched") == kept
+                    branch, row.get("commit"), commits_of(row), kept, row.get("start"), row.get("fetched") == kept
                 )
 
         known_cost_usd = round(float(run.get("cost", 0)), 6)
@@ -89,19 +95,32 @@ class RunView:
         return cls(result, branches, work, settings, push, pr, choices, reply["cursor"])
 
 
+def commits_of(row: Row) -> list[str]:
+    return str(row.get("commits", row.get("commit", ""))).split()
+
+
+def _is_chore_without_news(row: Row) -> bool:
+    return "chore" in row and row["state"] in ("done", "dropped") and "answer" not in row and "tokens" not in row
+
+
+def _listed(row: Row, *fields: str) -> list[str]:
+    return list(dict.fromkeys(item for field in fields if field in row for item in json.loads(row[field])))
+
+
 def _branch(number: int, row: Row, signed: Mapping[str, str]) -> BranchView:
     branch, head = Branch.from_json(row["branch"]), row.get("head")
     delivery = json.loads(row.get("delivery", "{}"))
+    delivered_head = delivery.get("head") if delivery.get("delivered_as") else None
     if delivery.get("head") != head:  # what is known of a delivery is true only until the branch moves on
         delivery = {"pull_request": delivery.get("pull_request")}
     known = {field.name: delivery[field.name] for field in fields(BranchResult) if field.name in delivery}
     known |= {
         "repo": without_password(branch.source.location),
         "branch": branch.name,
-        "start": branch.start,
+        "start": row.get("synced", branch.start),
         "head": _twin(head, signed),
     }
-    return BranchView(number, branch, head, BranchResult(**known))
+    return BranchView(number, branch, head, BranchResult(**known), delivered_head)
 
 
 def _workstream(row: Row, branch: BranchView | None, signed: Mapping[str, str]) -> WorkstreamResult:
@@ -120,8 +139,8 @@ def _workstream(row: Row, branch: BranchView | None, signed: Mapping[str, str]) 
         gates=json.loads(row["gates"]) if "gates" in row else [],
         verified="verified" in row,
         verified_commit=_twin(row.get("verified"), signed),
-        changed_checks=json.loads(row.get("saved:changed_checks", "[]")),
-        merged_by_rule=json.loads(row.get("merged_by_rule", "[]")),
+        changed_checks=_listed(row, "landed_checks", "saved:changed_checks"),
+        merged_by_rule=_listed(row, "merged_by_rule"),
         answer=row.get("answer"),
         output=json.loads(row["output"]) if "output" in row else None,
         facts=list(row["facts"]),
@@ -164,7 +183,7 @@ def _say_what_it_waits_for(workstream: WorkstreamResult, rows: Mapping[str, Row]
     if workstream.reason:
         return
     if workstream.state == "waiting":
-        unmet = [need for need in workstream.needs if rows.get(need, {}).get("state") != "done"]
+        unmet = [need for need in workstream.needs if rows.get(need, {}).get("state") not in ("done", "dropped")]
         if len(unmet) > MOST_NEEDS_NAMED:
             unmet[MOST_NEEDS_NAMED:] = ["..."]
         workstream.explain(Reason("needs", f"it needs {', '.join(unmet)}"))

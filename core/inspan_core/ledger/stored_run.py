@@ -26,6 +26,10 @@ EventStream = Literal["events", "states"]
 """All events; or only moves, incidents and warnings, without what agents and commands printed."""
 
 
+class Overtaken(Exception):
+    """Another run of the same job was queued at the same moment."""
+
+
 @dataclass(frozen=True)
 class Wishes:
     """What a user may change about a run without changing its work. None leaves a thing as it is."""
@@ -61,11 +65,6 @@ class StoredRun:
     def all(cls, ledger: Ledger) -> list[Self]:
         return [cls(ledger, name.decode()) for name in ledger.redis.zrange(ALL_RUNS, 0, -1)]
 
-    @classmethod
-    def last_of(cls, ledger: Ledger, fingerprint: str) -> Self | None:
-        run = ledger.field(key("jobs"), fingerprint)
-        return cls(ledger, run) if run else None
-
     @property
     def blobs(self) -> RunBlobs:
         return RunBlobs(self.ledger, self.id)
@@ -75,35 +74,50 @@ class StoredRun:
 
     def create(
         self,
-        fingerprint: str,
+        names: Sequence[str],
         job: bytes,
         fields: Mapping[str, Any],
         branches: Sequence[Branch],
         workstreams: Sequence[Mapping[str, Any]],
         files: Mapping[str, bytes],
+        last_runs: Mapping[str, str] | None = None,
     ) -> bool:
-        """Queue the run. Return False if another has its id."""
-        job_blob = Blob.of(job)
-        return bool(
-            self._commit_files(
-                "submit",
-                files,
-                job_blob,
-                token=new_token(),
-                fingerprint=fingerprint,
-                job=job_blob.name,
-                fields=fields,
-                branches=[branch.to_json() for branch in branches],
-                workstreams=workstreams,
-            )
+        """Queue the run, as the last of the job with these `names`. Return False if another has its id.
+
+        Raise Overtaken if the job's `last_runs` are no longer those.
+        """
+        job_blob, blobs = Blob.of(job), {path: Blob.of(content) for path, content in files.items()}
+        reply = BlobStore.of_run(self.ledger, self.id).commit(
+            self._call,
+            "submit",
+            [job_blob, *blobs.values()],
+            token=new_token(),
+            names=names,
+            last_runs=dict(last_runs or {}),
+            job=job_blob.name,
+            fields=fields,
+            branches=[branch.to_json() for branch in branches],
+            workstreams=workstreams,
+            files={path: blob.name for path, blob in blobs.items()},
         )
+        if reply == "overtaken":
+            raise Overtaken
+        return bool(reply == "queued")
 
     def read(self, workstreams: Sequence[str] | None = None) -> RunView:
         """Read the run with all of its workstreams, or only these."""
-        reply = self._call("read", ids=workstreams)
+        return self.view_of(self._call("read", ids=workstreams))
+
+    def view_of(self, reply: Any) -> RunView:
         if not reply:
-            raise InputError(f"The run {self.id} has been pruned.")
+            raise self.pruned()
         return RunView.of(self.id, reply, self.signed() if reply["branches"] else {})
+
+    def pruned(self) -> InputError:
+        return InputError(f"The run {self.id} has been pruned.")
+
+    def memos(self) -> dict[str, str]:
+        return self._hash("memos")
 
     def state(self) -> str:
         return self.field("state") or "pruned"
@@ -148,36 +162,22 @@ class StoredRun:
         return {name.decode() for name in self.ledger.redis.smembers(self.key("declined"))}
 
     def signed(self) -> dict[str, str]:
-        return {old.decode(): new.decode() for old, new in self.ledger.redis.hgetall(self.key("signed")).items()}
+        return self._hash("signed")
 
     def cancel(self, workstream: str | None, why: str) -> None:
         self._call("cancel", ids=self.require(workstream), text=why)
 
-    def retry(self, workstream: str | None, note: str | None) -> int:
-        """Return how many workstreams will run again."""
-        return int(self._call("retry", ids=self.require(workstream), note=note))
-
     def tell(self, workstream: str, text: str) -> None:
         self.require(workstream)
-        if not text.strip() or len(text) > MOST_NOTE_CHARACTERS:
-            raise InputError(f"A note has 1 to {MOST_NOTE_CHARACTERS:,} characters.")
-        state = self._call("tell", id=workstream, text=text)
+        state = self._call("tell", id=workstream, text=require_note(text))
         if not state:
             return
         problem = f"{workstream} is {state}, so no agent is there to hear it."
-        if state not in ("done", "landing"):
-            problem += f" Use `inspan retry {self.id} {workstream} --note TEXT`."
-        raise InputError(problem)
+        raise InputError(f"{problem} Use `inspan retry {self.id} {workstream} --note TEXT`.")
 
     def approve(self, workstream: str) -> bool:
         """Let the run gain the workstreams that this one has planned. Return whether there are any."""
         return bool(self._call("approve", id=workstream))
-
-    def set_wishes(self, wishes: Wishes) -> None:
-        self._call("set_wishes", **wishes.to_fields())
-
-    def change_settings(self, changes: Mapping[str, Any]) -> None:
-        self._call("set_wishes", settings=json.dumps(json.loads(self.field("settings")) | dict(changes)))
 
     def base_findings(self) -> list[BaseFinding]:
         """Return what a run of `check --gate` has found."""
@@ -186,13 +186,6 @@ class StoredRun:
             stored = json.loads(self.ledger.field(self.key("branch", number), "findings") or "[]")
             found += map(BaseFinding.from_dict, stored)
         return found
-
-    def set_workstream_budget(self, workstream: str, budget: float) -> None:
-        self._call("set_workstream_budget", id=workstream, budget=budget)
-
-    def replace_files(self, files: Mapping[str, bytes]) -> None:
-        """Store files of `workspace.copy` anew, each by "SOURCE/PATH"."""
-        self._commit_files("replace_files", files)
 
     def assign_local_worker(self, worker: str, backends: Sequence[str]) -> None:
         self._call("assign_local_worker", worker=worker, backends=backends)
@@ -213,14 +206,23 @@ class StoredRun:
         """Remove a run that has ended, with all of its work."""
         return bool(self._call("delete"))
 
+    def _hash(self, name: str) -> dict[str, str]:
+        return {field.decode(): value.decode() for field, value in self.ledger.redis.hgetall(self.key(name)).items()}
+
     def _call(self, operation: str, *binary: bytes, **arguments: Any) -> Any:
         return self.ledger.call(operation, *binary, run=self.id, **arguments)
 
-    def _commit_files(self, operation: str, files: Mapping[str, bytes], *other_blobs: Blob, **arguments: Any) -> Any:
-        blobs = {path: Blob.of(content) for path, content in files.items()}
-        names = {path: blob.name for path, blob in blobs.items()}
-        store = BlobStore.of_run(self.ledger, self.id)
-        return store.commit(self._call, operation, [*other_blobs, *blobs.values()], files=names, **arguments)
+
+def last_runs(ledger: Ledger, names: Sequence[str]) -> dict[str, str]:
+    """Return the last run of a job under each of its names; empty where there is none."""
+    found = ledger.redis.hmget(key("jobs"), names)
+    return {name: run.decode() if run else "" for name, run in zip(names, found, strict=True)}
+
+
+def require_note(text: str) -> str:
+    if not text.strip() or len(text) > MOST_NOTE_CHARACTERS:
+        raise InputError(f"A note has 1 to {MOST_NOTE_CHARACTERS:,} characters.")
+    return text
 
 
 def event_of(entry_id: bytes, fields: Mapping[bytes, bytes]) -> Event:

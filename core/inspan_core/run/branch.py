@@ -1,6 +1,6 @@
 """Where work lands."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 from inspan_core.run.record import Record
@@ -20,6 +20,8 @@ class Branch(Record):
     """The commit of the job's `base`. It is not `start` where the branch was there before the run."""
     clone: str = ""
     """The name under which the run keeps its UsersClone."""
+    superseded: list[str] = field(default_factory=list)
+    """Earlier heads and bases that were amended, rebased or signed. Work that was written on one may still come."""
 
     @classmethod
     def from_dict(cls, data: dict[str, Any], *, strictly: bool = False) -> Self:

@@ -11,6 +11,7 @@ Verdict = Literal[
     "again",  # another attempt, which counts against `attempts`
     "release",  # another attempt, at no charge
     "repair",  # the same on the new head
+    "blame",  # other workstreams have to mend what a changed gate is red with
     "ask",  # wait for the user's answer
     "pause",  # the provider has a rate limit or an outage
     "refused",  # the worker's login is refused, or is out of money
@@ -33,6 +34,8 @@ class Outcome:
     """A pause is for one model, and not for all of that login."""
     work_stands: bool = False
     """The agent has finished, and what failed was not its work. So a retry or the next attempt does without it."""
+    culprits: dict[str, str] | None = None
+    """Of `blame`: what each is told."""
 
     @classmethod
     def of(

@@ -31,6 +31,7 @@ ReasonCode = Literal[
     "failover",
     "conflict",
     "gate_red_together",
+    "gate_changed",
     # What was wrong with the work.
     "gate_red",
     "gate_timed_out",
@@ -75,6 +76,10 @@ ReasonCode = Literal[
     # Why it never finished.
     "cancelled",
     "need_not_done",
+    # Why it was dropped.
+    "dropped",
+    "removed",
+    "need_dropped",
     # Warnings, and what work survives.
     "flaky",
     "gates_collide",

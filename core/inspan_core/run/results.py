@@ -6,9 +6,9 @@ from typing import Any, Literal
 
 from inspan_core.run.reason import Reason, ReasonCode
 
-State = Literal["waiting", "ready", "running", "asking", "landing", "done", "failed", "skipped", "cancelled"]
+State = Literal["waiting", "ready", "running", "asking", "landing", "done", "failed", "skipped", "cancelled", "dropped"]
 RunState = Literal["running", "done", "failed", "cancelled"]
-ENDED = frozenset({"done", "failed", "skipped", "cancelled"})
+ENDED = frozenset({"done", "failed", "skipped", "cancelled", "dropped"})
 
 
 @dataclass
@@ -24,7 +24,7 @@ class WorkstreamResult:
     repo: str | None
     branch: str | None
     commit: str | None
-    """Its commit on the branch."""
+    """Its last commit on the branch."""
     gates: list[str]
     verified: bool
     verified_commit: str | None
@@ -71,6 +71,8 @@ class BranchResult:
     pushed: bool = False
     pull_request: str | None = None
     error: str | None = None
+    base_moved: str | None = None
+    """A sentence, where its base has commits that it has not been verified with."""
 
     def to_stored(self, unsigned_head: str) -> str:
         return json.dumps(asdict(self) | {"head": unsigned_head})

@@ -11,6 +11,8 @@ class WorkNotes(Record):
 
     summaries: list[str] = field(default_factory=list)
     """The agent's last message after each turn that has left work."""
+    landed_summaries: list[str] = field(default_factory=list)
+    """The same for its work that has landed before."""
     subject: str = ""
     paragraphs: list[str] = field(default_factory=list)
     trailers: list[str] = field(default_factory=list)
@@ -29,7 +31,11 @@ class WorkNotes(Record):
 
     @property
     def summary(self) -> str:
-        return "\n\n".join(self.summaries)
+        return "\n\n".join([*self.landed_summaries, *self.summaries])
+
+    def after_landing(self) -> "WorkNotes":
+        """Return what goes on to a further commit."""
+        return WorkNotes(landed_summaries=[*self.landed_summaries, *self.summaries], folder=self.folder)
 
 
 @dataclass(frozen=True)
@@ -42,5 +48,7 @@ class Work:
     """What it is compared with: its parent, or the merge of its parents."""
     parents: list[str]
     message: str = ""
+    """Work with none makes no commit: it only has the head gated."""
     bundle: bytes = b""
     notes: WorkNotes = field(default_factory=WorkNotes)
+    tree: str | None = None

@@ -9,6 +9,7 @@ from inspan_core.ledger.attempt_store import AttemptStore
 from inspan_core.ledger.claim import Claim
 from inspan_core.ledger.lease import LeaseLost
 from inspan_core.ledger.ledger import Unreachable
+from inspan_core.ledger.outline import Outline
 from inspan_core.ledger.stored_run import StoredRun
 from inspan_core.ledger.versions import Declined, decline
 from inspan_core.run import namespaces
@@ -32,6 +33,7 @@ from inspan_worker.attempt.giving_up import no_change
 from inspan_worker.attempt.kind import Assignment, Kind
 from inspan_worker.attempt.limits import Limits
 from inspan_worker.attempt.objections import objection
+from inspan_worker.attempt.regating import Regating
 from inspan_worker.attempt.start import Origins
 from inspan_worker.attempt.start_folder import prepare_folder
 from inspan_worker.attempt.working_copy import WorkingCopy
@@ -78,6 +80,8 @@ class Attempt:
     def _steps(self, cleanup: ExitStack) -> Outcome:
         spec = self._spec
         profile = self._check_backend()
+        if self._kind.looks_for_culprits and (outcome := self._look_for_culprits(profile)):
+            return outcome
         working_copy = self._check_out(cleanup)
         shell = self._open_shell(cleanup, profile, working_copy.workspace if working_copy else None)
         gates = self._gates(shell, working_copy)
@@ -99,9 +103,31 @@ class Attempt:
                 return refusal
             if not working_copy.is_empty:
                 return self._check_review(profile, working_copy).objection() or Outcome("land")
-            if spec.expect == "changes":
+            if self._has_to_change():
                 return no_change(self._result.answer, self._store)
         return self._gate(gates) or Outcome("done")
+
+    def _has_to_change(self) -> bool:
+        """Work that has landed may already be what a correction asks for."""
+        claim = self._claim
+        return claim.has_to_mend or (claim.spec.expect == "changes" and not claim.has_landed)
+
+    def _look_for_culprits(self, profile: AgentProfile) -> Outcome | None:
+        claim = self._claim
+        branch, is_its_agents_turn = claim.branch, claim.note or not claim.earlier_work or claim.earlier_work.message
+        if not branch or is_its_agents_turn:
+            return None
+        cache = GitCache(self._host.settings.home, branch.source, self._run.blobs)
+
+        @contextmanager
+        def gates_on(commit: str) -> Iterator[AttemptGates]:
+            with ExitStack() as cleanup:
+                workspace = cleanup.enter_context(Workspace.borrowed(cache, "landing", branch, claim.settings))
+                workspace.reset(commit, commit)
+                self._masker.add(secrets_in(workspace.copied_settings()))
+                yield self._gates(self._open_shell(cleanup, profile, workspace), None)
+
+        return Regating(claim, Outline.read(self._run), cache, gates_on).outcome()
 
     def _refusal(self, gates: AttemptGates, working_copy: WorkingCopy) -> Outcome | None:
         """Return why the work cannot be committed. What the hooks make of it is held to the same rules."""
@@ -144,8 +170,8 @@ class Attempt:
         if not (claim.branch and self._kind.has_checkout):
             return None
         cache = GitCache(self._host.settings.home, claim.branch.source, self._run.blobs)
-        is_gated = bool(self._spec.gates)
-        origins = Origins(claim.head, claim.tips_elsewhere, claim.earlier_work, claim.work_notes, is_gated)
+        is_gated, is_merge = bool(self._spec.gates), bool(self._spec.merges)
+        origins = Origins(claim.head, claim.tips_elsewhere, claim.earlier_work, claim.work_notes, is_gated, is_merge)
         with self._host.git_bursts.turn():
             workspace = cleanup.enter_context(Workspace.borrowed(cache, "agent", claim.branch, claim.settings))
             signed_off_by = cache.source.author if workspace.clone.signs_off else ""
@@ -219,6 +245,7 @@ class Attempt:
             users_note=claim.note,
             has_conversation=conversation is not None,
             has_earlier_work=claim.earlier_work is not None,
+            has_landed=claim.has_landed,
             new_folder="" if folder == claim.work_notes.folder else folder,
             left_behind=claim.work_notes.left_behind,
         )

@@ -81,11 +81,8 @@ class AttemptResult:
             outcome = replace(outcome, reason=replace(outcome.reason, text=mask(outcome.reason.text)))
         if outcome.feedback:
             outcome = replace(outcome, feedback=mask(outcome.feedback))
-        checkpoint = self._checkpoint
-        if outcome.verdict == "done":  # nobody will resume its conversation
-            checkpoint = Checkpoint(checkpoint.work)
-        news = self._log.close()
-        self._store.finish(outcome, news, checkpoint, self._last_words, tips=self._tips, has_spent=self._log.has_spent)
+        news, has_spent = self._log.close(), self._log.has_spent
+        self._store.finish(outcome, news, self._checkpoint, self._last_words, tips=self._tips, has_spent=has_spent)
         return outcome
 
     def rescue(self) -> None:

@@ -31,6 +31,7 @@ class Briefing:
     users_note: str
     has_conversation: bool
     has_earlier_work: bool
+    has_landed: bool
     new_folder: str
     """The workspace, where it is another than the one of the last attempt."""
     left_behind: Sequence[str]
@@ -44,7 +45,7 @@ class Briefing:
         parts = []
         if not self.has_conversation:
             parts += [self.task, self.background()]
-        if self.is_resumed and not self.feedback:
+        if self.is_resumed and not self.feedback and not self.has_landed:
             parts.append(prompt("continue"))
         return paragraphs(*parts, self.differences(), self.news())
 
@@ -64,6 +65,7 @@ class Briefing:
     def differences(self) -> str:
         """Return how the workspace differs from the one that the agent left."""
         return paragraphs(
+            prompt("has-landed") if self.has_landed else "",
             prompt("resumed") if self.has_earlier_work else "",
             prompt("new-folder", folder=self.new_folder) if self.is_resumed and self.new_folder else "",
             prompt("left-behind", changes=some(self.left_behind)) if self.left_behind else "",

@@ -71,6 +71,7 @@ class CommitMessage:
     spec: Spec
     run: str
     backend: str
+    """Empty where no agent has written it."""
     signed_off_by: str
 
     def text(self, notes: WorkNotes) -> str:
@@ -82,7 +83,9 @@ class CommitMessage:
             paragraphs = [notes.subject, *paragraphs]
         trailers = [f"Refs: #{spec.issue}"] if spec.issue else []
         trailers += notes.trailers
-        trailers += [f"Inspan-Run: {self.run}", f"Inspan-Workstream: {spec.id}", f"Inspan-Backend: {self.backend}"]
+        trailers += [f"Inspan-Run: {self.run}", f"Inspan-Workstream: {spec.id}"]
+        if self.backend:
+            trailers.append(f"Inspan-Backend: {self.backend}")
         if self.signed_off_by:
             trailers.append(f"Signed-off-by: {self.signed_off_by}")
         body = [PATCH_DIVIDER.sub(" ---", text) for text in paragraphs]

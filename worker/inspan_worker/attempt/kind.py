@@ -44,3 +44,5 @@ class Kind:
     has_gates: bool
     start: Callable[[Assignment], Turns]
     """Called in the attempt's thread, where it may block. What it returns is run on the agents' loop."""
+    looks_for_culprits: bool = False
+    """Before its own agent is paid, it finds out whether the work of others is why its gates are red."""

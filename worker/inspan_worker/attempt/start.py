@@ -19,6 +19,8 @@ class Origins:
     earlier_work: Work | None
     notes: WorkNotes
     is_gated: bool
+    is_merge: bool = False
+    """Whether merging the `tips` is its work."""
 
 
 @dataclass(frozen=True)

@@ -42,6 +42,7 @@ class WorkingCopy:
     ) -> None:
         self.workspace = workspace
         self.head = origins.head
+        self._is_merge = origins.is_merge
         self._message = message
         self._masker = masker
         self._lease = store.lease
@@ -83,7 +84,7 @@ class WorkingCopy:
 
     @property
     def is_empty(self) -> bool:
-        return self.tree == self.start_tree
+        return self.tree == self.start_tree and not self._is_merge
 
     def merge_news(self) -> str:
         return merge_news(self._git, self._start, self._earlier_work)
@@ -130,7 +131,7 @@ class WorkingCopy:
             self.commit = self._commits.make(self.tree, self.parents, message)
             heads = dict.fromkeys([self.commit, self.start, *notes.aside.values()])
             bundle = bundles.small(self._git, heads, self.parents)
-            return Work(self.commit, self.start, self.parents, message, bundle, notes)
+            return Work(self.commit, self.start, self.parents, message, bundle, notes, self.tree)
 
     def show_staged(self) -> None:
         """Have git in the workspace show the work as a hook expects it. The agent's own history is gone after that."""

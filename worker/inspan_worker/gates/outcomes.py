@@ -16,6 +16,12 @@ def red(run: GateRun, feedback: str) -> Outcome:
     return Outcome.of("again", CODES[run.status], f"gate red: {run.summary}", feedback)
 
 
+def red_on_base(summary: str, feedback: str | None) -> Outcome:
+    advice = "Mend the base or the gate; or set `red_base: fix` if that is this job, and run it again"
+    reason = Reason("gate_red_on_base", f"gate red on base: {summary.rstrip('.')}. {advice}")
+    return Outcome("fail", reason, feedback, work_stands=True)
+
+
 def flaky(run: GateRun) -> Reason:
     return Reason("flaky", f"its gate was red, and then green: {run.summary}")
 

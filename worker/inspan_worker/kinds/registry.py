@@ -3,6 +3,7 @@
 from inspan_core.job.spec import KindName
 from inspan_worker.attempt.kind import Kind
 from inspan_worker.kinds.answer import ANSWER
+from inspan_worker.kinds.chore import MERGE, REGATE, REVERT
 from inspan_worker.kinds.code import CODE
 from inspan_worker.kinds.memory import MEMORY
 from inspan_worker.kinds.plan import PLAN
@@ -18,4 +19,7 @@ KINDS: dict[KindName, Kind] = {
     "review": REVIEW,
     "research": RESEARCH,
     "memory": MEMORY,
+    "merge": MERGE,
+    "revert": REVERT,
+    "regate": REGATE,
 }

@@ -2,15 +2,14 @@
 
 from collections.abc import Collection
 
-from inspan_core.job.spec import Spec
-from inspan_core.ledger.batch import Batch, StoredTrial
+from inspan_core.ledger.batch import Batch, QueuedWork, StoredTrial
 from inspan_core.run.gate import Gate
 from inspan_worker.landing.planner.queue import Queue, Trial, WaitingWork
 
 
 def read_queue(batch: Batch, left_out: Collection[str]) -> Queue:
     """The planner hears nothing of the work that is `left_out`, nor of the trials that hold some."""
-    works = {work.spec.id: _work(work.spec) for work in batch.queued if work.spec.id not in left_out}
+    works = {work.spec.id: _work(work) for work in batch.queued if work.spec.id not in left_out}
     parents = {work.spec.id: work.parents for work in batch.queued}
     known = [trial for trial in batch.trials if works.keys() >= set(trial.works)]
     return Queue(
@@ -35,9 +34,10 @@ def read_queue(batch: Batch, left_out: Collection[str]) -> Queue:
     )
 
 
-def _work(spec: Spec) -> WaitingWork:
+def _work(work: QueuedWork) -> WaitingWork:
+    spec = work.spec
     gates = sorted(spec.gates, key=spec.shares)
-    return WaitingWork(spec.id, tuple(gates), frozenset(filter(spec.shares, gates)), has_job_gate=bool(spec.job_verify))
+    return WaitingWork(spec.id, tuple(gates), frozenset(filter(spec.shares, gates)), bool(spec.job_verify), work.has_to_mend)
 
 
 def _trial(stored: StoredTrial, head: str, parents_of_first: list[str]) -> Trial:

@@ -50,17 +50,20 @@ class Stacker:
 
     def bundle(self, steps: Sequence[StackedWork]) -> bytes | None:
         """Work that is alone and unchanged has its bundle in the ledger already."""
-        if not steps or (len(steps) == 1 and steps[0].commit == steps[0].work):
+        head = self._batch.head
+        if not steps or steps[-1].commit == head or (len(steps) == 1 and steps[0].commit == steps[0].work):
             return None
-        below = {self._batch.head}
+        below = set()
         for work in (self._works[step.workstream] for step in steps):
-            if work.spec.needs:
+            if work.spec.needs or work.spec.merges:
                 below.update(work.parents)
         self._require(steps[-1].commit, *(step.work for step in steps))
-        return bundles.small(self._cache.git, [steps[-1].commit], sorted(below))
+        return bundles.small(self._cache.git, [steps[-1].commit], [*sorted(below - {head}), head])  # which is restored first
 
     def _step(self, work: QueuedWork, top: str) -> StackedWork:
-        if work.parents == [top]:
+        if not work.message:
+            return StackedWork(work.spec.id, work.commit, top)
+        if work.parents == [top] and not work.spec.merges:
             return StackedWork(work.spec.id, work.commit, work.commit, work.merged_by_rule)
         self._require(top, work.commit)
         is_gated = bool(work.spec.gates or self._batch.landed_gates)
@@ -71,7 +74,9 @@ class Stacker:
             self._step(work, self._batch.head)  # which raises, if that is where the conflict is
             raise Conflict(work, merge.conflicts, is_with_head=False)
         has_needs_elsewhere = work.spec.needs and self._batch.has_other_branches
-        parents = self._commits.independent([top, *work.parents]) if has_needs_elsewhere else [top]
+        parents = [top]
+        if has_needs_elsewhere or work.spec.merges:
+            parents = self._commits.independent([top, *work.parents])
         commit = self._commits.make(merge.tree, parents, work.message)
         return StackedWork(work.spec.id, work.commit, commit, sorted({*work.merged_by_rule, *merge.by_rule}))
 

@@ -48,7 +48,7 @@ class Verdicts:
         elif rejection.cause == "together":
             outcome = _red_together(run, feedback)
         else:
-            outcome = self._on_red_base(run, feedback)
+            outcome = self._on_red_base(rejection.work, run, feedback)
         return outcome, Blamed(self.places[rejection.trial.number], run.output, rejection.trial.sign)
 
     def why_held(self, trial: Trial) -> Reason:
@@ -59,17 +59,15 @@ class Verdicts:
         run = self.gate_run(trial)
         return Flake(trial.number, outcomes.flaky(run), run.output)
 
-    def _on_red_base(self, run: GateRun, feedback: str) -> Outcome:
+    def _on_red_base(self, name: str, run: GateRun, feedback: str) -> Outcome:
+        if any(work.has_to_mend for work in self._batch.queued if work.spec.id == name):
+            return outcomes.red(run, feedback)
         if run.gate in self._batch.landed_gates and run.gate not in self._batch.head_gates and self._has_landed:
             # It was green, until work landed that it did not judge.
             return replace(_red_together(run, feedback), verdict="again")
-        text = f"gate red on base: {run.summary}"
         if self._batch.settings.red_base == "fix":
-            return Outcome.of("again", "gate_red_on_base", text, feedback)
-        advice = "Mend the base or the gate; or set `red_base: fix` if that is this job, and run it again"
-        return replace(
-            Outcome.of("fail", "gate_red_on_base", f"{text.rstrip('.')}. {advice}", feedback), work_stands=True
-        )
+            return Outcome.of("again", "gate_red_on_base", f"gate red on base: {run.summary}", feedback)
+        return outcomes.red_on_base(run.summary, feedback)
 
 
 def _red_together(run: GateRun, feedback: str) -> Outcome:

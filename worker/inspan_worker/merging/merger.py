@@ -48,6 +48,7 @@ class Merger:
 
     def merge(self, landed: str, work: str, *, is_gated: bool) -> Merge:
         """Put the commit `work` on the commit `landed`. `is_gated` says that a gate will check the result."""
+        landed = self._with_superseded(landed)
         merged = Commits(self.cache).merge(landed, work, WITH_HUNKS)
         if not merged.conflicts and self._are_all_text(merged.changed_by_both):
             return Merge(merged.tree, [])
@@ -61,6 +62,14 @@ class Merger:
         tree = with_files(self.cache.git, merged.tree, mended | marked)
         conflicts = sorted(left) + [NO_PATH] * (NO_PATH in merged.conflicts)
         return Merge(tree, conflicts, sorted(mended), {path: file.stages for path, file in left.items()}, not_remade)
+
+    def _with_superseded(self, landed: str) -> str:
+        """Work that was written on one of those would bring back what the user has changed about it."""
+        if not self.branch.superseded:
+            return landed
+        self.cache.require(*self.branch.superseded)
+        commits = Commits(self.cache)
+        return commits.make(commits.tree_of(landed), [landed, *self.branch.superseded], "Supersede\n")
 
     def _are_all_text(self, paths: Collection[str]) -> bool:
         """The attributes are those of the branch's start, which are read once: a clean merge is one process."""

@@ -68,6 +68,15 @@ class Library:
         self.recipes[key] = recipe.model_copy(update={"found": found})
         return key
 
+    def content(self, key: str) -> list[str]:
+        """Return what a recipe and those that it calls say, whatever their keys are."""
+        keys, texts = [key], []
+        for known in keys:
+            recipe = self.recipes[known]
+            texts.append(recipe.model_dump_json(exclude_defaults=True, exclude={"found"}))
+            keys += [called for called in recipe.found.values() if called not in keys]
+        return texts
+
     def to_stored(self) -> str | None:
         """Return the recipes that are not built in, if there are any."""
         own = {}

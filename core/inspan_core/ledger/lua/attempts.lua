@@ -40,17 +40,10 @@ leased_operation('report', 'news token', function(run, id, args)
   return {overspent = overspent(run, id)}
 end)
 
--- `work` is {commit?, bundle?, start, parents, message, notes}, and `conversation` a blob. Each takes the place of
--- the one before it; what is left out stays.
+-- `conversation` is a blob. It and `work` each take the place of the one before; what is left out stays.
 local function save(run, id, args)
-  local ws, work = ws_key(run, id), args.work
-  if work then
-    local earlier = get(ws, 'work')
-    if work.commit then set_bundle(run, work.commit, work.bundle) end
-    if earlier and earlier ~= work.commit then set_bundle(run, earlier, nil) end
-    write(ws, {work = work.commit or false, start = work.start, parents = work.parents})
-    write(ws, {message = work.message, work_notes = work.notes})
-  end
+  local ws = ws_key(run, id)
+  if args.work then save_work(run, id, args.work) end
   if args.conversation then
     set_blob(run, ws, 'conversation', args.conversation)
     write(ws, {conversation_backend = get(ws, 'backend')})
@@ -69,7 +62,9 @@ leased_operation('propose', 'additions', function(run, id, args)
 end)
 
 -- What follows from each verdict. Each is called with the run, the workstream and the outcome.
-local VERDICTS = {done = complete, land = enqueue, pause = pause, refused = refuse_login, unserved = leave_backend}
+local VERDICTS = {
+  done = complete, land = enqueue, blame = send_to_culprits, pause = pause, refused = refuse_login, unserved = leave_backend,
+}
 
 function VERDICTS.again(run, id, outcome) charge(run, id, outcome.reason) end
 function VERDICTS.release(run, id, outcome) move(run, id, 'ready', outcome.reason) end
@@ -82,20 +77,23 @@ function VERDICTS.ask(run, id, outcome)
 end
 
 -- The verdicts after which an agent would not hear a new note.
-local LAST_WORD = {done = true, land = true, ask = true}
+local LAST_WORD = {done = true, land = true, ask = true, blame = true}
 
 -- How history.py calls an attempt that ended with each verdict. The others have failed.
-local ENDINGS = {done = 'succeeded', land = 'succeeded', ask = 'asked', pause = 'paused', release = 'interrupted'}
+local ENDINGS = {
+  done = 'succeeded', land = 'succeeded', blame = 'succeeded', ask = 'asked', pause = 'paused', release = 'interrupted',
+}
 
 -- End an attempt. `outcome` is as in run/outcome.py. `has_spent` says that a model answered before any rate limit.
 leased_operation('finish', 'outcome news tips has_spent work? conversation? answer? output?', function(run, id, args)
   local ws, verdict = ws_key(run, id), args.outcome.verdict
-  local asked = read(ws, 'stop', 'stop_code', 'steered')
+  local asked = read(ws, 'stop', 'stop_code', 'steered', 'commit', 'anew')
   record_news(run, id, args.news)
   save(run, id, args)
   if verdict == 'done' or verdict == 'land' then note_answer(run, id) end -- some agents count no tokens
 
   local fields = {answer = args.answer, output = args.output, tips = args.tips, feedback = args.outcome.feedback}
+  if asked.commit then fields.tips = nil end -- those are of its work that has landed
   fields.doing, fields.steered, fields.probes, fields.ending = false, false, false, ENDINGS[verdict] or 'failed'
   local work_stands = verdict == 'release' or args.outcome.work_stands
   if not work_stands or asked.steered then fields.finished = false end
@@ -106,7 +104,7 @@ leased_operation('finish', 'outcome news tips has_spent work? conversation? answ
 
   if asked.stop then
     end_stopped(run, id, asked)
-  elseif asked.steered and LAST_WORD[verdict] then
+  elseif asked.steered and (LAST_WORD[verdict] or asked.anew and verdict == 'fail') then
     move(run, id, 'ready', because('new_note', 'it has a new note'))
   else
     VERDICTS[verdict](run, id, args.outcome)

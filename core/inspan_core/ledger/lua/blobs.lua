@@ -29,6 +29,16 @@ end
 
 local function set_bundle(run, commit, name) set_blob(run, run_key(run, 'bundles'), commit, name) end
 
+-- `work` is {commit?, bundle?, tree?, start, parents, message, notes}. It takes the place of the workstream's last.
+local function save_work(run, id, work)
+  local ws = ws_key(run, id)
+  local earlier = get(ws, 'work')
+  if work.commit then set_bundle(run, work.commit, work.bundle) end
+  if earlier and earlier ~= work.commit then set_bundle(run, earlier, nil) end
+  write(ws, {work = work.commit or false, tree = work.tree or false, start = work.start, parents = work.parents})
+  write(ws, {message = work.message, work_notes = work.notes})
+end
+
 -- Add ARGV[3] to an upload, which becomes the blob with its last chunk. The first of two writers wins, so a reader
 -- never sees a mix. Returns 'stored' or 'more'; or 'full', or 'lost' where Redis no longer has the earlier chunks.
 operation('put_chunk', 'owner name upload index is_last lease?', function(args)

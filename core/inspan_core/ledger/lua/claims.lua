@@ -1,5 +1,7 @@
 -- Giving a worker the best ready workstream.
 
+local SAVED_WITH_WORK = set_of({'saved:masked', 'saved:rules'})
+
 local function outranks(one, other)
   if one.priority ~= other.priority then return one.priority > other.priority end
   if one.running ~= other.running then return one.running < other.running end
@@ -37,7 +39,8 @@ end
 local function describe_claim(run, id)
   local ws = read(
     ws_key(run, id), 'spec', 'starts', 'branch', 'needs', 'feedback', 'note', 'work', 'start', 'parents', 'conversation',
-    'conversation_backend', 'budget', 'finished', 'rate_limits', 'work_notes', 'worker', 'backend', 'choice')
+    'conversation_backend', 'budget', 'finished', 'rate_limits', 'work_notes', 'worker', 'backend', 'choice',
+    'commit', 'mends')
   local whole = read(run_key(run), 'settings', 'budget')
   local claim = {run = run, id = id, ws = ws, settings = whole.settings, needs = {}}
   claim.payer = get(key('payers', ws.worker), ws.backend .. ' ' .. (ws.choice or ''))
@@ -77,6 +80,14 @@ local function fail_before_start(run, id, pause)
   return reason ~= nil
 end
 
+-- It has a new task, or is opened again after it was done. So a recipe starts over, and no approval holds.
+local function forget_saved(run, id)
+  for _, field in ipairs(call('HKEYS', ws_key(run, id))) do
+    if string.find(field, '^saved:') and not SAVED_WITH_WORK[field] then write(ws_key(run, id), {[field] = false}) end
+  end
+  write(ws_key(run, id), {anew = false})
+end
+
 -- `run` is given by that run's own worker. A client that gets no reply sends its call again, so a claim goes by `token`.
 operation('claim', 'backend worker lease_ms token is_woken other_queues run?', function(args)
   local run, id = string.match(get(key('tokens'), args.token) or '', '(%S+) (%S+)')
@@ -98,6 +109,7 @@ operation('claim', 'backend worker lease_ms token is_woken other_queues run?', f
   if pause then let_probe(run, id, pause) end
   grant({run = run, kind = 'ws', id = id, token = args.token}, args.worker, args.lease_ms)
   write(key('tokens'), {[args.token] = run .. ' ' .. id})
+  if get(ws_key(run, id), 'anew') then forget_saved(run, id) end
   call('HINCRBY', ws_key(run, id), 'starts', 1)
   move(run, id, 'running')
   call('HSETNX', ws_key(run, id), 'started', now)

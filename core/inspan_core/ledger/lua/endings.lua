@@ -5,8 +5,9 @@ local on_done = {}
 
 -- Put finished work in its branch's merge queue. A gate that only one workstream has needs no look at the base any more.
 local function enqueue(run, id)
-  local ws = read(ws_key(run, id), 'branch', 'backend')
+  local ws = read(ws_key(run, id), 'branch', 'backend', 'tree')
   move(run, id, 'landing')
+  write(ws_key(run, id), {accepted_tree = ws.tree})
   call('HSETNX', ws_key(run, id), 'queued', now)
   local place = now
   if get(branch_key(run, ws.branch, 'contested'), id) then place = get(ws_key(run, id), 'queued') end -- others wait for it
@@ -23,10 +24,48 @@ local function waiting_dependants(run, id)
   return found
 end
 
+-- Work that had finished goes straight to its merge queue.
+local function begin(run, id)
+  if get(ws_key(run, id), 'accepted') then return enqueue(run, id) end
+  if id ~= get(run_key(run), 'runs_last') then move(run, id, 'ready') end
+end
+
+-- Count anew what a waiting workstream waits for. `obstacles` gains the state of each need that has ended undone.
+local function begin_unless_it_waits(run, id, obstacles)
+  local ws, unmet = read(ws_key(run, id), 'needs', 'after'), 0
+  for need in words(ws.needs) do
+    local state = get(ws_key(run, need), 'state')
+    local is_met = state == 'done' or state == 'dropped'
+    if not is_met then unmet = unmet + 1 end
+    if not is_met and ENDED[state] then obstacles[need] = state end
+  end
+  for leader in words(ws.after) do
+    if not ENDED[get(ws_key(run, leader), 'state')] then unmet = unmet + 1 end
+  end
+  write(ws_key(run, id), {unmet = unmet})
+  if unmet == 0 then begin(run, id) end
+end
+
+-- They go on however it has ended. But there is no use in gating a branch again that has not been mended.
+local function release_followers(run, id, reason_if_undone)
+  for follower in words(get(ws_key(run, id), 'followers')) do
+    local ws = read(ws_key(run, follower), 'state', 'after', 'chore')
+    if ws.state == 'waiting' and has_word(ws.after, id) then
+      if reason_if_undone and ws.chore == 'regate' then
+        move(run, follower, 'skipped', reason_if_undone)
+      else
+        write(ws_key(run, follower), {reason = false, reason_code = false})
+        begin_unless_it_waits(run, follower, {})
+      end
+    end
+  end
+end
+
 local function wake_dependants(run, id)
   for _, dependant in ipairs(waiting_dependants(run, id)) do
-    if call('HINCRBY', ws_key(run, dependant), 'unmet', -1) == 0 then move(run, dependant, 'ready') end
+    if call('HINCRBY', ws_key(run, dependant), 'unmet', -1) == 0 then begin(run, dependant) end
   end
+  release_followers(run, id)
 end
 
 -- Skip all that needs a workstream which has ended in `state`, and all that needs those.
@@ -36,17 +75,19 @@ local function skip_dependants(run, id, state)
   local reason = because('need_not_done', 'it needs ' .. id .. ', which ' .. what_happened)
   local causes = {id}
   while #causes > 0 do
-    for _, dependant in ipairs(waiting_dependants(run, table.remove(causes))) do
+    local cause = table.remove(causes)
+    for _, dependant in ipairs(waiting_dependants(run, cause)) do
       move(run, dependant, 'skipped', reason)
       table.insert(causes, dependant)
     end
+    release_followers(run, cause, reason)
   end
 end
 
 local function complete(run, id)
-  local ws = ws_key(run, id)
-  set_blob(run, ws, 'conversation', nil)
-  write(ws, {feedback = false, note = false, conversation_backend = false, message = false, accepted = false})
+  local cleared = {}
+  for field in words('feedback note message accepted accepted_tree queued mends after') do cleared[field] = false end
+  write(ws_key(run, id), cleared)
   move(run, id, 'done')
   for _, react in ipairs(on_done) do react(run, id) end
   wake_dependants(run, id)
@@ -66,8 +107,30 @@ local function fail_as_unfit(run, id, reason)
   fail(run, id, reason)
 end
 
+local DROP_CODES = {dropped = true, removed = true, need_dropped = true}
+
+-- Whoever drops a workstream also drops what cannot do without it. For all else, it is as good as done.
+local function end_as_dropped(run, id, reason)
+  local state = get(ws_key(run, id), 'state')
+  write(ws_key(run, id), {unfit = false})
+  move(run, id, 'dropped', reason)
+  if not ENDED[state] then wake_dependants(run, id) end
+end
+
+local function drop(run, id, reason)
+  local state = get(ws_key(run, id), 'state')
+  if state == 'running' then
+    interrupt(run, id, {stop = reason.text, stop_code = reason.code, reason = 'stopping', reason_code = 'stopping'})
+  elseif state == 'dropped' then
+    write(ws_key(run, id), {reason = reason.text, reason_code = reason.code})
+  else
+    end_as_dropped(run, id, reason)
+  end
+end
+
 -- End a workstream whose attempt was told to stop. `ws` has its `stop`, and a `stop_code` unless that was a cancel.
 local function end_stopped(run, id, ws)
+  if DROP_CODES[ws.stop_code or ''] then return end_as_dropped(run, id, because(ws.stop_code, ws.stop)) end
   if ws.stop_code then return fail_as_unfit(run, id, because(ws.stop_code, ws.stop)) end
   give_up(run, id, 'cancelled', because('cancelled', ws.stop))
 end
@@ -104,7 +167,8 @@ local function order_pushes(run)
 end
 
 local function final_state(run, stored)
-  if stored.achieved or count(run, 'failed', 'skipped', 'cancelled') == 0 then return 'done' end
+  local forgiven = stored.forgiven or (stored.achieved and math.huge) or 0
+  if count(run, 'failed', 'skipped', 'cancelled') <= tonumber(forgiven) then return 'done' end
   if stored.cancelled or count(run, 'failed') == 0 then return 'cancelled' end
   return 'failed'
 end
@@ -114,7 +178,8 @@ end
 local function conclude(run)
   local open = count(run, 'waiting', 'ready', 'running', 'asking', 'landing')
   if open > 1 then return end
-  local stored = read(run_key(run), 'state', 'cancelled', 'publisher', 'push', 'runs_last', 'achieved', 'only_base')
+  local stored = read(
+    run_key(run), 'state', 'cancelled', 'publisher', 'push', 'runs_last', 'achieved', 'forgiven', 'only_base')
   if open == 1 then
     local last = stored.runs_last
     if last and get(ws_key(run, last), 'state') == 'waiting' then move(run, last, 'ready') end

@@ -29,3 +29,9 @@ local function leased_operation(name, arguments, body)
 end
 
 local function signal(worker) call('PUBLISH', key('signals', worker), '') end
+
+-- A running attempt is only told to stop: it still has to save its work, and no second one may start beside it.
+local function interrupt(run, id, fields)
+  write(ws_key(run, id), fields)
+  signal(get(ws_key(run, id), 'worker'))
+end

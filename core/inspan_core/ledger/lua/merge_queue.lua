@@ -66,7 +66,8 @@ local function describe_batch(run, branch)
   batch.queued, batch.repairs = {}, {}
   for index, id in ipairs(next_ids(run, branch)) do
     batch.queued[index] = read(
-      ws_key(run, id), 'spec', 'work', 'start', 'parents', 'message', 'work_notes', 'reason', 'reason_code', 'queued')
+      ws_key(run, id), 'spec', 'work', 'start', 'parents', 'message', 'work_notes', 'reason', 'reason_code', 'queued',
+      'mends')
   end
   for index, id in ipairs(call('HKEYS', branch_key(run, branch, 'contested'))) do
     batch.repairs[index] = read(ws_key(run, id), 'queued', 'reason_code')
@@ -192,8 +193,30 @@ local function take_out_of_trials(run, branch, landed)
   end
 end
 
+-- Return the JSON of a list that has the items of two.
+local function joined(one, other)
+  if not one or one == '[]' then return other end
+  if not other or other == '[]' then return one end
+  return string.sub(one, 1, -2) .. ', ' .. string.sub(other, 2)
+end
+
+local function record_landing(run, entry, head)
+  local ws = read(ws_key(run, entry.id), 'commit', 'commits', 'landed_checks', 'saved:changed_checks', 'merged_by_rule')
+  if entry.work ~= head then set_bundle(run, entry.work, nil) end
+  local fields = {work = false, commit = entry.commit, tips = head, verified = entry.is_gated and head}
+  fields.merged_by_rule = joined(ws.merged_by_rule, entry.by_rule)
+  fields.landed_checks, fields['saved:changed_checks'] = joined(ws.landed_checks, ws['saved:changed_checks']), false
+  local earlier = ws.commits or ws.commit
+  if not entry.is_commit then
+    fields.commits = earlier or ''
+  elseif earlier then
+    fields.commits = earlier .. ' ' .. entry.commit
+  end
+  write(ws_key(run, entry.id), fields)
+end
+
 -- Move the branch from `old_head` to `head`, on which `gates` passed. Each of `queued` also has the `commit` that it has
--- become, `is_gated`, and the files `by_rule`. There is no `bundle` where `head` is the work itself.
+-- become, whether that `is_commit` of its own, `is_gated`, and the files `by_rule`. There is no `bundle` where `head` is the work itself.
 -- Returns false if anything has changed.
 leased_operation('land', 'start old_head head gates queued flakes bundle?', function(run, branch, args)
   local head = get(branch_key(run, branch), 'head') or args.start
@@ -210,10 +233,7 @@ leased_operation('land', 'start old_head head gates queued flakes bundle?', func
   for _, entry in ipairs(args.queued) do landed[entry.id] = true end
   take_out_of_trials(run, branch, landed)
   for _, entry in ipairs(args.queued) do
-    if entry.work ~= args.head then set_bundle(run, entry.work, nil) end
-    local fields = {work = false, commit = entry.commit, tips = args.head, merged_by_rule = entry.by_rule}
-    if entry.is_gated then fields.verified = args.head end
-    write(ws_key(run, entry.id), fields)
+    record_landing(run, entry, args.head)
     complete(run, entry.id)
   end
   conclude(run)

@@ -3,17 +3,18 @@
 -- From each state, the states that may follow. docs/architecture.md draws the same.
 local LEGAL_MOVES = {
   new = 'waiting ready',
-  waiting = 'ready landing failed skipped cancelled',
-  ready = 'ready running failed cancelled',
-  running = 'ready asking landing done failed cancelled',
-  asking = 'ready failed cancelled',
-  landing = 'landing ready done failed cancelled',
-  done = '',
-  failed = 'waiting',
-  skipped = 'waiting',
-  cancelled = 'waiting',
+  waiting = 'ready landing failed skipped cancelled dropped',
+  ready = 'waiting ready running failed cancelled dropped',
+  running = 'waiting ready asking landing done failed cancelled dropped',
+  asking = 'waiting ready failed cancelled dropped',
+  landing = 'waiting landing ready done failed cancelled dropped',
+  done = 'waiting dropped',
+  failed = 'waiting dropped',
+  skipped = 'waiting dropped',
+  cancelled = 'waiting dropped',
+  dropped = 'waiting',
 }
-local ENDED = {done = true, failed = true, skipped = true, cancelled = true}
+local ENDED = {done = true, failed = true, skipped = true, cancelled = true, dropped = true}
 local ACTIVE = {ready = true, running = true, asking = true}
 
 local function leave_indexes(run, id, ws, state)
@@ -33,7 +34,8 @@ end
 -- What a merge queue does next depends on its work, on the repairs that it waits for, and on whether agents are left.
 local function tell_branch(run, id, ws, state)
   if state == 'landing' and ws.state == 'landing' then return end
-  if ENDED[state] or state == 'asking' then call('HDEL', branch_key(run, ws.branch, 'contested'), id) end
+  local makes_way = ENDED[state] or state == 'asking' or state == 'waiting'
+  if makes_way then call('HDEL', branch_key(run, ws.branch, 'contested'), id) end
   local has_stopped = ws.state and not ACTIVE[state] or state == 'asking'
   if ws.state == 'landing' or state == 'landing' or (has_stopped and has_work_to_land(run, ws.branch)) then
     alert_branch(run, ws.branch)

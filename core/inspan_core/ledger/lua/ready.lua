@@ -46,7 +46,7 @@ end
 local function backends_left(ws)
   local left = {}
   for backend in words(ws.backends) do
-    if not string.find((ws.refused_by or '') .. ' ', ' ' .. backend .. ' ', 1, true) then table.insert(left, backend) end
+    if not has_word(ws.refused_by, backend) then table.insert(left, backend) end
   end
   return left
 end

@@ -23,10 +23,15 @@ local function add_base_gates(run, rows)
   end
 end
 
-local function add_workstreams(run, rows)
-  local last, choices = get(run_key(run), 'runs_last'), {}
+local function note_choices(run, rows)
+  local choices = {}
   for _, row in ipairs(rows) do choices[row.fields.choice or ''] = true end
   for choice in pairs(choices) do call('SADD', run_key(run, 'choices'), choice) end
+end
+
+local function add_workstreams(run, rows)
+  local last = get(run_key(run), 'runs_last')
+  note_choices(run, rows)
   for _, row in ipairs(rows) do
     call('RPUSH', run_key(run, 'ids'), row.id)
     write(ws_key(run, row.id), row.fields)
@@ -55,29 +60,41 @@ local function set_files(run, files)
   for _, blob in pairs(files) do release(run, blob) end
 end
 
--- Returns false if another run has this id, and true also where this call is a repeat whose reply was lost.
-operation('submit', 'run token fingerprint job fields branches workstreams files', function(args)
+-- Make it the last run of the job that has these names.
+local function name_run(run, names)
+  for _, name in ipairs(names) do
+    call('HSET', key('jobs'), name, run)
+    local known = get(run_key(run), 'fingerprint')
+    if not has_word(known, name) then write(run_key(run), {fingerprint = known and known .. ' ' .. name or name}) end
+  end
+end
+
+-- `last_runs` maps `names` to the runs that the client has found under them, or to ''. Returns 'overtaken' if another
+-- has come since, 'taken' if another run has this id, and else 'queued': also for a repeat of a call whose reply was lost.
+operation('submit', 'run token names last_runs job fields branches workstreams files', function(args)
   local run = args.run
-  if exists(run_key(run)) then return get(run_key(run), 'token') == args.token end
+  if exists(run_key(run)) then return get(run_key(run), 'token') == args.token and 'queued' or 'taken' end
+  for name, last in pairs(args.last_runs) do
+    if (get(key('jobs'), name) or '') ~= last then return 'overtaken' end
+  end
   call('ZADD', key('runs', 'all'), now, run)
-  call('HSET', key('jobs'), args.fingerprint, run)
+  name_run(run, args.names)
   write(run_key(run), args.fields)
-  write(run_key(run), {
-    state = 'running', created = now, branches = #args.branches, fingerprint = args.fingerprint, token = args.token,
-  })
+  write(run_key(run), {state = 'running', created = now, branches = #args.branches, token = args.token})
   set_blob(run, run_key(run), 'job', args.job)
   set_files(run, args.files)
   for number, branch in ipairs(args.branches) do write(branch_key(run, number), {branch = branch}) end
   watch_routes(run)
   add_base_gates(run, args.workstreams)
   if not args.fields.only_base then add_workstreams(run, args.workstreams) end
-  return true
+  return 'queued'
 end)
 
 local function gain_additions(run, id)
   local additions = cjson.decode(get(ws_key(run, id), 'additions'))
   write(ws_key(run, id), {additions = false})
   write(run_key(run), additions.fields)
+  call('HINCRBY', run_key(run), 'revision', 1)
   if additions.fields.settings then forget_reds(run) end
   add_base_gates(run, additions.workstreams)
   add_workstreams(run, additions.workstreams)
@@ -113,27 +130,30 @@ local function open_trials(run)
 end
 
 -- Returns the run, its branches and open trials, the workstreams `ids` or all, and the last event that they reflect.
-operation('read', 'run ids?', function(args)
-  local run = read(run_key(args.run), 'state', 'created', 'ended', 'cost', 'branches', 'settings', 'push', 'pr')
-  if not run.state then return false end
+local function describe_run(run, ids)
+  local stored = read(run_key(run), 'state', 'created', 'ended', 'cost', 'branches', 'settings', 'push', 'pr')
+  if not stored.state then return false end
   local branches, rows = {}, {}
-  for number = 1, tonumber(run.branches) do
-    branches[number] = read(branch_key(args.run, number), 'branch', 'head', 'delivery')
+  for number = 1, tonumber(stored.branches) do
+    branches[number] = read(branch_key(run, number), 'branch', 'head', 'delivery', 'synced')
   end
-  for index, id in ipairs(args.ids or all_ids(args.run)) do
+  for index, id in ipairs(ids or all_ids(run)) do
     local row = read(
-      ws_key(args.run, id), 'title', 'gates', 'needs', 'branch', 'state', 'reason', 'reason_code', 'backend', 'worker',
+      ws_key(run, id), 'title', 'gates', 'needs', 'branch', 'state', 'reason', 'reason_code', 'backend', 'worker',
       'doing', 'starts', 'started', 'ended', 'unfit', 'incidents', 'cost', 'unpriced', 'tokens', 'subscription', 'work',
-      'start', 'fetched', 'commit', 'verified', 'answer', 'output', 'saved:changed_checks', 'merged_by_rule', 'choice')
+      'start', 'fetched', 'commit', 'verified', 'answer', 'output', 'saved:changed_checks', 'merged_by_rule', 'choice',
+      'commits', 'landed_checks', 'chore')
     row.id = id
-    row.facts = call('ZRANGE', run_key(args.run, 'facts', id), 0, -1)
+    row.facts = call('ZRANGE', run_key(run, 'facts', id), 0, -1)
     rows[index] = row
   end
   local cursor = '0'
-  local last = call('XREVRANGE', run_key(args.run, 'states'), '+', '-', 'COUNT', 1)[1]
+  local last = call('XREVRANGE', run_key(run, 'states'), '+', '-', 'COUNT', 1)[1]
   if last then cursor = last[1] end
-  return {run = run, branches = branches, rows = rows, trials = open_trials(args.run), cursor = cursor}
-end)
+  return {run = stored, branches = branches, rows = rows, trials = open_trials(run), cursor = cursor}
+end
+
+operation('read', 'run ids?', function(args) return describe_run(args.run, args.ids) end)
 
 -- Returns the backends of a running run, and for each whether the run has a worker of its own for it.
 operation('backends', 'run', function(args)
@@ -150,6 +170,11 @@ operation('awaited_backends', 'run', function(args)
   return found
 end)
 
+local KEYS_OF_A_RUN = [[
+  ids events states changes memos warnings declined blobs bundles files signed choices pauses side_by_side flaky_signs
+  gate_runs gate_runs:green gate_runs:red gate_runs:seconds gate_runs:blamed
+]]
+
 -- Returns false for a run that is running, or is not there.
 operation('delete', 'run', function(args)
   local run = args.run
@@ -164,17 +189,12 @@ operation('delete', 'run', function(args)
     call('UNLINK', branch_key(run, branch))
     for name in words('gates base_gates contested_gates') do call('UNLINK', branch_key(run, branch, name)) end
   end
-  for backend in words(stored.backends) do
-    for _, kombus_prefix in ipairs({'', '_kombu.binding.', '_kombu.binding_permanent.'}) do
-      call('UNLINK', key('celery', kombus_prefix .. queue_of(backend, run)))
-    end
-  end
+  for backend in words(stored.backends) do delete_own_queue(run, backend) end
   for _, name in ipairs(call('HKEYS', run_key(run, 'blobs'))) do call('UNLINK', run_key(run, 'blob', name)) end
-  for name in words('ids events states warnings declined blobs bundles files signed choices pauses side_by_side flaky_signs gate_runs') do
-    call('UNLINK', run_key(run, name))
+  for name in words(KEYS_OF_A_RUN) do call('UNLINK', run_key(run, name)) end
+  for name in words(stored.fingerprint) do
+    if get(key('jobs'), name) == run then call('HDEL', key('jobs'), name) end
   end
-  for name in words('green red seconds blamed') do call('UNLINK', run_key(run, 'gate_runs', name)) end
-  if get(key('jobs'), stored.fingerprint) == run then call('HDEL', key('jobs'), stored.fingerprint) end
   call('UNLINK', run_key(run))
   call('ZREM', key('runs', 'all'), run)
   return true

@@ -4,11 +4,12 @@
 -- Times are milliseconds on Redis's clock. A list in a field is joined by spaces. A flag is 1, or is missing.
 --
 -- RUNS
---   runs:all                     zset    R, by the time of submit
---   jobs                         hash    a job's fingerprint -> its last R
+--   runs:all                     zset    R, by the time of its submit or its last change
+--   jobs                         hash    a name of a job -> its last R. Those are its fingerprint, and its file in each repository
 --   run:R                        hash
 --     job                                the blob of the job, as JSON
---     fingerprint, token                 the job's; the submit's, so that a repeat of that call is known
+--     fingerprint, job_file              its names in `jobs`; the path of its file
+--     token, revision                    the submit's, so that a repeat of that call is known; how often it has changed
 --     settings, recipes                  JSON: RunSettings; the job's own recipes
 --     branches, backends                 how many branches; each B that a workstream may use
 --     fails_over                         flag: a workstream has several backends
@@ -17,6 +18,7 @@
 --     cost, budget                       in US dollars
 --     push, pr, publisher                0 or 1; empty, ready or draft; who pushes: client or worker
 --     runs_last, ask_first, achieved     of a goal: the W that waits for all others to end, and two flags
+--     forgiven                           how many workstreams were not done when an achieved goal's run was changed
 --     trials, last_greens                how many have been planned; JSON: where and when the last green ones ran
 --     crowded_greens, crowded_reds       how those ended that ran beside one that they may collide with
 --     takes_turns                        flag: its gates have collided
@@ -30,6 +32,10 @@
 --     choice, refused_by                 a digest of its model and agent binary; each B that will never take its request
 --     paused, probes                     when it last met a pause; the P that its attempt is to find out about
 --     needs, dependants, unmet           two lists of W; how many needs are not done
+--     after, followers                   those that it waits for without needing them, and those that wait so for it
+--     added                              flag: it is not from the job's file
+--     chore, subjects, merges_base       merge, revert or regate; the W that it reverts or gates again; the base that it merges
+--     anew, mends                        flags: what earlier attempts saved is void; it has to turn its branch green
 --     priority, attempts                 as in the job
 --     budget, max_tokens                 as in the job, unless a retry has raised the budget
 --     state, moved, started, ended       see moves.lua; the times of its last move, its first start and its end
@@ -49,10 +55,13 @@
 --     finished                           JSON: the answer and output of an agent whose attempt was cut short after it
 --     accepted, queued                   flag: only landing is left to do; when it first came to the merge queue
 --     work, start, parents, message      its commit that has not landed, what that is compared with, and how it is made
+--     tree, accepted_tree                the tree of that; the last that came to the merge queue, until a note
 --     work_notes                         what goes with that from one attempt to the next, as in run/work.py
 --     fetched                            the `work` that `inspan fetch` has put on a branch
 --     answer, output, tips               its last words; the same as JSON; the commits that dependants build on
---     commit, verified                   its commit on the branch; the commit that its gates passed on
+--     commit, verified                   its last commit on the branch; the commit that its gates passed on
+--     commits, reverted                  all that it has made there, unless that is just `commit`; those that a drop took out
+--     landed_checks                      JSON: the checks that those before its present work have changed
 --     merged_by_rule                     JSON: the files that a rule merged on its way there
 --     memory                             the namespace that its pending facts are for
 --     additions                          JSON: the workstreams and fields that the run gains when it is done
@@ -61,6 +70,8 @@
 --   run:R:facts:W                zset    the facts that it learned, by time
 --   run:R:events                 stream  all that happened: kind, ws, text, state, code, attempt, trial, works
 --   run:R:states                 stream  the same entries under the same ids, without what agents and commands printed
+--   run:R:changes                hash    the token of each change -> how many workstreams it opened
+--   run:R:memos                  hash    what clients remember with the run, such as which review threads it has taken up
 --   run:R:warnings               set     the warnings that have been given
 --   run:R:declined               set     the workers that have met a field of this run that they do not know
 --   run:R:choices                set     the choices of its workstreams
@@ -77,6 +88,7 @@
 -- BRANCHES
 --   run:R:branch:N               hash
 --     branch, head, head_gates           JSON: Branch; its last commit, once work has landed; JSON: the gates that passed
+--     synced                             the last base that has been merged into it
 --     token, worker, crashes             its lease; how many workers in a row were lost while they had it
 --     alerts, reported                   how often its queue has changed; the token of the last trial that was added
 --     tried, tried:WORKER                how many workers could not land here; a flag for each
@@ -202,6 +214,8 @@ local function write(hash, fields)
 end
 
 local function words(text) return string.gmatch(text or '', '%S+') end
+
+local function has_word(text, word) return string.find(' ' .. (text or '') .. ' ', ' ' .. word .. ' ', 1, true) ~= nil end
 
 local function set_of(list)
   local set = {}

@@ -1,6 +1,4 @@
--- What users do to a run that is there: tell, cancel, retry, change its wishes, and take delivery.
-
-local NOT_DONE = {failed = true, skipped = true, cancelled = true}
+-- What users do to a run that is there: tell, cancel, and take delivery.
 
 -- An operation on a run that `prune` may have deleted meanwhile, and that must not come back in part.
 local function run_operation(name, arguments, body)
@@ -11,16 +9,10 @@ local function run_operation(name, arguments, body)
   end)
 end
 
--- A running attempt is only told to stop: it still has to save its work, and no second one may start beside it.
-local function interrupt(run, id, fields)
-  write(ws_key(run, id), fields)
-  signal(get(ws_key(run, id), 'worker'))
-end
-
 local function add_note(run, id, text)
   local earlier = get(ws_key(run, id), 'note')
   if earlier then text = earlier .. '\n\n' .. text end
-  write(ws_key(run, id), {note = text, finished = false, accepted = false})
+  write(ws_key(run, id), {note = text, finished = false, accepted = false, accepted_tree = false})
 end
 
 -- Answer a workstream's question, or steer it. Returns its state if it is too late for that.
@@ -42,9 +34,9 @@ run_operation('cancel', 'ids? text', function(run, args)
   local cancelled = {}
   for _, id in ipairs(args.ids or all_ids(run)) do
     local state = get(ws_key(run, id), 'state')
-    if state == 'running' then
+    if state == 'running' and not DROP_CODES[get(ws_key(run, id), 'stop_code') or ''] then
       interrupt(run, id, {stop = args.text, stop_code = false, reason = 'stopping', reason_code = 'stopping'})
-    elseif not ENDED[state] then
+    elseif state ~= 'running' and not ENDED[state] then
       move(run, id, 'cancelled', because('cancelled', args.text))
       table.insert(cancelled, id)
     end
@@ -57,93 +49,6 @@ run_operation('cancel', 'ids? text', function(run, args)
   end
   conclude(run)
 end)
-
--- Return those of `ids` that are in one of `states`, and so on along their `links`: 'needs' or 'dependants'.
-local function follow_links(run, ids, links, states)
-  local found, seen = {}, {}
-  while #ids > 0 do
-    local id = table.remove(ids)
-    local ws = read(ws_key(run, id), 'state', links)
-    if states[ws.state] and not seen[id] then
-      seen[id] = true
-      table.insert(found, id)
-      for linked in words(ws[links]) do table.insert(ids, linked) end
-    end
-  end
-  return found
-end
-
--- A workstream brings along what it needs, and what was skipped for want of it.
-local function to_retry(run, ids)
-  local chosen = follow_links(run, ids, 'needs', NOT_DONE)
-  local is_chosen, dependants = set_of(chosen), {}
-  for _, id in ipairs(chosen) do
-    for dependant in words(get(ws_key(run, id), 'dependants')) do table.insert(dependants, dependant) end
-  end
-  for _, id in ipairs(follow_links(run, dependants, 'dependants', {skipped = true})) do
-    if not is_chosen[id] then table.insert(chosen, id) end
-  end
-  return chosen
-end
-
--- Count each waiting workstream's needs anew. One may need another that is not retried, and is then skipped again.
--- Work that had finished goes straight to its merge queue.
-local function wait_for_needs(run, ids)
-  local last, obstacles = get(run_key(run), 'runs_last'), {}
-  for _, id in ipairs(ids) do
-    local unmet = 0
-    for need in words(get(ws_key(run, id), 'needs')) do
-      local state = get(ws_key(run, need), 'state')
-      if state ~= 'done' then unmet = unmet + 1 end
-      if NOT_DONE[state] then obstacles[need] = state end
-    end
-    write(ws_key(run, id), {unmet = unmet})
-    if get(ws_key(run, id), 'accepted') then
-      enqueue(run, id)
-    elseif unmet == 0 and id ~= last then
-      move(run, id, 'ready')
-    end
-  end
-  for id, state in pairs(obstacles) do skip_dependants(run, id, state) end
-end
-
--- Run again what is not done: the workstreams `ids`, which alone get the note, or all. What a pause holds up is tried
--- at once. Returns how many workstreams that is.
-run_operation('retry', 'ids? note?', function(run, args)
-  local named = args.ids or all_ids(run)
-  local is_named = set_of(named)
-  local chosen = to_retry(run, named)
-  local unpaused = 0
-  if lift_pauses_of(run) then unpaused = count(run, 'ready') end
-  -- The run's own worker makes way for one with the caller's environment, which may have another key.
-  if unpaused > 0 and count(run, 'running') == 0 then write(run_key(run), {local_worker = false}) end
-  if #chosen == 0 then return unpaused end
-
-  reopen(run)
-  local last = get(run_key(run), 'runs_last')
-  for _, id in ipairs(chosen) do
-    write(ws_key(run, id), {charged = 0, crashes = 0, conflicts = 0, rate_limits = 0, unfit = false, refused_by = false})
-    if args.note and is_named[id] then add_note(run, id, args.note) end
-    local reason
-    if id == last then reason = RUNS_LAST end
-    move(run, id, 'waiting', reason)
-  end
-  wait_for_needs(run, chosen)
-  conclude(run)
-  return #chosen + unpaused
-end)
-
--- What is left out stays as it is.
-run_operation('set_wishes', 'push? pr? publisher? slots? budget? settings?', function(run, args)
-  write(run_key(run), {settings = args.settings})
-  write(run_key(run), {push = args.push, pr = args.pr, publisher = args.publisher, slots = args.slots, budget = args.budget})
-end)
-
-run_operation('set_workstream_budget', 'id budget', function(run, args)
-  write(ws_key(run, args.id), {budget = args.budget})
-end)
-
-run_operation('replace_files', 'files', function(run, args) set_files(run, args.files) end)
 
 -- Give a run a worker of its own for some backends. One that it had before is dismissed by its next heartbeat.
 run_operation('assign_local_worker', 'worker backends', function(run, args)

@@ -32,7 +32,7 @@ end
 
 local function count_end(run, id, ws, state)
   local outcome = ws.ending or 'lost'
-  if state == 'cancelled' then outcome = 'cancelled' end
+  if state == 'cancelled' or state == 'dropped' then outcome = 'cancelled' end
   tally(ws.backend, 'running', -1)
   tally(ws.backend, 'outcome:' .. outcome, 1)
   observe(ws.backend, 'run', ws.moved)

@@ -84,9 +84,7 @@ end
 -- A trial says nothing of the work that is left, once some of its work has gone without landing.
 local function drop_trials_with(run, branch, id)
   for _, trial in ipairs(trials_of(run, branch)) do
-    if string.find(' ' .. get(trial_key(run, trial), 'works') .. ' ', ' ' .. id .. ' ', 1, true) then
-      drop_trial(run, trial)
-    end
+    if has_word(get(trial_key(run, trial), 'works'), id) then drop_trial(run, trial) end
   end
 end
 

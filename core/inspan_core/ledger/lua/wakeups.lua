@@ -9,6 +9,12 @@ local function queue_of(backend, run)
   return backend
 end
 
+local function delete_own_queue(run, backend)
+  for _, kombus_prefix in ipairs({'', '_kombu.binding.', '_kombu.binding_permanent.'}) do
+    call('UNLINK', key('celery', kombus_prefix .. queue_of(backend, run)))
+  end
+end
+
 -- The envelope is kombu's, around a task of Celery's message protocol 2.
 local function wake(queue, count)
   for _ = 1, count do

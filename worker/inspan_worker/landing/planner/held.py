@@ -40,9 +40,11 @@ class HeldWork:
                 yield replace(self._wish(works), is_careful=bool(self._trials_of(works)))
 
     def rejections(self) -> list[Rejection]:
+        """While some of it has yet to mend the head, the rest stays held."""
         if not self._is_last_chance or self._untried() or not all(map(self._baseline.is_of_this_head, self.red_gates)):
             return []
-        return [Rejection(name, "base", self._evidence.held[name]) for name in self._together]
+        menders = [name for name in self._together if self._queue.works[name].has_to_mend]
+        return [Rejection(name, "base", self._evidence.held[name]) for name in menders or self._together]
 
     def _untried(self) -> list[Works]:
         """All of it has to be red twice. Where mending the base is the job, all but one is tried too."""

@@ -21,6 +21,8 @@ class WaitingWork:
     shared: frozenset[Gate]
     """Those of them that judge other work too."""
     has_job_gate: bool
+    has_to_mend: bool = False
+    """Whether it is its job to turn a red head green."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,0 +1,88 @@
+"""Which of a run's branches those of an edited job are, and whether the run can go on with them at all."""
+
+from dataclasses import replace
+
+from inspan.changes.change import Change
+from inspan.changes.changed_branch import ChangedBranch
+from inspan.submit.planned_branch import PlannedBranch
+from inspan.submit.submission import Submission
+from inspan_core.git.git import Git
+
+MOST_COMMITS_COMPARED = 100
+
+
+class StartsAnew(Exception):
+    """Its text says why."""
+
+
+def match_branches(change: Change, submission: Submission) -> list[tuple[PlannedBranch, ChangedBranch | None]]:
+    """A branch with a new name is an old one if it has that one's workstreams, and the old name has gone."""
+    run = change.record.id
+    unmatched = {(branch.branch.source.key, branch.branch.name): branch for branch in change.branches.values()}
+    by_name = [unmatched.pop((planned.repository.source.key, planned.name_in(run)), None) for planned in submission.branches]
+    left = {branch.number: branch for branch in unmatched.values()}
+    matched = []
+    for planned, branch in zip(submission.branches, by_name, strict=True):
+        if not branch:
+            known = (change.outline.workstreams.get(spec.id) for spec in planned.specs)
+            numbers = [workstream.branch for workstream in known if workstream and workstream.branch in left]
+            if numbers and numbers[0] and left[numbers[0]].branch.source.key == planned.repository.source.key:
+                branch = left.pop(numbers[0])
+        matched.append((_on_its_own_base(run, planned, branch) if branch else planned, branch))
+    return matched
+
+
+def require_unmerged(change: Change, matched: list[tuple[PlannedBranch, ChangedBranch | None]]) -> None:
+    """Raise StartsAnew if the base holds the run's work, or is another line of work than the one that it landed on."""
+    landed = [(planned, branch) for planned, branch in matched if branch and branch.head]
+    moved = [(planned, branch) for planned, branch in landed if planned.base != (branch.branch.base or branch.branch.start)]
+    for planned, branch in moved:
+        branch.copy.fetch(planned.base)
+    has_ended = change.outline.view.result.state != "running"
+    if has_ended and moved and len(moved) == len(landed) and all(_holds_work(*pair) for pair in moved):
+        raise StartsAnew("the base holds its work")
+    for planned, branch in moved:
+        old = branch.branch
+        is_other_branch = planned.base_branch != old.base_branch and planned.base_branch and old.base_branch
+        if is_other_branch and not branch.git.contains(planned.base, old.base or old.start):
+            raise StartsAnew(f"its work is built on {old.base_branch}, which {planned.base_branch} does not hold")
+
+
+def _on_its_own_base(run: str, planned: PlannedBranch, branch: ChangedBranch) -> PlannedBranch:
+    """A user who has checked the run's branch out to look at it does not mean that as the base."""
+    old = branch.branch
+    is_checked_out = planned.base_branch in (old.name, f"{old.name}-{run}") and planned.base_branch != old.base_branch
+    if not is_checked_out:
+        return planned
+    base = planned.repository.tip(old.base_branch) or old.base or old.start
+    return replace(planned, base=base, base_branch=old.base_branch)
+
+
+def _holds_work(planned: PlannedBranch, branch: ChangedBranch) -> bool:
+    """It may have been merged, squashed or rebased, and changed further since."""
+    git, base, old = branch.git, planned.base, branch.branch
+    assert branch.view and branch.view.head
+    heads = list(dict.fromkeys([branch.view.head, branch.view.result.head or branch.top, branch.top]))
+    if any(git.contains(base, head) for head in heads):
+        return True
+    since = branch.view.result.start
+    if not git.names("diff-tree", "-r", "-z", "--name-only", since, branch.top):
+        return False
+    newer = git("rev-list", "--first-parent", "--reverse", base, f"^{old.base or old.start}").split()
+    touching = _touching(git, newer, since, branch.top)
+    return any(_adds_nothing(git, commit, head) for commit in [base, *touching] for head in {heads[0], branch.top})
+
+
+def _touching(git: Git, commits: list[str], since: str, head: str) -> list[str]:
+    """Return the first of these commits that change a file which the branch changes."""
+    if not commits:
+        return []
+    paths = git.names("diff-tree", "-r", "-z", "--name-only", since, head)[:MOST_COMMITS_COMPARED]
+    literally = git.using(GIT_LITERAL_PATHSPECS="1")
+    found = set(literally("rev-list", "--first-parent", commits[-1], f"^{since}", "--", *paths).split())
+    return [commit for commit in commits if commit in found][:MOST_COMMITS_COMPARED]
+
+
+def _adds_nothing(git: Git, commit: str, head: str) -> bool:
+    merged = git.maybe("merge-tree", "--write-tree", "--no-messages", commit, head)
+    return merged == git("rev-parse", f"{commit}^{{tree}}")
