@@ -1,7 +1,9 @@
 """The errors that users can act on. Anything else that is raised is a bug."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+
+MOST_CHOICES = 12
 
 
 class InspanError(Exception):
@@ -33,7 +35,7 @@ def near_miss(word: str, choices: Iterable[str], *, likeness: float = 0.6) -> st
     return close[0] if close else None
 
 
-def suggest(word: str, choices: Iterable[str], *, most: int = 12) -> str:
+def suggest(word: str, choices: Iterable[str], *, most: int = MOST_CHOICES) -> str:
     """Return a sentence that leads from a wrong word to a right one.
 
     >>> suggest("clade", ["claude", "mini"])
@@ -42,4 +44,8 @@ def suggest(word: str, choices: Iterable[str], *, most: int = 12) -> str:
     choices = list(choices)
     if meant := near_miss(word, choices):
         return f"Did you mean {meant!r}?"
+    return choose_from(choices, most=most)
+
+
+def choose_from(choices: Sequence[str], *, most: int = MOST_CHOICES) -> str:
     return f"Choose from: {', '.join(choices[:most])}{', ...' if len(choices) > most else ''}."

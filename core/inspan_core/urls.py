@@ -1,6 +1,12 @@
-"""URLs that may hold a password."""
+"""URLs of repositories and of Redis."""
 
 import re
+
+
+def address(url: str) -> str:
+    """Return what the SSH and HTTPS URLs of one repository have in common."""
+    place = re.sub(r"^(\w[\w+.-]*://)?([^/]*@)?", "", url)
+    return place.replace(":", "/").rstrip("/").removesuffix(".git")
 
 
 def without_password(url: str) -> str:

@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from inspan_core.run.event import Event as Event
     from inspan_core.run.results import RunResult as RunResult
     from inspan_core.run.results import WorkstreamResult as WorkstreamResult
+    from inspan_core.run.run_summary import RunSummary as RunSummary
 
 # Each name is imported on first use, so that a command loads only what it needs.
 _HOMES = {
@@ -48,6 +49,7 @@ _HOMES = {
     "Workstream": "inspan_core.job.workstream",
     "Event": "inspan_core.run.event",
     "RunResult": "inspan_core.run.results",
+    "RunSummary": "inspan_core.run.run_summary",
     "WorkstreamResult": "inspan_core.run.results",
 }
 __all__ = list(_HOMES)

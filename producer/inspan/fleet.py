@@ -8,18 +8,23 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from inspan.here import Here
+from inspan.latest import choose_latest
 from inspan.local.local_redis import LocalRedis
 from inspan.run import WORKER_WAIT_S, Run
 from inspan.staffing import Staffing
 from inspan_core.errors import InputError, UnfitError, suggest
 from inspan_core.ledger import workers
 from inspan_core.ledger.ledger import Ledger
+from inspan_core.ledger.listing import list_runs
 from inspan_core.ledger.stored_run import StoredRun
 from inspan_core.ledger.tally import Tally, set_cap, tallies
 from inspan_core.ledger.upgrade import upgrade
+from inspan_core.run.run_summary import RunSummary
 from inspan_core.run.trial import BaseFinding
 from inspan_core.run.worker_info import WorkerInfo
 from inspan_core.settings import MOST_SLOTS, Settings
@@ -116,10 +121,27 @@ class Fleet:
             record.cancel(None, "the check was ended")
             record.delete()
 
-    def run(self, run: str | None = None) -> Run:
-        """Return a run by its id, or the latest."""
+    def run(self, run: str | None = None, *, to_change: bool = False) -> Run:
+        """Return a run by its id, or the latest of the repository around the current directory.
+
+        Outside a repository that may be a run which was started elsewhere, unless it is wanted `to_change`.
+        """
+        notices: list[str] = []
+        if not run:
+            latest = choose_latest(list_runs(self.ledger), self._here(), to_change=to_change)
+            run, notices = latest.run, latest.notices
         record = StoredRun.find(self.ledger, run)
-        return Run(record, self.settings, self._staffing(record))
+        return Run(record, self.settings, self._staffing(record), notices)
+
+    def runs(self, *, here: bool = False, limit: int | None = None) -> list[RunSummary]:
+        """Return the runs, the latest first. `here` keeps those of this repository, and those started in it."""
+        if limit is not None and limit < 1:
+            raise InputError(f"A limit is a number of runs from 1, not {limit}.")
+        runs = list_runs(self.ledger)
+        if here:
+            place = self._here()
+            runs = (run for run in runs if place.is_worked_on_by(run) or place.has_submitted(run))
+        return [run.summary for run in islice(runs, limit)]
 
     def workers(self) -> list[WorkerInfo]:
         return workers.living(self.ledger)
@@ -174,6 +196,9 @@ class Fleet:
             raise InputError("INSPAN_URL is set, and inspan stops only the Redis that it started. Unset INSPAN_URL.")
         vars(self).pop("ledger", None)
         return stop_all(self.settings.home)
+
+    def _here(self) -> Here:
+        return Here.look(is_shared=not self.local)
 
     def _require_backend(self, name: str) -> None:
         from inspan_worker import backends

@@ -23,7 +23,8 @@ from inspan_core.run.results import RunResult
 
 INSTRUCTIONS = (
     "inspan runs coding agents in parallel and lands their verified work on one git branch. Call `submit`, then `wait` "
-    "until the state is no longer `running`. Answer a workstream that is `asking` with `tell`."
+    "until the state is no longer `running`. Answer a workstream that is `asking` with `tell`. Any unique start of "
+    "a workstream's id stands for it."
 )
 MOST_CHARACTERS = 40_000
 MOST_WORKSTREAMS = 100
@@ -80,10 +81,15 @@ class Tools:
         return self._start(Job.load(path))
 
     def status(self, run: str | None = None, workstream: str | None = None) -> Json:
-        """Return the state of a run, by default the latest. Name a workstream to get its whole answer and its facts."""
+        """Return the state of a run, by default this repository's latest; or a workstream's whole answer and facts."""
         found = self._fleet.run(run)
-        found.record.require(workstream)
-        return asdict(found.status()[workstream]) if workstream else _brief(found.status())
+        if workstream:
+            return asdict(found.status()[found.record.resolve(workstream)])
+        return _brief(found.status()) | {"notices": found.notices}
+
+    def runs(self, here: bool = False, limit: Annotated[int, Field(ge=1, le=100)] = 20) -> Json:
+        """List runs, the latest first. `here` keeps those of this repository, and those started in it."""
+        return {"runs": list(map(asdict, self._fleet.runs(here=here, limit=limit)))}
 
     def wait(self, run: str, timeout_s: Annotated[float, Field(ge=0, le=3600)] = 50) -> Json:
         """Wait until a run ends, an agent asks a question, or the time is up. An ended run's branch is delivered."""
@@ -98,7 +104,7 @@ class Tools:
     def logs(self, run: str, workstream: str) -> str:
         """Return the end of what a workstream's agent said and did, with its gate's output."""
         found = self._fleet.run(run)
-        found.record.require(workstream)
+        workstream = found.record.resolve(workstream)
         events = (event for event in found.events(follow=False) if event.is_about(workstream) and event.kind != "usage")
         return "\n".join(map(line, events))[-MOST_CHARACTERS:]
 
@@ -108,10 +114,19 @@ class Tools:
         rest = "\n[The rest is left out. Ask for one workstream, or for stat.]" if patch[MOST_CHARACTERS:] else ""
         return patch[:MOST_CHARACTERS] + rest or "Nothing has changed."
 
+    def fetch(self, run: str | None = None, workstream: str | None = None, branch: str | None = None) -> str:
+        """Put what has landed so far on its branch in the repository, also while the run goes. Nothing is pushed.
+
+        A workstream's work that has not landed goes on a branch of its own, which `branch` may name.
+        """
+        found = self._fleet.run(run)
+        return "\n".join([*found.notices, found.fetch(workstream, branch)])
+
     def tell(self, run: str, workstream: str, text: str) -> str:
         """Answer a workstream's question, which is its `reason`; or steer an agent that is running."""
-        self._fleet.run(run).tell(workstream, text)
-        return f"Told {workstream}."
+        found = self._fleet.run(run)
+        found.tell(workstream, text)
+        return f"Told {found.record.resolve(workstream)}."
 
     def cancel(self, run: str, workstream: str | None = None) -> Json:
         """Stop a run or one workstream. Its work is kept."""
@@ -139,8 +154,16 @@ class Tools:
 
 def make_server() -> MCPServer:
     server, tools = MCPServer("inspan", instructions=INSTRUCTIONS), Tools()
-    reading: list[Tool] = [tools.status, tools.logs, tools.diff, tools.search_facts]
-    acting: list[Tool] = [tools.submit, tools.submit_file, tools.wait, tools.tell, tools.cancel, tools.retry]
+    reading: list[Tool] = [tools.runs, tools.status, tools.logs, tools.diff, tools.search_facts]
+    acting: list[Tool] = [
+        tools.submit,
+        tools.submit_file,
+        tools.wait,
+        tools.tell,
+        tools.cancel,
+        tools.retry,
+        tools.fetch,
+    ]
     for tool in acting + reading:
         server.add_tool(_explaining(tool), annotations=ToolAnnotations(read_only_hint=tool in reading))
     return server

@@ -35,7 +35,7 @@ class Run:
         self.record = record
         self.staffing = staffing
         self.notices = list(notices)
-        """What submit found worth saying."""
+        """What submit found worth saying; or which run this is, where none was named."""
         self.logins = dict(logins or {})
         """Which login pays for each backend, as known at submit; None where no worker served it."""
         self._settings = settings
@@ -98,7 +98,7 @@ class Run:
     def cancel(self, workstream: str | None = None, *, reason: str = "it was cancelled") -> RunResult:
         """Stop the run or one workstream, and return when its work has been saved."""
         self.record.cancel(workstream, reason)
-        view = self.record.read([workstream] if workstream else None)
+        view = self.record.read(self.record.require(workstream))
         stopping = {result.id for result in view.result.workstreams if result.state == "running"}
         if stopping:
             self._wait_until_cancelled(stopping, view.cursor)
@@ -145,9 +145,9 @@ class Run:
 
         return diff(self.record, self._settings.home, workstream, stat=stat)
 
-    def fetch(self, workstream: str, branch: str | None = None) -> str:
-        """Put a workstream's work that has not landed on a branch of its own, and return a sentence on where."""
-        from inspan.delivery.kept import fetch
+    def fetch(self, workstream: str | None = None, branch: str | None = None) -> str:
+        """Deliver what has landed so far, or one workstream's work, landed or not. Return a sentence on where it is."""
+        from inspan.delivery.fetch import fetch
 
         return fetch(self.record, self._settings.home, workstream, branch)
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -15,6 +16,12 @@ from inspan.views.report.report import Report
 from inspan_core.ledger.history import History
 from inspan_core.ledger.ledger import key
 from inspan_core.ledger.stored_run import StoredRun
+
+
+@pytest.fixture(autouse=True)
+def outside_any_repository(monkeypatch, tmp_path):
+    """There, the latest run is the latest of all."""
+    monkeypatch.chdir(tmp_path)
 
 
 def test_version_1_opens_whole_and_its_run_goes_on(cluster, monkeypatch):
@@ -42,6 +49,15 @@ def in_flight(cluster):
     dump.load(cluster.redis.client, Path(__file__).with_name("version-1-in-flight.jsonl"))
     fleet = cluster.fleet
     return [fleet.run(record.id) for record in StoredRun.all(fleet.ledger)]
+
+
+def test_runs_of_version_1_are_listed(cluster, in_flight):
+    for listed, run in zip(cluster.fleet.runs(), reversed(in_flight), strict=True):
+        result = run.status()
+        assert (listed.run, listed.state, listed.title) == (run.id, result.state, result.workstreams[0].title)
+        assert listed.counts == Counter(states(result).values())
+        assert listed.repos == [branch.repo for branch in result.branches]
+        assert listed.cost_usd == (result.cost_usd if result.ended_at else None)
 
 
 def test_a_run_of_version_1_goes_on_from_wherever_each_workstream_stood(cluster, in_flight):

@@ -29,22 +29,25 @@ async def test_a_client_submits_follows_answers_and_cancels_and_searches_the_fac
             return result.content[0].text
 
         tools = (await client.list_tools()).tools
-        assert {it.name for it in tools if it.annotations.read_only_hint} == {"status", "logs", "diff", "search_facts"}
+        read_only = {it.name for it in tools if it.annotations.read_only_hint}
+        assert read_only == {"runs", "status", "logs", "diff", "search_facts"}
         assert "Did you mean 'needs'?" in await refusal("submit", workstreams=[{"task": "x", "need": "y"}])
         assert "There is no run" in await refusal("status")
 
         run = (await call("submit", workstreams=workstreams, verify="test -e schema", branch="night"))["run"]
         asking = (await call("wait", run=run, timeout_s=150))["workstreams"][0]
         assert (asking["id"], asking["state"], asking["reason"]) == ("port", "asking", "Which port?")
-        await call("tell", run=run, workstream="port", text="7400")
+        assert "is on night" in await call("fetch") and "schema" in repo.files("night")
+        assert await call("tell", run=run, workstream="po", text="7400") == "Told port."
+        assert "Choose from: schema, stuck" in await refusal("cancel", run=run, workstream="s")
         assert (await call("wait", run=run, timeout_s=0))["state"] == "running"
         await call("cancel", run=run, workstream="stuck")
         ended = await call("wait", run=run, timeout_s=150)
         assert ended["counts"] == {"done": 2, "cancelled": 1} and ended["branches"][0]["delivered_as"] == "night"
         assert {"schema", "port"} <= repo.files("night")
 
-        assert (await call("status", run=run, workstream="port"))["verified"]
-        assert "told: 7400" in await call("logs", run=run, workstream="port")
+        assert (await call("status", workstream="po"))["verified"]
+        assert "told: 7400" in await call("logs", run=run, workstream="po")
         assert "b/schema" in await call("diff", run=run)
         assert "7400" in (await call("search_facts", query="which port does the ledger use?"))["facts"][0]["text"]
 
@@ -53,6 +56,7 @@ async def test_a_client_submits_follows_answers_and_cancels_and_searches_the_fac
         assert (await call("wait", run=failed, timeout_s=150))["state"] == "failed"
         await call("retry", run=failed, note="Try again.")
         assert (await call("wait", run=failed, timeout_s=150))["state"] == "done"
+        assert [it["run"] for it in (await call("runs"))["runs"]] == [failed, run]
 
 
 def test_an_agent_inside_an_attempt_cannot_submit(monkeypatch, tmp_path):

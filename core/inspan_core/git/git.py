@@ -89,6 +89,11 @@ class Git:
     def contains(self, descendant: str, commit: str) -> bool:
         return self.maybe("merge-base", "--is-ancestor", commit, descendant) is not None
 
+    def worktrees(self) -> list[str]:
+        """Return the paths of the worktrees, the main one first; none outside a repository."""
+        fields = (self.maybe("worktree", "list", "--porcelain", "-z") or "").split("\0")
+        return [field.removeprefix("worktree ") for field in fields if field.startswith("worktree ")]
+
     def signs_commits(self) -> bool:
         return self.maybe("config", "--type=bool", "commit.gpgsign") == "true"
 

@@ -14,6 +14,7 @@ from inspan_core.job.workstream import Defaults, Workstream
 from inspan_core.ledger.blob_store import Blob, BlobStore
 from inspan_core.ledger.gate_runs import PastGateRun
 from inspan_core.ledger.ledger import Ledger, key
+from inspan_core.ledger.run_view import is_priced
 from inspan_core.ledger.stored_run import ALL_RUNS, EVENTS_AT_ONCE
 from inspan_core.run.gate_run import GateRun
 from inspan_core.run.reason import ReasonCode
@@ -102,6 +103,8 @@ class OldRun:
 
     def upgrade(self, created: float) -> None:
         fields = _renamed(self._fields, RUN_FIELDS) | {"job": self._keep(json.dumps(self._job()).encode())}
+        if is_priced(fields, self._workstreams.values()):
+            fields["priced"] = "1"
         self._replace(self._key(), {name: value for name, value in fields.items() if name not in ("topic", "document")})
         for workstream, old in self._workstreams.items():
             self._upgrade_workstream(workstream, old)

@@ -22,6 +22,7 @@ SHARED = (
     LUA / "budgets.lua",
 )
 BLOCKS = (
+    (LUA / "listing.lua",),
     (LUA / "claims.lua",),
     (LUA / "providers.lua", LUA / "attempts.lua"),
     (

@@ -71,11 +71,10 @@ class RunView:
                 )
 
         known_cost_usd = round(float(run.get("cost", 0)), 6)
-        is_priced = "cost" in run and not any(map(_has_unknown_cost, rows.values()))
         result = RunResult(
             run=run_id,
             state=run["state"],
-            cost_usd=known_cost_usd if is_priced else None,
+            cost_usd=known_cost_usd if is_priced(run, rows.values()) else None,
             known_cost_usd=known_cost_usd,
             created_at=int(run["created"]) / 1000,
             ended_at=_seconds(run.get("ended")),
@@ -87,6 +86,11 @@ class RunView:
         choices = {name: row["choice"] for name, row in rows.items() if row["state"] == "ready" and "choice" in row}
         push, pr = run.get("push") == "1", run.get("pr", "")
         return cls(result, branches, work, settings, push, pr, choices, reply["cursor"])
+
+
+def is_priced(run: Row, workstreams: Iterable[Row]) -> bool:
+    """Return whether all that a run has cost is known."""
+    return "cost" in run and not any(map(_has_unknown_cost, workstreams))
 
 
 def _branch(number: int, row: Row, signed: Mapping[str, str]) -> BranchView:

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, Self, cast
 
-from inspan_core.errors import InputError, suggest
+from inspan_core.errors import InputError, choose_from, suggest
 from inspan_core.ledger.blob_store import Blob, BlobStore
 from inspan_core.ledger.lease import new_token
 from inspan_core.ledger.ledger import Ledger, key
@@ -46,16 +46,13 @@ class StoredRun:
     id: str
 
     @classmethod
-    def find(cls, ledger: Ledger, run: str | None) -> Self:
-        """Return the run with this id, or else the latest."""
-        if run and ledger.redis.exists(key("run", run, "ids")):
+    def find(cls, ledger: Ledger, run: str) -> Self:
+        if ledger.redis.exists(key("run", run, "ids")):
             return cls(ledger, run)
         recent = [name.decode() for name in ledger.redis.zrevrange(ALL_RUNS, 0, 50)]
         if not recent:
             raise InputError("There is no run yet. Start one with `inspan run JOB`.")
-        if run:
-            raise InputError(f"There is no run {run!r}. {suggest(run, recent)}")
-        return cls(ledger, recent[0])
+        raise InputError(f"There is no run {run!r}. {suggest(run, recent)}")
 
     @classmethod
     def all(cls, ledger: Ledger) -> list[Self]:
@@ -115,14 +112,21 @@ class StoredRun:
     def work_notes(self, workstream: str) -> WorkNotes:
         return WorkNotes.from_json(self.ledger.field(self.key("ws", workstream), "work_notes") or "{}")
 
+    def resolve(self, prefix: str) -> str:
+        """Return the id of the workstream that has this id, or else of the only one whose id starts so."""
+        if self.ledger.redis.exists(self.key("ws", prefix)):
+            return prefix
+        ids: list[str] = [name.decode() for name in self.ledger.redis.lrange(self.key("ids"), 0, -1)]
+        matches = [name for name in ids if prefix and name.startswith(prefix)]
+        if not matches:
+            raise InputError(f"The run {self.id} has no workstream {prefix!r}. {suggest(prefix, ids)}")
+        if len(matches) > 1:
+            raise InputError(f"{len(matches)} workstreams of {self.id} start with {prefix!r}. {choose_from(matches)}")
+        return matches[0]
+
     def require(self, workstream: str | None) -> list[str] | None:
-        """Check that a workstream exists, and return it as the `ids` of an operation."""
-        if workstream is None:
-            return None
-        if not self.ledger.redis.exists(self.key("ws", workstream)):
-            ids = [name.decode() for name in self.ledger.redis.lrange(self.key("ids"), 0, -1)]
-            raise InputError(f"The run {self.id} has no workstream {workstream!r}. {suggest(workstream, ids)}")
-        return [workstream]
+        """Resolve a workstream, and return it as the `ids` of an operation."""
+        return None if workstream is None else [self.resolve(workstream)]
 
     def events(self, after: str = "0", *, stream: EventStream = "events", block_s: float = 0) -> list[Event]:
         block_ms = round(block_s * 1000) or None
@@ -158,7 +162,7 @@ class StoredRun:
         return int(self._call("retry", ids=self.require(workstream), note=note))
 
     def tell(self, workstream: str, text: str) -> None:
-        self.require(workstream)
+        workstream = self.resolve(workstream)
         if not text.strip() or len(text) > MOST_NOTE_CHARACTERS:
             raise InputError(f"A note has 1 to {MOST_NOTE_CHARACTERS:,} characters.")
         state = self._call("tell", id=workstream, text=text)
@@ -188,7 +192,7 @@ class StoredRun:
         return found
 
     def set_workstream_budget(self, workstream: str, budget: float) -> None:
-        self._call("set_workstream_budget", id=workstream, budget=budget)
+        self._call("set_workstream_budget", id=self.resolve(workstream), budget=budget)
 
     def replace_files(self, files: Mapping[str, bytes]) -> None:
         """Store files of `workspace.copy` anew, each by "SOURCE/PATH"."""

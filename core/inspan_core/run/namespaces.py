@@ -1,8 +1,7 @@
 """The names under which facts are kept apart."""
 
-import re
-
 from inspan_core.run.source import Source
+from inspan_core.urls import address
 
 DEFAULT = "default"
 """For work that has no repository."""
@@ -19,8 +18,7 @@ def of_repository(source: Source) -> str:
     """All clones of one origin share a namespace, whether they reach it over SSH or HTTPS."""
     if not source.origin:
         return source.key
-    address = re.sub(r"^(\w[\w+.-]*://)?([^/]*@)?", "", source.origin)
-    return address.replace(":", "/").rstrip("/").removesuffix(".git")[-MOST_CHARACTERS:]
+    return address(source.origin)[-MOST_CHARACTERS:]
 
 
 def of_pending_facts(run: str, workstream: str) -> str:

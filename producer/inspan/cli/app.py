@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from inspan.cli import facts, fleet, goals, learning, operating, runs
+from inspan.cli import facts, finding, fleet, goals, learning, operating, runs
 from inspan.views.text import say, warn
 from inspan_core.errors import InspanError, UnfitError
 
@@ -19,8 +19,9 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (*runs.COMMANDS, *goals.COMMANDS, *fleet.COMMANDS, *operating.COMMANDS, *learning.COMMANDS):
-    app.command()(command)
+for module in (runs, finding, goals, fleet, operating, learning):
+    for command in module.COMMANDS:
+        app.command()(command)
 app.add_typer(facts.app, name="facts")
 
 

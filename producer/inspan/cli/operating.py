@@ -7,6 +7,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from inspan.cli.finding import find
 from inspan.cli.options import Json, RunId, names, require_writable
 from inspan.views.text import columns, counted, one_line, respond, say
 from inspan_core.errors import UnfitError
@@ -20,11 +21,10 @@ def report(
     json: Json = False,
 ) -> None:
     """Say what landed, what failed and why, and what to review first."""
-    from inspan.fleet import Fleet
     from inspan.views.report import page, terminal
     from inspan.views.report.report import Report
 
-    made = Report.of(Fleet().run(run))
+    made = Report.of(find(run))
     if html:
         require_writable(html)
         html.write_text(page.render(made), encoding="utf-8")

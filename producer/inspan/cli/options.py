@@ -10,8 +10,8 @@ from inspan_core.errors import InputError
 from inspan_core.settings import DEFAULT_SLOTS, MOST_SLOTS
 
 JobFile = Annotated[Path, Argument(metavar="JOB", help="A job file, YAML or JSON.")]
-RunId = Annotated[str | None, Argument(metavar="RUN", help="A run's id. By default, the latest.")]
-WorkstreamId = Annotated[str | None, Argument(metavar="WS", help="One workstream. By default, all.")]
+RunId = Annotated[str | None, Argument(metavar="RUN", help="A run's id. By default, this repository's latest.")]
+WorkstreamId = Annotated[str | None, Argument(metavar="WS", help="A workstream's id or its start. By default, all.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON document on stdout, and all else on stderr.")]
 Detach = Annotated[bool, Option("--detach", help="Return at once, and leave the run going.")]
 Slots = Annotated[

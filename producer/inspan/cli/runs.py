@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from inspan.cli import following, options
+from inspan.cli.finding import find
 from inspan.cli.options import (
     Backends,
     Budget,
@@ -25,7 +26,6 @@ from inspan.views.text import counted, plain, respond, say, say_json, warn
 from inspan_core.errors import InputError
 
 if TYPE_CHECKING:
-    from inspan.run import Run
     from inspan.submit.submission import Submission
     from inspan_core.run.results import RunResult
 
@@ -121,12 +121,12 @@ def _check_recipe(path: Path, json: bool) -> None:
 
 def status(run: RunId = None, json: Json = False) -> None:
     """Show the state of a run and of each workstream."""
-    _show(_find(run).status(), json)
+    _show(find(run).status(), json)
 
 
 def wait(run: RunId = None, worker_wait: WorkerWait = 60, json: Json = False) -> None:
     """Follow a run to its end, and deliver its branches."""
-    following.follow(_find(run), json, worker_wait)
+    following.follow(find(run), json, worker_wait)
 
 
 def logs(
@@ -141,8 +141,9 @@ def logs(
     from inspan.views.progress import line
     from inspan_core.run.results import ENDED
 
-    found = _find(run)
-    found.record.require(workstream)
+    found = find(run)
+    if workstream is not None:
+        workstream = found.record.resolve(workstream)
     kept = []
     for event in found.events(follow=follow):
         if event.kind == "usage" or (workstream and not event.is_about(workstream)):
@@ -166,28 +167,28 @@ def diff(
     json: Json = False,
 ) -> None:
     """Show what has landed, or what one workstream has changed."""
-    found = _find(run)
+    found = find(run)
     patch = found.diff(workstream, stat=stat)
     if json:
         say_json({"run": found.id, "diff": patch.decode(errors="replace")})
     elif not patch:
-        warn(f"{workstream} has changed nothing." if workstream else "Nothing has landed.")
+        warn(f"{found.record.resolve(workstream)} has changed nothing." if workstream else "Nothing has landed.")
     else:
         sys.stdout.buffer.write(plain(patch.decode(errors="replace")).encode() if sys.stdout.isatty() else patch)
 
 
 def fetch(
-    run: Annotated[str, Argument(metavar="RUN")],
-    workstream: Annotated[str, Argument(metavar="WS")],
-    branch: Annotated[str | None, Option(help="The branch to put it on. [default: inspan/RUN-WS]")] = None,
+    run: RunId = None,
+    workstream: WorkstreamId = None,
+    branch: Annotated[str | None, Option(help="The branch to put WS's work on. [default: inspan/RUN-WS]")] = None,
 ) -> None:
-    """Put work that has not landed on a branch of its own."""
-    say(_find(run).fetch(workstream, branch))
+    """Get what has landed so far, or one workstream's work, landed or not. Nothing is pushed."""
+    say(find(run).fetch(workstream, branch))
 
 
 def cancel(run: RunId = None, workstream: WorkstreamId = None, json: Json = False) -> None:
     """Stop a run or one workstream. Its work is kept."""
-    _show(_find(run).cancel(workstream), json)
+    _show(find(run, to_change=True).cancel(workstream), json)
 
 
 def retry(
@@ -201,7 +202,7 @@ def retry(
     json: Json = False,
 ) -> None:
     """Go on with what is not done, from the work that was kept."""
-    found = _find(run, slots)
+    found = find(run, slots, to_change=True)
     count = found.retry(workstream, note=note, budget=options.dollars(budget), detach=detach)
     say(f"Run {found.id}: {counted(count, 'workstream')} to run again." if count else "Nothing to retry.", err=json)
     following.go_on(found, detach, json, worker_wait)
@@ -213,8 +214,9 @@ def tell(
     text: Annotated[str, Argument(metavar="TEXT")],
 ) -> None:
     """Answer an agent's question, or steer it."""
-    _find(run).tell(workstream, text)
-    say(f"Told {workstream}.")
+    found = find(run)
+    found.tell(workstream, text)
+    say(f"Told {found.record.resolve(workstream)}.")
 
 
 def _show(result: "RunResult", json: bool) -> None:
@@ -224,12 +226,6 @@ def _show(result: "RunResult", json: bool) -> None:
         say_json(result.to_dict())
     else:
         say("\n".join([summary.table(result), "", summary.headline(result), *summary.next_steps(result)]))
-
-
-def _find(run: str | None, slots: int | None = None) -> "Run":
-    from inspan.fleet import Fleet
-
-    return Fleet(slots=slots).run(run)
 
 
 COMMANDS = (run, check, status, wait, logs, diff, fetch, cancel, retry, tell)

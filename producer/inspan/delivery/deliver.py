@@ -19,14 +19,14 @@ def deliver(record: StoredRun, home: Path) -> RunResult:
         if not branch.head:
             continue
         try:
-            _deliver_branch(record, Destination.of(branch.branch, record.blobs, home), view, branch, branch.head)
+            deliver_branch(record, Destination.of(branch.branch, record.blobs, home), view, branch, branch.head)
         except InspanError as error:
             branch.result.error = f"{branch.branch.name} was not delivered. {error}"
         record.record_delivery(branch.number, branch.result, branch.head)
     return record.read().result
 
 
-def _deliver_branch(record: StoredRun, destination: Destination, view: RunView, branch: BranchView, head: str) -> None:
+def deliver_branch(record: StoredRun, destination: Destination, view: RunView, branch: BranchView, head: str) -> None:
     git, source, result = destination.git, branch.branch.source, branch.result
     destination.bring(head)
     is_pushed_unsigned = result.pushed and result.head == head

@@ -100,7 +100,7 @@ def open_local(path: Path) -> Repository:
     origin = git.maybe("remote", "get-url", "--push", "origin") or ""
     origin = without_password(origin) if URL.match(origin) or not origin else str(Path(root, origin).resolve())
     key = source_key(root, socket.gethostname(), shallow)
-    source = Source(key, root, False, object_format, origin, shallow, checkouts=_worktrees(git))
+    source = Source(key, root, False, object_format, origin, shallow, checkouts=git.worktrees())
     form = "--format=%(objectname) %(refname) %(worktreepath)%00"
     listing = git("for-each-ref", form, "refs/heads", "refs/remotes")
     rows = [row.lstrip("\n").split(" ", 2) for row in listing.split("\0")[:-1]]
@@ -122,13 +122,8 @@ def _open_url(url: str) -> Repository:
     source = Source(source_key(url), url, True, bundles.object_format(next(iter(refs.values()), "")), origin=url)
     clones = [Git.as_user(url.removeprefix("file://"))] if url.startswith("file://") else []
     clones += [git] if _name(git.maybe("remote", "get-url", "origin") or "") == _name(url) else []
-    source = replace(source, checkouts=[path for clone in clones for path in _worktrees(clone)])
+    source = replace(source, checkouts=[path for clone in clones for path in clone.worktrees()])
     return Repository(_authored(source, git), git, refs, default)
-
-
-def _worktrees(git: Git) -> list[str]:
-    fields = (git.maybe("worktree", "list", "--porcelain", "-z") or "").split("\0")
-    return [field.removeprefix("worktree ") for field in fields if field.startswith("worktree ")]
 
 
 def _name(url: str) -> str:

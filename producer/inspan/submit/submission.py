@@ -12,6 +12,7 @@ from typing import Any, Literal
 
 from pydantic import ValidationError
 
+from inspan.here import Here
 from inspan.submit.copies import find_copies
 from inspan.submit.folders import check_folders
 from inspan.submit.limits import limits_of, why_uncountable
@@ -158,6 +159,7 @@ class Submission:
             fields["fails_over"] = 1
         if self.job.ask_first:
             fields["ask_first"] = 1
+        fields |= Here.look().to_fields()
         return self._create(ledger, self.fingerprint, fields, self.rows())
 
     def queue_base_check(self, ledger: Ledger, backends: Sequence[str]) -> StoredRun | None:

@@ -103,6 +103,16 @@ local function order_pushes(run)
   return is_ordered
 end
 
+-- Whether all that an ended run has cost is known. It is kept, so that a list of runs need read no workstream.
+local function is_priced(run)
+  if not get(run_key(run), 'cost') then return false end
+  for _, id in ipairs(all_ids(run)) do
+    local ws = read(ws_key(run, id), 'starts', 'cost', 'unpriced')
+    if ws.starts and (not ws.cost or tonumber(ws.unpriced or 0) > 0) then return false end
+  end
+  return true
+end
+
 local function final_state(run, stored)
   if stored.achieved or count(run, 'failed', 'skipped', 'cancelled') == 0 then return 'done' end
   if stored.cancelled or count(run, 'failed') == 0 then return 'cancelled' end
@@ -126,6 +136,7 @@ local function conclude(run)
 
   local state = final_state(run, stored)
   write(run_key(run), {state = state, ended = now, local_worker = false})
+  write(run_key(run), {priced = is_priced(run) and 1})
   call('SREM', key('failover'), run)
   close_merge_queues(run)
   emit(run, {kind = 'run', state = state})

@@ -2,7 +2,7 @@
 
 -- A full Redis is to refuse a submit, and need not be probed for a read.
 local WITHOUT_PROBE = set_of({
-  'submit', 'read', 'backends', 'workers', 'gate_backlog', 'awaited_backends', 'pauses', 'pauses_of_run',
+  'submit', 'read', 'backends', 'workers', 'gate_backlog', 'awaited_backends', 'pauses', 'pauses_of_run', 'list_runs',
 })
 
 local function check_arguments(args)

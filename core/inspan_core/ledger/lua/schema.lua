@@ -15,6 +15,8 @@
 --     state, created, ended, cancelled   running, done, failed or cancelled; two times; a flag
 --     n:STATE, claimed                   how many workstreams are in each state; when one was last claimed
 --     cost, budget                       in US dollars
+--     priced                             flag: when it last ended, all of its cost was known
+--     submitted_in, submitted_on         the repository or folder that it was submitted from, and the host
 --     push, pr, publisher                0 or 1; empty, ready or draft; who pushes: client or worker
 --     runs_last, ask_first, achieved     of a goal: the W that waits for all others to end, and two flags
 --     trials, last_greens                how many have been planned; JSON: where and when the last green ones ran
