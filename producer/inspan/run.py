@@ -3,17 +3,24 @@
 import asyncio
 import math
 import time
-from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
 from functools import cache
+from typing import TYPE_CHECKING, TypeVar
 
 from inspan.obstacles import Obstacles
 from inspan.staffing import NoWorker, Staffing
 from inspan_core.ledger.ledger import Unreachable
-from inspan_core.ledger.stored_run import EventStream, StoredRun, Wishes
+from inspan_core.ledger.stored_run import EventStream, StoredRun
 from inspan_core.run.event import Event
 from inspan_core.run.reason import Reason
-from inspan_core.run.results import RunResult, WorkstreamResult
+from inspan_core.run.results import ENDED, RunResult, WorkstreamResult
 from inspan_core.settings import Settings
+
+if TYPE_CHECKING:
+    from inspan.changes.change import Change
+    from inspan.changes.making import MadeChange
+
+Planned = TypeVar("Planned")
 
 LOOK_S = 1
 WORKER_WAIT_S = 60
@@ -35,7 +42,9 @@ class Run:
         self.record = record
         self.staffing = staffing
         self.notices = list(notices)
-        """What submit found worth saying."""
+        """What submit or the last change found worth saying; or which run this is, where none was named."""
+        self.was_going = False
+        """Whether it was running already when it was last changed from here."""
         self.logins = dict(logins or {})
         """Which login pays for each backend, as known at submit; None where no worker served it."""
         self._settings = settings
@@ -46,6 +55,10 @@ class Run:
     def status(self) -> RunResult:
         view = self.record.read()
         result = view.result
+        if any(branch.delivered_as for branch in result.branches):
+            from inspan.delivery.base import look_at_bases
+
+            look_at_bases(view, self.record.blobs)
         ready = [workstream for workstream in result.workstreams if workstream.state == "ready"]
         self._explain_waits(ready, view.choices)
         self._explain_stalls(
@@ -98,7 +111,7 @@ class Run:
     def cancel(self, workstream: str | None = None, *, reason: str = "it was cancelled") -> RunResult:
         """Stop the run or one workstream, and return when its work has been saved."""
         self.record.cancel(workstream, reason)
-        view = self.record.read([workstream] if workstream else None)
+        view = self.record.read(self.record.require(workstream))
         stopping = {result.id for result in view.result.workstreams if result.state == "running"}
         if stopping:
             self._wait_until_cancelled(stopping, view.cursor)
@@ -117,22 +130,68 @@ class Run:
     ) -> int:
         """Run again what is not done, from the work that was kept. Return how many workstreams that is.
 
-        `budget` is the new total: of the workstream if one is named, else of the run.
+        With a `note`, a workstream that is named is reopened even if it has landed. `budget` is the new total: of the
+        workstream if one is named, else of the run.
         """
-        from inspan.submit.copies import refresh_copies
+        from inspan.changes.correcting import retry
 
-        self.record.require(workstream)
-        refresh_copies(self.record)
-        if workstream and budget:
-            self.record.set_workstream_budget(workstream, budget)
-        runs_budget = budget if budget and not workstream else None
-        self.record.set_wishes(Wishes(publisher="worker" if detach else "client", budget=runs_budget))
-        count = self.record.retry(workstream, note)
-        self.staffing.ensure()
-        return count
+        return self.change(lambda change: retry(change, workstream, note, budget), detach=detach).opened
 
     async def retry_async(self, workstream: str | None = None, *, note: str | None = None) -> int:
         return await asyncio.to_thread(self.retry, workstream, note=note)
+
+    def add(self, task: str, *, id: str | None = None, needs: Sequence[str] = (), detach: bool = False) -> str:
+        """Give the run one more workstream, with the job's defaults. Return its id."""
+        from inspan.changes.adding import add
+
+        wanted = [needs] if isinstance(needs, str) else needs
+        return self.change(lambda change: add(change, task, id, wanted), detach=detach).planned
+
+    async def add_async(self, task: str, *, id: str | None = None, needs: Sequence[str] = ()) -> str:
+        return await asyncio.to_thread(self.add, task, id=id, needs=needs)
+
+    def drop(self, workstream: str, *, detach: bool = False) -> list[str]:
+        """Take a workstream out, and revert what has landed of it. Return sentences on what that affects."""
+        from inspan.changes.dropping import drop
+
+        return self.change(lambda change: drop(change, change.workstream(workstream)), detach=detach).notices
+
+    async def drop_async(self, workstream: str) -> list[str]:
+        return await asyncio.to_thread(self.drop, workstream)
+
+    def land(self, workstream: str, branch: str, *, detach: bool = False) -> list[str]:
+        """Put a branch of the user's through the merge queue, as a workstream's work. Return sentences on that."""
+        from inspan.changes.own_work import land
+
+        return self.change(lambda change: land(change, change.workstream(workstream), branch), detach=detach).notices
+
+    async def land_async(self, workstream: str, branch: str) -> list[str]:
+        return await asyncio.to_thread(self.land, workstream, branch)
+
+    def sync(self, *, detach: bool = False) -> list[str]:
+        """Merge each base that has moved into its branch, through the merge queue. Return a sentence for each."""
+        from inspan.changes.syncing import sync
+
+        return self.change(sync, detach=detach).notices
+
+    async def sync_async(self) -> list[str]:
+        return await asyncio.to_thread(self.sync)
+
+    def change(self, plan: "Callable[[Change], Planned]", *, detach: bool = False) -> "MadeChange[Planned]":
+        """Make all that `plan` asks for in one step. It is called again if the run changes meanwhile.
+
+        `detach` says that nobody may wait for the run, so that a worker has to do its pushing.
+        """
+        from inspan.changes.making import make_change
+
+        def plan_and_publish(change: "Change") -> "Planned":
+            change.go_on_from_here(detach=detach)
+            return plan(change)
+
+        made = make_change(self.record, self._settings.home, plan_and_publish)
+        self.notices, self.was_going = made.notices, made.was_going
+        self.staffing.ensure()
+        return made
 
     def tell(self, workstream: str, text: str) -> None:
         """Answer an agent's question, or steer it: a running agent is interrupted, and goes on with the note."""
@@ -145,9 +204,9 @@ class Run:
 
         return diff(self.record, self._settings.home, workstream, stat=stat)
 
-    def fetch(self, workstream: str, branch: str | None = None) -> str:
-        """Put a workstream's work that has not landed on a branch of its own, and return a sentence on where."""
-        from inspan.delivery.kept import fetch
+    def fetch(self, workstream: str | None = None, branch: str | None = None) -> str:
+        """Deliver what has landed so far, or one workstream's work, landed or not. Return a sentence on where it is."""
+        from inspan.delivery.fetch import fetch
 
         return fetch(self.record, self._settings.home, workstream, branch)
 
@@ -191,7 +250,7 @@ class Run:
     def _wait_until_cancelled(self, stopping: set[str], cursor: str) -> None:
         deadline = time.monotonic() + self._settings.lease_s + 5
         for events in self.follow(cursor, None):
-            stopping -= {event.workstream for event in events if event.state == "cancelled"}
+            stopping -= {event.workstream for event in events if event.state in ENDED}
             if not stopping or time.monotonic() > deadline:
                 return
 

@@ -24,6 +24,8 @@ class Amendment:
     record: StoredRun
     revision: int | None = None
     """Of the outline that it was planned on, if any."""
+    token: str = field(default_factory=new_token)
+    """So that a repeat of the call is known."""
 
     fields: Fields = field(default_factory=dict)
     memos: dict[str, str] = field(default_factory=dict)
@@ -54,6 +56,12 @@ class Amendment:
     def store_files(self, files: Mapping[str, bytes]) -> None:
         self._files |= {path: self._keep(content) for path, content in files.items()}
 
+    def users_clone(self, name: str) -> bytes:
+        """Return one that the run has, or is about to have."""
+        return next((blob.content for blob in self._blobs if blob.name == name), b"") or self.record.blobs.users_clone(
+            name
+        )
+
     def store_bundle(self, commit: str, bundle: bytes) -> None:
         self._bundles[commit] = self._keep(bundle)
 
@@ -63,6 +71,11 @@ class Amendment:
 
     def change_row(self, name: str, fields: Fields) -> None:
         self._rows.setdefault(name, {}).update(fields)
+
+    def add_dependant(self, name: str, dependant: str, stored: Sequence[str]) -> None:
+        """`stored` are those that the outline has for it."""
+        earlier = self._rows.get(name, {}).get("dependants") or " ".join(stored)
+        self.change_row(name, {"dependants": f"{earlier} {dependant}".strip()})
 
     def open(self, name: str) -> None:
         """Have a workstream go on from where it stopped."""
@@ -99,7 +112,7 @@ class Amendment:
             "change",
             self._blobs,
             run=run,
-            token=new_token(),
+            token=self.token,
             revision=self.revision,
             expected=self._expected,
             fields=self.fields,

@@ -17,13 +17,19 @@ SHARED = (
     LUA / "trials.lua",
     LUA / "moves.lua",
     LUA / "endings.lua",
-    LUA / "runs.lua",
-    LUA / "steering.lua",
     LUA / "budgets.lua",
 )
 BLOCKS = (
+    (LUA / "listing.lua",),
     (LUA / "claims.lua",),
-    (LUA / "reopening.lua", LUA / "changes.lua", LUA / "providers.lua", LUA / "attempts.lua"),
+    (
+        LUA / "runs.lua",
+        LUA / "steering.lua",
+        LUA / "reopening.lua",
+        LUA / "changes.lua",
+        LUA / "providers.lua",
+        LUA / "attempts.lua",
+    ),
     (
         LUA / "gate_slots.lua",
         LUA / "gate_runs.lua",

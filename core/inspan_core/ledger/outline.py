@@ -10,13 +10,17 @@ from inspan_core.ledger.run_view import RunView, commits_of
 from inspan_core.ledger.stored_run import StoredRun
 from inspan_core.run.results import State
 
+DROP_CODES = ("dropped", "removed", "need_dropped")
+
 
 class OutlinedWorkstream:
     def __init__(self, row: Mapping[str, Any]) -> None:
         self.row = row
         self.id: str = row["id"]
         self.state: State = row["state"]
-        self.reason_code: str = row.get("reason_code", "")
+        self.reason_code: str = row.get("stop_code") or row.get("reason_code", "")
+        self.is_dropped = self.reason_code in DROP_CODES
+        """Or about to be, when its attempt has saved its work."""
         self.branch = int(row["branch"]) if "branch" in row else None
         self.chore: str = row.get("chore", "")
         self.has_landed = "commit" in row

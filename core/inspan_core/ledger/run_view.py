@@ -23,8 +23,6 @@ class BranchView:
     head: str | None
     """As workers know it, before any signing. None while nothing has landed."""
     result: BranchResult
-    delivered_head: str | None = None
-    """The head at the last delivery."""
 
 
 @dataclass(frozen=True)
@@ -77,11 +75,10 @@ class RunView:
                 )
 
         known_cost_usd = round(float(run.get("cost", 0)), 6)
-        is_priced = "cost" in run and not any(map(_has_unknown_cost, rows.values()))
         result = RunResult(
             run=run_id,
             state=run["state"],
-            cost_usd=known_cost_usd if is_priced else None,
+            cost_usd=known_cost_usd if is_priced(run, rows.values()) else None,
             known_cost_usd=known_cost_usd,
             created_at=int(run["created"]) / 1000,
             ended_at=_seconds(run.get("ended")),
@@ -95,12 +92,20 @@ class RunView:
         return cls(result, branches, work, settings, push, pr, choices, reply["cursor"])
 
 
+def is_priced(run: Row, workstreams: Iterable[Row]) -> bool:
+    """Return whether all that a run has cost is known."""
+    return "cost" in run and not any(map(_has_unknown_cost, workstreams))
+
+
 def commits_of(row: Row) -> list[str]:
     return str(row.get("commits", row.get("commit", ""))).split()
 
 
 def _is_chore_without_news(row: Row) -> bool:
-    return "chore" in row and row["state"] in ("done", "dropped") and "answer" not in row and "tokens" not in row
+    if "chore" not in row:
+        return False
+    had_an_agent = "answer" in row or int(row.get("tokens", 0)) > 0
+    return row["state"] in ("done", "dropped") and not had_an_agent
 
 
 def _listed(row: Row, *fields: str) -> list[str]:
@@ -110,7 +115,6 @@ def _listed(row: Row, *fields: str) -> list[str]:
 def _branch(number: int, row: Row, signed: Mapping[str, str]) -> BranchView:
     branch, head = Branch.from_json(row["branch"]), row.get("head")
     delivery = json.loads(row.get("delivery", "{}"))
-    delivered_head = delivery.get("head") if delivery.get("delivered_as") else None
     if delivery.get("head") != head:  # what is known of a delivery is true only until the branch moves on
         delivery = {"pull_request": delivery.get("pull_request")}
     known = {field.name: delivery[field.name] for field in fields(BranchResult) if field.name in delivery}
@@ -120,7 +124,7 @@ def _branch(number: int, row: Row, signed: Mapping[str, str]) -> BranchView:
         "start": row.get("synced", branch.start),
         "head": _twin(head, signed),
     }
-    return BranchView(number, branch, head, BranchResult(**known), delivered_head)
+    return BranchView(number, branch, head, BranchResult(**known))
 
 
 def _workstream(row: Row, branch: BranchView | None, signed: Mapping[str, str]) -> WorkstreamResult:

@@ -40,7 +40,9 @@ def _checked_id(change: Change, name: str) -> str:
         raise InputError(f"{name!r} is not a valid id. Try {slug(name) or 'ws-1'!r}.")
     if change.has(name):
         run = change.record.id
-        raise InputError(f"The run {run} has a workstream {name}. Choose another id, or: inspan retry {run} {name} --note TEXT")
+        raise InputError(
+            f"The run {run} has a workstream {name}. Choose another id, or: inspan retry {run} {name} --note TEXT"
+        )
     return name
 
 

@@ -8,6 +8,8 @@ from typing import Any
 
 from inspan.changes.changed_branch import ChangedBranch
 from inspan.changes.local_copy import LocalCopy
+from inspan.delivery.signing import SIGNING_NOTICE
+from inspan.submit.copies import copies_now
 from inspan_core.job.graph import Graph
 from inspan_core.job.job import Job
 from inspan_core.job.rows import row_of
@@ -34,7 +36,9 @@ class Change:
         self.branches: dict[int, ChangedBranch] = {}
         for view in self.outline.view.branches:
             copy = self.copy_of(view.branch)
-            self.branches[view.number] = ChangedBranch(view.number, view.branch, view, copy, self.amendment, self._twins)
+            self.branches[view.number] = ChangedBranch(
+                view.number, view.branch, view, copy, self.amendment, self._twins
+            )
 
     @cached_property
     def job(self) -> Job:
@@ -91,6 +95,16 @@ class Change:
     @property
     def backends(self) -> list[str]:
         return str(self.amendment.fields.get("backends", "")).split() or self.outline.backends
+
+    def go_on_from_here(self, *, detach: bool) -> None:
+        """Take the files of `workspace.copy` as they are now, and settle who pushes. No worker can sign."""
+        view = self.outline.view
+        self.amendment.store_files(copies_now(view))
+        clones = (copy.clone for copy in self._copies.values())
+        if detach and view.push and any(clone.git.signs_commits() for clone in clones if clone):
+            self.notices.append(SIGNING_NOTICE)
+            detach = False
+        self.amendment.fields["publisher"] = "worker" if detach else "client"
 
     def follow_user(self) -> None:
         for branch in self.branches.values():

@@ -104,7 +104,12 @@ class ChangedBranch:
         return True
 
     def work(
-        self, tree_of: str, parents: list[str], message: str, replaces: Sequence[str] = (), notes: WorkNotes | None = None
+        self,
+        tree_of: str,
+        parents: list[str],
+        message: str,
+        replaces: Sequence[str] = (),
+        notes: WorkNotes | None = None,
     ) -> Work:
         """Return work that has the files of a commit. It `replaces` commits that a merge is to take as shared."""
         git = self.git

@@ -11,17 +11,22 @@ ADD_WORKSTREAMS = ("plan", "review", "research")
 """What these kinds have said has been acted on."""
 
 
-def retry(change: Change, name: str | None, note: str | None) -> None:
-    if note is not None:
+def retry(change: Change, name: str | None, note: str | None, budget: float | None) -> None:
+    if note:
         require_note(note)
     if name is None:
+        change.amendment.fields["budget"] = budget
         undone = [it for it in change.outline.workstreams.values() if it.state in ("failed", "skipped", "cancelled")]
         if note and not undone:
             run = change.record.id
-            raise InputError(f"Nothing has stopped, so no agent would hear the note. Name one: inspan retry {run} WS --note TEXT")
-        change.amendment.retry(None, note)
+            raise InputError(
+                f"Nothing has stopped, so no agent would hear the note. Name one: inspan retry {run} WS --note TEXT"
+            )
+        change.amendment.retry(None, note or None)
         return
     workstream = change.workstream(name)
+    if budget:
+        change.amendment.change_row(workstream.id, {"budget": budget})
     if note:
         correct(change, workstream.id, note)
     elif workstream.is_dropped:
@@ -32,10 +37,12 @@ def retry(change: Change, name: str | None, note: str | None) -> None:
 
 
 def correct(change: Change, name: str, note: str) -> None:
-    """Give a note to a workstream's agent, in its own conversation. What has landed is corrected by a further commit."""
+    """Give a note to a workstream's agent, in its own conversation. What has landed gets a further commit."""
     workstream = change.workstream(name)
     if workstream.state == "done" and (workstream.chore or workstream.spec.kind in ADD_WORKSTREAMS):
-        raise InputError(f"{workstream.id} is done, and the run has built on that. Use `inspan add {change.record.id} TASK`.")
+        raise InputError(
+            f"{workstream.id} is done, and the run has built on that. Use `inspan add {change.record.id} TASK`."
+        )
     if workstream.is_dropped:
         _undrop(change, workstream)
     else:
@@ -47,7 +54,9 @@ def _undrop(change: Change, workstream: OutlinedWorkstream) -> None:
     """What was dropped for want of it comes back with it."""
     workstreams, run = change.outline.workstreams, change.record.id
     if lacking := [need for need in workstream.needs if workstreams[need].is_dropped]:
-        raise InputError(f"{workstream.id} needs {some(lacking)}, which was dropped. First: inspan retry {run} {lacking[0]}")
+        raise InputError(
+            f"{workstream.id} needs {some(lacking)}, which was dropped. First: inspan retry {run} {lacking[0]}"
+        )
     call_off_drop(change, workstream)
     bring_back(change, workstream)
     back, waiting = {workstream.id}, change.outline.all_dependants(workstream.id)

@@ -101,7 +101,9 @@ def _revert(change: Change, workstream: OutlinedWorkstream, staying: Sequence[Ou
         branch.gates = list({gate.to_stored() for spec in kept for gate in spec.gates})
 
     commits = " ".join(workstream.commits)
-    gates = [gate for other in staying if other.branch == branch.number for gate in other.spec.gates if other.has_landed]
+    gates = [
+        gate for other in staying if other.branch == branch.number for gate in other.spec.gates if other.has_landed
+    ]
     task = text("revert", name=name, title=title, branch=branch.branch.name, commits=commits)
     spec = chore_spec(change, branch, "revert", f"drop-{name}", gates, task=task, description=f'Revert "{title}"')
     twins = change.record.signed()

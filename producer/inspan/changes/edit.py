@@ -130,7 +130,9 @@ class Edit:
             self._amendment.drop(name, REMOVED)
         if staying:
             command = f"inspan drop {change.record.id} {staying[0]}"
-            change.notices.append(f"No longer in the job, but landed, so it stays: {some(staying)}. To take it out: {command}")
+            change.notices.append(
+                f"No longer in the job, but landed, so it stays: {some(staying)}. To take it out: {command}"
+            )
 
     def _reopen(self, rows: EditedRows) -> None:
         """What the user has dropped stays so until its task changes, and so does what needs it."""
@@ -173,7 +175,9 @@ class Edit:
             elif is_regated and workstream.state == "done" and _has_gates_of_an_answer(change, workstream):
                 amendment.recheck(workstream.id)
         if with_new_gates:
-            self._differences.consequences.append(f"{'setup' if is_new_setup else 'the gate'} changed, so they are gated again")
+            self._differences.consequences.append(
+                f"{'setup' if is_new_setup else 'the gate'} changed, so they are gated again"
+            )
             self._forget_verified(branch, rows, with_new_gates, is_new_setup=is_new_setup)
         if not branch.view or (branch.is_outdated and not branch.head and not branch.merges):
             amendment.base_gates += rows.with_base_gates(branch.number)

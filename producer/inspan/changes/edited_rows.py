@@ -17,7 +17,18 @@ from inspan_core.ledger.outline import OutlinedWorkstream
 
 COMPARED = ("spec", "needs", "dependants")
 """Where these are the same, so is all else but its place in the job's order, which is not worth a write."""
-OF_THE_JOB = (*COMPARED, "title", "gates", "branch", "backends", "choice", "score", "priority", "attempts", "max_tokens")
+OF_THE_JOB = (
+    *COMPARED,
+    "title",
+    "gates",
+    "branch",
+    "backends",
+    "choice",
+    "score",
+    "priority",
+    "attempts",
+    "max_tokens",
+)
 
 
 class EditedRows:
@@ -108,7 +119,9 @@ class EditedRows:
 
     def _take_over(self, spec: Spec, workstream: OutlinedWorkstream) -> None:
         if workstream.chore:
-            self._job.refuse(place_of(self._job, spec.entry, "id"), f"the run has used the id {spec.id!r}. Choose another.")
+            self._job.refuse(
+                place_of(self._job, spec.entry, "id"), f"the run has used the id {spec.id!r}. Choose another."
+            )
         self._change.amendment.change_row(spec.id, {"added": False})
 
     def _require_no_move(self, spec: Spec, workstream: OutlinedWorkstream) -> None:

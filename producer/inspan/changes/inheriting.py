@@ -16,8 +16,8 @@ OTHERS = ("protect", "memory", "memory_tokens")
 def sibling_on(change: Change, branch: int | None) -> Spec:
     """Return the newest that may land there, since a later round of a goal may have another gate."""
     siblings = [workstream for workstream in change.outline.workstreams.values() if workstream.branch == branch]
-    for workstream in sorted(reversed(siblings), key=lambda workstream: bool(workstream.chore)):
-        if change.spec(workstream.id).may_land:
+    for workstream in reversed(siblings):
+        if not workstream.chore and change.spec(workstream.id).may_land:
             return change.spec(workstream.id)
     return change.spec(siblings[0].id)
 

@@ -9,7 +9,15 @@ from inspan_core.git.git import Git
 from inspan_core.ledger.run_blobs import RunBlobs
 from inspan_core.run.branch import Branch
 
-FETCH = ("fetch", "--quiet", "--no-tags", "--no-prune", "--no-write-fetch-head", "--no-auto-gc", "--no-recurse-submodules")
+FETCH = (
+    "fetch",
+    "--quiet",
+    "--no-tags",
+    "--no-prune",
+    "--no-write-fetch-head",
+    "--no-auto-gc",
+    "--no-recurse-submodules",
+)
 
 
 class LocalCopy:

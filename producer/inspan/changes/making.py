@@ -23,6 +23,7 @@ class MadeChange(Generic[Planned]):
     opened: int
     """How many workstreams will run."""
     notices: list[str]
+    was_going: bool
 
 
 def make_change(record: StoredRun, home: Path, plan: Callable[[Change], Planned]) -> MadeChange[Planned]:
@@ -34,8 +35,9 @@ def make_change(record: StoredRun, home: Path, plan: Callable[[Change], Planned]
         for branch in change.branches.values():
             open_merges(change, branch)
             branch.write()
+        was_going = change.outline.view.result.state == "running"
         try:
-            return MadeChange(planned, change.amendment.commit(), change.notices)
+            return MadeChange(planned, change.amendment.commit(), change.notices, was_going)
         except Stale:
             continue
     raise UnfitError(f"The run {record.id} kept changing, so this change was not made.", "Try again.")

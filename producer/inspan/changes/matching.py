@@ -19,7 +19,9 @@ def match_branches(change: Change, submission: Submission) -> list[tuple[Planned
     """A branch with a new name is an old one if it has that one's workstreams, and the old name has gone."""
     run = change.record.id
     unmatched = {(branch.branch.source.key, branch.branch.name): branch for branch in change.branches.values()}
-    by_name = [unmatched.pop((planned.repository.source.key, planned.name_in(run)), None) for planned in submission.branches]
+    by_name = [
+        unmatched.pop((planned.repository.source.key, planned.name_in(run)), None) for planned in submission.branches
+    ]
     left = {branch.number: branch for branch in unmatched.values()}
     matched = []
     for planned, branch in zip(submission.branches, by_name, strict=True):
@@ -35,7 +37,9 @@ def match_branches(change: Change, submission: Submission) -> list[tuple[Planned
 def require_unmerged(change: Change, matched: list[tuple[PlannedBranch, ChangedBranch | None]]) -> None:
     """Raise StartsAnew if the base holds the run's work, or is another line of work than the one that it landed on."""
     landed = [(planned, branch) for planned, branch in matched if branch and branch.head]
-    moved = [(planned, branch) for planned, branch in landed if planned.base != (branch.branch.base or branch.branch.start)]
+    moved = [
+        (planned, branch) for planned, branch in landed if planned.base != (branch.branch.base or branch.branch.start)
+    ]
     for planned, branch in moved:
         branch.copy.fetch(planned.base)
     has_ended = change.outline.view.result.state != "running"

@@ -19,7 +19,9 @@ def land(change: Change, workstream: OutlinedWorkstream, ref: str) -> None:
     name = branch.branch.name
     shared = branch.git.maybe("merge-base", tip, branch.top, *branch.branch.superseded)
     if not shared:
-        raise InputError(f"{ref} shares no history with {name}. Start from: inspan fetch {change.record.id} {workstream.id}")
+        raise InputError(
+            f"{ref} shares no history with {name}. Start from: inspan fetch {change.record.id} {workstream.id}"
+        )
     if branch.holds(tip):
         _require_own_commits(change, branch, tip, ref)
         work = branch.work(branch.top, [branch.top], "")
@@ -38,7 +40,9 @@ def _branch_of(change: Change, workstream: OutlinedWorkstream) -> ChangedBranch:
     if not workstream.branch or not workstream.spec.may_land or (workstream.chore and workstream.state == "done"):
         raise InputError(f"{name} has no work that lands on a branch. Name another workstream.")
     if workstream.state == "running":
-        raise InputError(f"The agent of {name} is at work. Stop it first, which keeps its work: inspan cancel {run} {name}")
+        raise InputError(
+            f"The agent of {name} is at work. Stop it first, which keeps its work: inspan cancel {run} {name}"
+        )
     for need in (change.outline.workstreams[need] for need in workstream.needs):
         if need.state in ("failed", "skipped", "cancelled") and not need.has_landed:
             raise InputError(f"{name} needs {need.id}, which is not done. Retry, land or drop that first.")

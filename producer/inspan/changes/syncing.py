@@ -54,7 +54,9 @@ def take_base(change: Change, branch: ChangedBranch, base: str) -> bool:
     source = branch.branch.source
     repository = open_repository(source.location if source.is_url else str(branch.copy.git.cwd))
     specs = [workstream.spec for workstream in change.outline.on_branch(branch.number)]
-    planned = PlannedBranch(replace(repository, source=source), branch.branch.name, base, base, branch.branch.base_branch, specs)
+    planned = PlannedBranch(
+        replace(repository, source=source), branch.branch.name, base, base, branch.branch.base_branch, specs
+    )
     send_again(change, branch, planned)
     return branch.move_base(base, planned.base_branch)
 

@@ -20,11 +20,13 @@ def announce(run: "Run", *, err: bool) -> None:
         say(f"  {name}: {f'paid by {login}' if login else 'no worker serves it yet'}", err=err)
 
 
-def go_on(run: "Run", detach: bool, json: bool, worker_wait_s: float, *, cancel_on_exit: bool = False) -> NoReturn:
+def go_on(
+    run: "Run", detach: bool, json: bool, worker_wait_s: float, *, is_owned: bool = True, cancel_on_exit: bool = False
+) -> NoReturn:
     """For the command that has set a run going: in local mode, that makes the run its own."""
     if detach:
         _leave(run, json, 0)
-    follow(run, json, worker_wait_s, owned=run.staffing.is_local, cancel_on_exit=cancel_on_exit)
+    follow(run, json, worker_wait_s, owned=is_owned and run.staffing.is_local, cancel_on_exit=cancel_on_exit)
 
 
 def follow(

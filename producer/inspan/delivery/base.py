@@ -1,7 +1,11 @@
 """Whether a branch's base has moved on. This looks only at what the user's repository knows."""
 
+from inspan.delivery.destination import Destination
 from inspan_core.git.git import Git
-from inspan_core.ledger.run_view import BranchView
+from inspan_core.ledger.run_blobs import RunBlobs
+from inspan_core.ledger.run_view import BranchView, RunView
+
+MOST_BRANCHES_LOOKED_AT = 10
 
 
 def newest_tip(git: Git, name: str) -> str | None:
@@ -15,6 +19,13 @@ def newest_tip(git: Git, name: str) -> str | None:
     if not local or not remote or local == remote:
         return local or remote
     return local if git.contains(local, remote) else remote
+
+
+def look_at_bases(view: RunView, blobs: RunBlobs) -> None:
+    """Bring what the delivered branches say of their bases up to date. They may have moved since."""
+    for branch in [branch for branch in view.branches if branch.result.delivered_as][:MOST_BRANCHES_LOOKED_AT]:
+        if destination := Destination.in_clone(branch.branch, blobs):
+            branch.result.base_moved = base_moved(destination.git, branch)
 
 
 def base_moved(git: Git, view: BranchView) -> str | None:

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from inspan.delivery.base import base_moved
 from inspan.delivery.destination import Destination
 from inspan.delivery.signing import sign
 from inspan_core.errors import InspanError
@@ -19,23 +20,24 @@ def deliver(record: StoredRun, home: Path) -> RunResult:
         if not branch.head:
             continue
         try:
-            _deliver_branch(record, Destination.of(branch.branch, record.blobs, home), view, branch, branch.head)
+            deliver_branch(record, Destination.of(branch.branch, record.blobs, home), view, branch, branch.head)
         except InspanError as error:
             branch.result.error = f"{branch.branch.name} was not delivered. {error}"
         record.record_delivery(branch.number, branch.result, branch.head)
     return record.read().result
 
 
-def _deliver_branch(record: StoredRun, destination: Destination, view: RunView, branch: BranchView, head: str) -> None:
+def deliver_branch(record: StoredRun, destination: Destination, view: RunView, branch: BranchView, head: str) -> None:
     git, source, result = destination.git, branch.branch.source, branch.result
     destination.bring(head)
     is_pushed_unsigned = result.pushed and result.head == head
     if git.signs_commits() and not is_pushed_unsigned:
         starts = {other.branch.start for other in view.branches if other.branch.source.key == source.key}
-        ours = {work.landed for work in view.work.values() if work.landed}
+        ours = {commit for work in view.work.values() for commit in work.commits}
         head = sign(git, record, head, sorted(starts), ours)
     result.head, result.error = head, None
     result.delivered_as, result.note = destination.put(head, branch.branch.name)
     result.delivered_in = str(git.cwd)
+    result.base_moved = None if destination.cache else base_moved(git, branch)
     if view.push and view.result.state in ("done", "failed"):
         publish(git, source.origin if destination.cache else "origin", view, branch)

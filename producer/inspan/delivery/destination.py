@@ -34,15 +34,21 @@ class Destination:
 
     @classmethod
     def of(cls, branch: Branch, blobs: RunBlobs, home: Path) -> Self:
+        if clone := cls.in_clone(branch, blobs):
+            return clone
+        cache = GitCache(home, branch.source, blobs)
+        cache.require(branch.start)
+        return cls(cache.online(), blobs, cache)
+
+    @classmethod
+    def in_clone(cls, branch: Branch, blobs: RunBlobs) -> Self | None:
         source = branch.source
         if not source.is_url and (git := Git.as_user(source.location)).has(branch.start):
             return cls(git, blobs)
         here = Git.as_user(Path.cwd())
         if source.origin and here.maybe("remote", "get-url", "origin") == source.origin and here.has(branch.start):
             return cls(here, blobs)
-        cache = GitCache(home, source, blobs)
-        cache.require(branch.start)
-        return cls(cache.online(), blobs, cache)
+        return None
 
     def bring(self, commit: str) -> None:
         if self.cache:

@@ -6,7 +6,7 @@ from pathlib import Path
 from inspan.submit.repository import Repository
 from inspan_core.globs import Globs
 from inspan_core.job.job import Job
-from inspan_core.ledger.stored_run import StoredRun
+from inspan_core.ledger.run_view import RunView
 
 MAX_COPY_BYTES = 32 * 1024 * 1024
 
@@ -33,9 +33,9 @@ def find_copies(job: Job, repository: Repository) -> dict[str, Path]:
     return copies
 
 
-def refresh_copies(record: StoredRun) -> None:
+def copies_now(view: RunView) -> dict[str, bytes]:
     """A wrong `.env` is a usual reason to run again."""
-    view, files = record.read([]), {}
+    files = {}
     sources = {branch.branch.source.key: branch.branch.source for branch in view.branches}
     for source in sources.values():
         if source.is_url:
@@ -44,5 +44,4 @@ def refresh_copies(record: StoredRun) -> None:
             path = Path(source.location, name)
             if path.is_file() and path.stat().st_size <= MAX_COPY_BYTES:
                 files[f"{source.key}/{name}"] = path.read_bytes()
-    if files:
-        record.replace_files(files)
+    return files

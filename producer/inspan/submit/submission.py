@@ -4,22 +4,22 @@ import hashlib
 import json
 import os
 import secrets
+import socket
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import ValidationError
 
+from inspan.here import Here
 from inspan.submit.copies import find_copies
 from inspan.submit.folders import check_folders
 from inspan.submit.limits import limits_of, why_uncountable
 from inspan.submit.nesting import nesting_limits
 from inspan.submit.planned_branch import plan_branches
-from inspan.submit.repository import Repository
 from inspan.submit.setup_inputs import check_setup_inputs
-from inspan.submit.upload import send_base, send_refs
+from inspan.submit.upload import send_branch
 from inspan.submit.users_clone import filter_notice, look_at_clone
 from inspan_core.errors import InputError, UnfitError
 from inspan_core.job.entry import Surroundings, place_of
@@ -28,15 +28,14 @@ from inspan_core.job.graph import connect
 from inspan_core.job.job import Job
 from inspan_core.job.recipes.library import Library
 from inspan_core.job.rows import rows
+from inspan_core.job.spec import Spec
 from inspan_core.job.values import slug
 from inspan_core.job.workstream import Defaults
-from inspan_core.ledger.blob_store import Blob
 from inspan_core.ledger.ledger import Ledger
 from inspan_core.ledger.run_blobs import clone_field
 from inspan_core.ledger.stored_run import StoredRun, Wishes
 from inspan_core.run.reason import Reason
 from inspan_core.run.run_settings import RunSettings
-from inspan_core.run.source import Source
 from inspan_worker import backends
 from inspan_worker.attempt.limits import Limits
 from inspan_worker.process.bash import require_bash_for
@@ -70,6 +69,15 @@ class Submission:
     @property
     def backends(self) -> list[str]:
         return list(dict.fromkeys(backend for spec in self.specs for backend in spec.backend))
+
+    @property
+    def names(self) -> list[str]:
+        """Those under which its last run is found: its file in each of its repositories, and then its fingerprint."""
+        if not self.job.file:
+            return [self.fingerprint]
+        file = [socket.gethostname(), str(self.job.file.path.resolve())]
+        places = [json.dumps([*file, source_key]) for source_key in self.repositories or [""]]
+        return [*(hashlib.sha256(place.encode()).hexdigest() for place in places), self.fingerprint]
 
     @property
     def commands(self) -> list[str]:
@@ -152,13 +160,21 @@ class Submission:
             pr = "draft" if self.job.pr == "draft" else "ready"
         return Wishes(self.pushes, pr, publisher, slots, self.job.budget)
 
-    def queue(self, ledger: Ledger, wishes: Wishes) -> StoredRun:
-        fields = wishes.to_fields() | {"backends": " ".join(self.backends), "recipes": self.library.to_stored()}
-        if any(len(spec.backend) > 1 for spec in self.specs):
-            fields["fails_over"] = 1
+    def run_fields(self, specs: Sequence[Spec]) -> dict[str, Any]:
+        """Return what the ledger keeps of the job in a run that has these workstreams."""
+        return {
+            "backends": " ".join(dict.fromkeys(backend for spec in specs for backend in spec.backend)),
+            "fails_over": 1 if any(len(spec.backend) > 1 for spec in specs) else None,
+            "recipes": self.library.to_stored(),
+            "job_file": str(self.job.file.path.resolve()) if self.job.file else None,
+        }
+
+    def queue(self, ledger: Ledger, wishes: Wishes, last_runs: Mapping[str, str] | None = None) -> StoredRun:
+        """Raise Overtaken if the job's `last_runs` are no longer those."""
+        fields = wishes.to_fields() | self.run_fields(self.specs) | Here.look().to_fields()
         if self.job.ask_first:
             fields["ask_first"] = 1
-        return self._create(ledger, self.fingerprint, fields, self.rows())
+        return self._create(ledger, self.names, fields, self.rows(), last_runs)
 
     def queue_base_check(self, ledger: Ledger, backends: Sequence[str]) -> StoredRun | None:
         """Queue a run that only gates the bases, unless there is no gate. `backends` say which workers it wants."""
@@ -166,46 +182,54 @@ class Submission:
         if not gated:
             return None
         fields = {"backends": " ".join(backends), "only_base": len({row["fields"]["branch"] for row in gated})}
-        return self._create(ledger, f"check-{self.fingerprint}", fields, gated)
+        return self._create(ledger, [], fields, gated)
 
-    def landing_settings(self) -> dict[str, Any]:
-        """Return the settings that a run can be given anew, since they change none of its work."""
-        settings = self.job.model_dump(mode="json", include=LANDING_FIELDS)
+    def settings(self, run: str) -> RunSettings:
+        nesting = self._nesting | {"AMPLIHACK_TREE_ID": self._environ.get("AMPLIHACK_TREE_ID") or run}
+        modes = {}
+        for source_key, paths in self._copies.items():
+            modes[source_key] = {name: path.stat().st_mode & 0o777 for name, path in paths.items()}
+        fields = self.job.workspace.model_dump(mode="json", exclude={"copy_"})
+        fields |= self.job.model_dump(mode="json", include=LANDING_FIELDS)
         if self.job.goal and "red_base" not in self.job.model_fields_set:  # the goal may well be to make it green
-            settings["red_base"] = "fix"
-        return settings | {"setup_inputs": list(self.job.workspace.setup_inputs)}
+            fields["red_base"] = "fix"
+        return RunSettings(**fields, copies=modes, nesting=nesting)
+
+    def copied_files(self) -> dict[str, bytes]:
+        """Return those of `workspace.copy`, each by "SOURCE/PATH"."""
+        copies = self._copies.items()
+        return {
+            f"{source_key}/{name}": path.read_bytes() for source_key, paths in copies for name, path in paths.items()
+        }
 
     def rows(self, *, is_check: bool = False) -> list[dict[str, Any]]:
         branch_of = {spec.id: number for number, branch in enumerate(self.branches, 1) for spec in branch.specs}
         return rows(self.specs, self.graph, branch_of, is_check=is_check)
 
     def _create(
-        self, ledger: Ledger, fingerprint: str, fields: dict[str, Any], workstreams: list[dict[str, Any]]
+        self,
+        ledger: Ledger,
+        names: Sequence[str],
+        fields: dict[str, Any],
+        workstreams: list[dict[str, Any]],
+        last_runs: Mapping[str, str] | None = None,
     ) -> StoredRun:
-        sources = [self._send(ledger, branch.repository, branch.start) for branch in self.branches]
-        files: dict[str, bytes] = {}
-        for source_key, paths in self._copies.items():
-            files |= {f"{source_key}/{name}": path.read_bytes() for name, path in paths.items()}
-        clones = []
-        for planned, clone in zip(self.branches, self._clones, strict=True):
-            send_refs(ledger, planned, clone)
-            blob = Blob.of(clone.to_json().encode())
-            files[clone_field(blob.name)] = blob.content
-            clones.append(blob.name)
-
+        sent = [send_branch(ledger, planned, clone) for planned, clone in zip(self.branches, self._clones, strict=True)]
+        self.notices += dict.fromkeys(notice for branch in sent for notice in branch.notices)
+        files = self.copied_files() | {clone_field(branch.clone.name): branch.clone.content for branch in sent}
         while True:  # until its id is one that no other run has
             run = StoredRun(ledger, _new_run_id())
             branches = [
-                planned.in_run(run.id, source, clone)
-                for planned, source, clone in zip(self.branches, sources, clones, strict=True)
+                planned.in_run(run.id, branch.source, branch.clone.name)
+                for planned, branch in zip(self.branches, sent, strict=True)
             ]
-            fields["settings"] = self._settings(run.id).to_json()
+            fields["settings"] = self.settings(run.id).to_json()
             job = _with_document_named(self.job, run.id).to_stored()
-            if run.create(fingerprint, job, fields, branches, workstreams, files):
+            if run.create(names, job, fields, branches, workstreams, files, last_runs):
                 return run
 
     def _fingerprint(self) -> str:
-        """Budget, publishing and how work lands are left out: changing them continues the same work."""
+        """It finds the last run of a job that has no file, or whose file has moved."""
         specs = [spec.model_dump_json(exclude_defaults=True, exclude=DERIVED_FIELDS) for spec in self.specs]
         bases = [(branch.repository.source.key, branch.base) for branch in self.branches]
         workspace = self.job.workspace.model_dump(exclude={"setup_inputs"})
@@ -239,25 +263,6 @@ class Submission:
         for branch in self.branches:
             if branch.name in branch.repository.checked_out:
                 yield f"{branch.name} is checked out. Unless you leave it, its work will arrive on a branch beside it."
-
-    def _send(self, ledger: Ledger, repository: Repository, commit: str) -> Source:
-        send_base(ledger, repository, commit)
-        submodules = {}
-        for path, (pinned, inner) in repository.submodules(commit).items():
-            notice = f"The submodule {path} stays empty: run `git submodule update --init`."
-            if inner:
-                submodules[path] = self._send(ledger, inner, pinned)
-            elif notice not in self.notices:
-                self.notices.append(notice)
-        return replace(repository.source, submodules=submodules)
-
-    def _settings(self, run: str) -> RunSettings:
-        nesting = self._nesting | {"AMPLIHACK_TREE_ID": self._environ.get("AMPLIHACK_TREE_ID") or run}
-        modes = {}
-        for source_key, paths in self._copies.items():
-            modes[source_key] = {name: path.stat().st_mode & 0o777 for name, path in paths.items()}
-        workspace = self.job.workspace.model_dump(mode="json", exclude={"copy_", "setup_inputs"})
-        return RunSettings(**workspace, **self.landing_settings(), copies=modes, nesting=nesting)
 
 
 def _surroundings(environ: Mapping[str, str], library: Library) -> Surroundings:

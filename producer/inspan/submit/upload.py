@@ -1,6 +1,7 @@
 """Sending a local repository's base to Redis, so that a worker needs no access to the user's disk."""
 
 import os
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from inspan.submit.planned_branch import PlannedBranch
@@ -8,11 +9,39 @@ from inspan.submit.repository import Repository
 from inspan_core.errors import InputError
 from inspan_core.git import bundles
 from inspan_core.git.git_cache import lfs_path
-from inspan_core.ledger.blob_store import BlobStore
+from inspan_core.ledger.blob_store import Blob, BlobStore
 from inspan_core.ledger.ledger import Ledger
+from inspan_core.run.source import Source
 from inspan_core.run.users_clone import UsersClone
 
 MAX_BASE_BYTES = 1024 * 1024 * 1024
+
+
+@dataclass(frozen=True)
+class SentBranch:
+    source: Source
+    """With its submodules."""
+    clone: Blob
+    """Its UsersClone, for the run to keep."""
+    notices: list[str]
+
+
+def send_branch(ledger: Ledger, branch: PlannedBranch, clone: UsersClone) -> SentBranch:
+    notices: list[str] = []
+    source = _send_with_submodules(ledger, branch.repository, branch.start, notices)
+    _send_refs(ledger, branch, clone)
+    return SentBranch(source, Blob.of(clone.to_json().encode()), notices)
+
+
+def _send_with_submodules(ledger: Ledger, repository: Repository, commit: str, notices: list[str]) -> Source:
+    send_base(ledger, repository, commit)
+    submodules = {}
+    for path, (pinned, inner) in repository.submodules(commit).items():
+        if inner:
+            submodules[path] = _send_with_submodules(ledger, inner, pinned, notices)
+        else:
+            notices.append(f"The submodule {path} stays empty: run `git submodule update --init`.")
+    return replace(repository.source, submodules=submodules)
 
 
 def send_base(ledger: Ledger, repository: Repository, commit: str) -> None:
@@ -35,7 +64,7 @@ def send_base(ledger: Ledger, repository: Repository, commit: str) -> None:
         blobs.keep(commit, bundle, is_base=True)
 
 
-def send_refs(ledger: Ledger, branch: PlannedBranch, clone: UsersClone) -> None:
+def _send_refs(ledger: Ledger, branch: PlannedBranch, clone: UsersClone) -> None:
     """Send what its branches and tags have beyond the branch's start."""
     repository = branch.repository
     blobs = BlobStore.of_repository(ledger, repository.source.key)

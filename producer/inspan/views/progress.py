@@ -96,6 +96,6 @@ def _show_live(run: Run, result: RunResult, batches: Iterable[list[Event]], err:
             moved = {event.workstream: None for event in events if event.workstream}
             with contextlib.suppress(*Unreachable):
                 if changing := list(moved | dict.fromkeys(table.busy())):
-                    table.update(run.record.read(changing).result)
+                    table.update(run.record.read(changing).result, set(changing))
             if events and events[-1].kind != "run":
                 time.sleep(GATHER_S)  # let a flood of events gather

@@ -13,7 +13,11 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, pr
 
 from inspan import Job
 from inspan.submit.submission import Submission
+from inspan_core.job.graph import Graph
+from inspan_core.job.rows import row_of
+from inspan_core.job.spec import Spec
 from inspan_core.ledger import workers
+from inspan_core.ledger.amendment import Amendment, Stale
 from inspan_core.ledger.attempt_store import AttemptStore, Checkpoint
 from inspan_core.ledger.batch import Batch
 from inspan_core.ledger.claim import Claim
@@ -21,6 +25,7 @@ from inspan_core.ledger.gate_runs import GateRuns
 from inspan_core.ledger.lease import Lease, Leaseholder, LeaseLost
 from inspan_core.ledger.ledger import Ledger, key
 from inspan_core.ledger.news import News
+from inspan_core.ledger.outline import Outline
 from inspan_core.ledger.queue_store import QueueStore
 from inspan_core.ledger.stored_run import StoredRun
 from inspan_core.ledger.trial_claim import TrialClaim
@@ -41,17 +46,19 @@ from inspan_worker.process.masker import Masker
 
 BACKENDS = ["mock", "mini"]
 GATE = Gate("true")
+STEPS = ["add", "merge", "regate", "revert", "put", "redo", "drop", "gate", "backend"]
 MOVES = {
     "": {"waiting", "ready"},
-    "waiting": {"ready", "landing", "failed", "skipped", "cancelled"},
-    "ready": {"ready", "running", "failed", "cancelled"},
-    "running": {"ready", "asking", "landing", "done", "failed", "cancelled"},
-    "asking": {"ready", "failed", "cancelled"},
-    "landing": {"landing", "done", "ready", "failed", "cancelled"},
-    "done": set(),
-    "failed": {"waiting"},
-    "skipped": {"waiting"},
-    "cancelled": {"waiting"},
+    "waiting": {"ready", "landing", "failed", "skipped", "cancelled", "dropped"},
+    "ready": {"waiting", "ready", "running", "failed", "cancelled", "dropped"},
+    "running": {"waiting", "ready", "asking", "landing", "done", "failed", "cancelled", "dropped"},
+    "asking": {"waiting", "ready", "failed", "cancelled", "dropped"},
+    "landing": {"waiting", "landing", "done", "ready", "failed", "cancelled", "dropped"},
+    "done": {"waiting", "dropped"},
+    "failed": {"waiting", "dropped"},
+    "skipped": {"waiting", "dropped"},
+    "cancelled": {"waiting", "dropped"},
+    "dropped": {"waiting"},
 }
 
 
@@ -75,7 +82,12 @@ class Bench:
         fields = {"settings": stored_settings, "backends": " ".join(BACKENDS), "fails_over": 1}
         self.heartbeat()
         record.create(
-            "fingerprint", job.to_stored(), fields, [Branch(Source("repo", "/repo", False), "branch", "base")], rows, {}
+            ["fingerprint"],
+            job.to_stored(),
+            fields,
+            [Branch(Source("repo", "/repo", False), "branch", "base")],
+            rows,
+            {},
         )
         return record
 
@@ -91,7 +103,7 @@ class Bench:
 
     def finish(self, claim, verdict, code="unknown", is_about_model=False, **news):
         self.commits += 1
-        work = Work(f"commit-{self.commits}", "base", ["base"], "message", b"bundle")
+        work = Work(f"commit-{self.commits}", "base", ["base"], "message", b"bundle", tree=f"tree-{self.commits}")
         AttemptStore(claim.lease).finish(
             Outcome(verdict, Reason(code, "because"), wait_s=3600, is_about_model=is_about_model),
             News(**news),
@@ -113,6 +125,12 @@ class Bench:
 
     def wakeups(self):
         return self.redis.llen(key("celery", "mock"))
+
+
+def retry(run, name=None, note=None):
+    amendment = Amendment(run)
+    amendment.retry([name] if name else None, note)
+    return amendment.commit()
 
 
 def steps_of(works):
@@ -211,7 +229,7 @@ def test_a_pause_stops_no_other_account_and_no_other_model_unless_it_is_for_all(
 def test_a_retry_tries_at_once(bench):
     run = bench.submit({"id": "a"})
     bench.finish(bench.claim(), "pause")
-    assert (run.retry(None, None), bench.claim().spec.id) == (1, "a")
+    assert (retry(run), bench.claim().spec.id) == (1, "a")
 
 
 def test_a_long_pause_is_probed_by_one_attempt_and_ends_when_that_is_answered(bench):
@@ -318,7 +336,7 @@ class Machine(RuleBasedStateMachine):
         self.landing_lease = Lease(self.bench.holder, self.run.id, "branch", "1")
         self.claims, self.trials, self.with_gate_slot = [], [], set()
         self.states, self.cursor = dict.fromkeys(self.needs, ""), "0"
-        self.only_to_land = set()
+        self.only_to_land, self.started = set(), set()
         for claim in filter(None, [self.bench.claim() for _ in range(finished)]):
             self.bench.finish(claim, "land")
 
@@ -417,7 +435,65 @@ class Machine(RuleBasedStateMachine):
         else:
             if note:
                 self.only_to_land -= {name} if name else set(self.needs)
-            self.run.retry(name, note)
+            retry(self.run, name, note)
+
+    @rule(pick=st.integers(0, 9), steps=st.sets(st.sampled_from(STEPS), min_size=1, max_size=2))
+    def change(self, pick, steps):
+        """Of two changes that were planned on one outline, the second is refused."""
+        outline = Outline.read(self.run)
+        names = list(outline.workstreams)
+        amendment, rival = Amendment(self.run, outline.revision), Amendment(self.run, outline.revision)
+        for offset, step in enumerate(sorted(steps)):
+            workstream = outline.workstreams[names[(pick + offset) % len(names)]]
+            self.only_to_land.discard(workstream.id)
+            self.plan(amendment, step, workstream)
+        assert amendment.commit() == amendment.commit()
+        with pytest.raises(Stale):
+            rival.commit()
+
+    def plan(self, amendment, step, workstream):
+        name = workstream.id
+        if step == "add":
+            self.gain(amendment, [name])
+            amendment.add_dependant(name, list(self.needs)[-1], workstream.dependants)
+        elif step in ("merge", "regate", "revert") and (step != "revert" or workstream.has_landed):
+            amendment.put(self.gain(amendment, [], chore=step, subjects=name), self.users_work())
+        elif step == "put" and workstream.state != "running":
+            amendment.put(name, self.users_work())
+        elif step == "redo":
+            amendment.redo(name, "because", is_new_task=True)
+        elif step == "drop":
+            amendment.drop(name, Reason("dropped", "because"))
+        elif step == "gate":
+            amendment.change_branch(1, {}, [], is_outdated=True)
+            amendment.requeue(name)
+        elif step == "backend":
+            amendment.change_row(name, {"backends": "mini"})
+
+    def gain(self, amendment, needs, **fields):
+        name = f"w{len(self.needs)}"
+        self.needs[name], self.states[name] = needs, ""
+        spec = Spec(id=name, task="x", backend="mock")
+        row = row_of(spec, Graph({name: needs}, {name: []}, {name: 1}), 1, len(self.needs))
+        amendment.new_rows.append({"id": name, "fields": row["fields"] | fields | {"gates": '["true"]'}})
+        return name
+
+    def users_work(self):
+        self.bench.commits += 1
+        return Work(f"commit-{self.bench.commits}", "base", ["base"], "message", b"bundle")
+
+    @precondition(lambda self: self.claims)
+    @rule(pick=st.integers(0, 9))
+    def blame(self, pick):
+        for claim in self.live(self.claims):
+            culprit = f"w{pick % len(self.needs)}"
+            if (
+                self.bench.ledger.field(self.run.key("ws", claim.spec.id), "chore") == "regate"
+                and culprit < claim.spec.id
+            ):
+                self.only_to_land.discard(culprit)
+                outcome = Outcome("blame", Reason("gate_changed", "because"), culprits={culprit: "Mend it."})
+                AttemptStore(claim.lease).finish(outcome, News())
 
     @invariant()
     def each_move_is_legal_and_in_order(self):
@@ -428,7 +504,10 @@ class Machine(RuleBasedStateMachine):
                 continue
             name, before = event.workstream, self.states[event.workstream]
             assert event.state in MOVES[before]
-            assert event.state != "running" or all(self.states[it] == "done" for it in self.needs[name])
+            is_first_start = event.state == "running" and name not in self.started
+            assert not is_first_start or all(self.states[it] in ("done", "dropped") for it in self.needs[name])
+            if event.state == "running":
+                self.started.add(name)
             assert event.state != "ready" or name not in self.only_to_land
             if event.state == "landing":
                 self.only_to_land.discard(name)
@@ -441,6 +520,8 @@ class Machine(RuleBasedStateMachine):
         result = self.run.read().result
         live = sorted(claim.spec.id for claim in self.live(self.claims))
         assert live == sorted(it.id for it in result.workstreams if it.state == "running")
+        open_ones = [it for it in result.workstreams if it.state not in ENDED]
+        assert not open_ones or any(it.state != "waiting" for it in open_ones)
         assert (result.state == "running") == any(it.state not in ENDED for it in result.workstreams)
 
     @invariant()

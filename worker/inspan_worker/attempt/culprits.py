@@ -4,7 +4,9 @@ from collections.abc import Callable, Collection, Sequence, Set
 
 
 def find_culprits(
-    landed: Sequence[str], dependants: Callable[[str], Collection[str]], is_green_without: Callable[[Set[str]], bool | None]
+    landed: Sequence[str],
+    dependants: Callable[[str], Collection[str]],
+    is_green_without: Callable[[Set[str]], bool | None],
 ) -> list[str]:
     """`landed` is in order. The gate is red with all of them, and green with none. None stands for no answer.
 

@@ -37,7 +37,9 @@ def read_queue(batch: Batch, left_out: Collection[str]) -> Queue:
 def _work(work: QueuedWork) -> WaitingWork:
     spec = work.spec
     gates = sorted(spec.gates, key=spec.shares)
-    return WaitingWork(spec.id, tuple(gates), frozenset(filter(spec.shares, gates)), bool(spec.job_verify), work.has_to_mend)
+    return WaitingWork(
+        spec.id, tuple(gates), frozenset(filter(spec.shares, gates)), bool(spec.job_verify), work.has_to_mend
+    )
 
 
 def _trial(stored: StoredTrial, head: str, parents_of_first: list[str]) -> Trial:

@@ -58,7 +58,9 @@ class Stacker:
             if work.spec.needs or work.spec.merges:
                 below.update(work.parents)
         self._require(steps[-1].commit, *(step.work for step in steps))
-        return bundles.small(self._cache.git, [steps[-1].commit], [*sorted(below - {head}), head])  # which is restored first
+        return bundles.small(
+            self._cache.git, [steps[-1].commit], [*sorted(below - {head}), head]
+        )  # which is restored first
 
     def _step(self, work: QueuedWork, top: str) -> StackedWork:
         if not work.message:

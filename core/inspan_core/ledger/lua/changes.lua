@@ -7,7 +7,7 @@ operation('outline', 'run', function(args)
   for index, id in ipairs(all_ids(args.run)) do
     rows[index] = read(
       ws_key(args.run, id), 'spec', 'state', 'reason_code', 'branch', 'needs', 'dependants', 'starts', 'work', 'commit',
-      'commits', 'reverted', 'verified', 'added', 'chore', 'subjects')
+      'commits', 'reverted', 'verified', 'added', 'chore', 'subjects', 'merges_base', 'stop_code')
     rows[index].id = id
   end
   return {view = view, rows = rows, run = read(run_key(args.run), 'revision', 'recipes', 'backends')}

@@ -3,6 +3,9 @@
 -- Functions of (run, id) that later files add. They are called as a workstream becomes done, before its dependants wake.
 local on_done = {}
 
+-- Functions of (run, id) that later files add. They are called for each workstream of a run that is deleted.
+local on_delete = {}
+
 -- Put finished work in its branch's merge queue. A gate that only one workstream has needs no look at the base any more.
 local function enqueue(run, id)
   local ws = read(ws_key(run, id), 'branch', 'backend', 'tree')
@@ -135,6 +138,12 @@ local function end_stopped(run, id, ws)
   give_up(run, id, 'cancelled', because('cancelled', ws.stop))
 end
 
+local function add_note(run, id, text)
+  local earlier = get(ws_key(run, id), 'note')
+  if earlier then text = earlier .. '\n\n' .. text end
+  write(ws_key(run, id), {note = text, finished = false, accepted = false, accepted_tree = false})
+end
+
 -- Give a workstream another attempt, unless it has used them up.
 local function charge(run, id, reason)
   if call('HINCRBY', ws_key(run, id), 'charged', 1) < number(ws_key(run, id), 'attempts') then
@@ -166,6 +175,16 @@ local function order_pushes(run)
   return is_ordered
 end
 
+-- Whether all that an ended run has cost is known. It is kept, so that a list of runs need read no workstream.
+local function is_priced(run)
+  if not get(run_key(run), 'cost') then return false end
+  for _, id in ipairs(all_ids(run)) do
+    local ws = read(ws_key(run, id), 'starts', 'cost', 'unpriced')
+    if ws.starts and (not ws.cost or tonumber(ws.unpriced or 0) > 0) then return false end
+  end
+  return true
+end
+
 local function final_state(run, stored)
   local forgiven = stored.forgiven or (stored.achieved and math.huge) or 0
   if count(run, 'failed', 'skipped', 'cancelled') <= tonumber(forgiven) then return 'done' end
@@ -191,6 +210,7 @@ local function conclude(run)
 
   local state = final_state(run, stored)
   write(run_key(run), {state = state, ended = now, local_worker = false})
+  write(run_key(run), {priced = is_priced(run) and 1})
   call('SREM', key('failover'), run)
   close_merge_queues(run)
   emit(run, {kind = 'run', state = state})

@@ -2,9 +2,6 @@
 
 local RUNS_LAST = because('runs_last', 'it runs when all the others have ended')
 
--- Functions of (run, id) that later files add. They are called for each workstream of a run that is deleted.
-local on_delete = {}
-
 local function watch_routes(run)
   if get(run_key(run), 'fails_over') then call('SADD', key('failover'), run) end
 end
@@ -113,21 +110,6 @@ operation('approve', 'run id', function(args)
   gain_additions(args.run, args.id)
   return true
 end)
-
-local function open_trials(run)
-  local trials = call('ZRANGE', run_key(run, 'trials', 'waiting'), 0, -1)
-  for _, holder in ipairs(call('HKEYS', run_key(run, 'gate_slots'))) do
-    trials[#trials + 1] = string.match(holder, '^trial (%d+)')
-  end
-  local rows = {}
-  for _, trial in ipairs(trials) do
-    local row = read(trial_key(run, trial), 'works', 'state', 'worker', 'command', 'careful', 'stop', 'branch', 'tried')
-    row.number = trial
-    if row.tried and row.state == 'waiting' then row.awaits = get(branch_key(run, row.branch), 'backend') end
-    if not row.stop then table.insert(rows, row) end
-  end
-  return rows
-end
 
 -- Returns the run, its branches and open trials, the workstreams `ids` or all, and the last event that they reflect.
 local function describe_run(run, ids)

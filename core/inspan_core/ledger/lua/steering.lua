@@ -9,12 +9,6 @@ local function run_operation(name, arguments, body)
   end)
 end
 
-local function add_note(run, id, text)
-  local earlier = get(ws_key(run, id), 'note')
-  if earlier then text = earlier .. '\n\n' .. text end
-  write(ws_key(run, id), {note = text, finished = false, accepted = false, accepted_tree = false})
-end
-
 -- Answer a workstream's question, or steer it. Returns its state if it is too late for that.
 run_operation('tell', 'id text', function(run, args)
   local ws = read(ws_key(run, args.id), 'state', 'reason')

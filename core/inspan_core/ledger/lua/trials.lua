@@ -111,6 +111,21 @@ local function close_merge_queues(run)
   end
 end
 
+local function open_trials(run)
+  local trials = call('ZRANGE', run_key(run, 'trials', 'waiting'), 0, -1)
+  for _, holder in ipairs(call('HKEYS', run_key(run, 'gate_slots'))) do
+    trials[#trials + 1] = string.match(holder, '^trial (%d+)')
+  end
+  local rows = {}
+  for _, trial in ipairs(trials) do
+    local row = read(trial_key(run, trial), 'works', 'state', 'worker', 'command', 'careful', 'stop', 'branch', 'tried')
+    row.number = trial
+    if row.tried and row.state == 'waiting' then row.awaits = get(branch_key(run, row.branch), 'backend') end
+    if not row.stop then table.insert(rows, row) end
+  end
+  return rows
+end
+
 -- A machine may lack what the others have. So what fails for such a reason goes on to a worker that has not tried it.
 -- Only a worker of the branch's backend is sure to have been set up for the job, so one of those has the last word.
 local MOST_WORKERS_TRIED = 3

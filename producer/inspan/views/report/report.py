@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 from typing import Any, Self
 
 from inspan.run import Run
-from inspan.views.report.change import Change
+from inspan.views.report.patch import Patch
 from inspan.views.report.review import Concern, to_review
 from inspan_core.ledger.gate_runs import PastGateRun, blamed_gate_runs
 from inspan_core.ledger.history import History, PastAttempt
@@ -27,14 +27,14 @@ class Report:
     at: float
     """When the run ended, or else now."""
     attempts: list[PastAttempt]
-    changes: dict[str, Change]
+    changes: dict[str, Patch]
     red_gates: dict[str, list[PastGateRun]]
 
     @classmethod
     def of(cls, run: Run) -> Self:
         result, attempts = run.status(), History.of(run.record.ledger, run.id)
         changed = [workstream.id for workstream in result.workstreams if workstream.commit or workstream.kept_commit]
-        changes = {workstream: Change.of(run, workstream) for workstream in changed}
+        changes = {workstream: Patch.of(run, workstream) for workstream in changed}
         at = result.ended_at or max([time.time(), *(attempt.ended_at or attempt.began_at for attempt in attempts)])
         return cls(result, at, attempts, changes, blamed_gate_runs(run.record.ledger, run.id))
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from inspan.views.report.change import Change
+from inspan.views.report.patch import Patch
 from inspan.views.text import few
 from inspan_core.ledger.gate_runs import PastGateRun
 from inspan_core.run.results import RunResult, WorkstreamResult
@@ -23,7 +23,7 @@ class Concern:
 
 
 def to_review(
-    result: RunResult, changes: Mapping[str, Change], reds: Mapping[str, Sequence[PastGateRun]]
+    result: RunResult, changes: Mapping[str, Patch], reds: Mapping[str, Sequence[PastGateRun]]
 ) -> list[Concern]:
     """Return all that has landed, the most doubtful first; among equals, the largest."""
     weighed = []
@@ -37,7 +37,7 @@ def to_review(
     return [concern for _, concern in sorted(weighed, key=lambda ranked: ranked[0], reverse=True)]
 
 
-def _doubts(workstream: WorkstreamResult, change: Change, reds: int) -> Iterator[tuple[int, str]]:
+def _doubts(workstream: WorkstreamResult, change: Patch, reds: int) -> Iterator[tuple[int, str]]:
     if workstream.changed_checks:
         yield 16, f"it changed checks, with a second agent's approval ({few(workstream.changed_checks, 3)})"
     others = {name: lines for name, lines in change.lines.items() if name not in workstream.changed_checks}

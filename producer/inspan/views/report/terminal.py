@@ -1,7 +1,7 @@
 """A report for the terminal."""
 
 from inspan.views import summary
-from inspan.views.report.change import Change
+from inspan.views.report.patch import Patch
 from inspan.views.report.report import Report, Spending
 from inspan.views.report.review import Concern
 from inspan.views.text import columns, counted, dollars, duration, one_line
@@ -30,7 +30,7 @@ def _spent(backend: str, spending: Spending) -> tuple[str, ...]:
     return f"  {backend}", cost(spending), f"{spending.tokens:,} tokens", counted(spending.attempts, "attempt")
 
 
-def size(change: Change) -> str:
+def size(change: Patch) -> str:
     return f"{counted(len(change.lines), 'file')}, +{change.added} -{change.removed}" if change.lines else ""
 
 
