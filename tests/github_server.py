@@ -309,7 +309,7 @@ class _Handler(BaseHTTPRequestHandler):
         pass
 
     def _handle(self):
-        url, content = urlsplit(self.path), self._read()
+        url, content = urlsplit(self.path), self.rfile.read(int(self.headers["Content-Length"] or 0))
         path = re.sub("^/api/(v3/)?", "", url.path)
         if self.headers["Host"] != HOST:
             response = Response({"message": f"There is no GitHub at {self.headers['Host']}."}, 404)
@@ -326,14 +326,5 @@ class _Handler(BaseHTTPRequestHandler):
             self.send_header(name, str(value))
         self.end_headers()
         self.wfile.write(body)
-
-    def _read(self):
-        if self.headers["Transfer-Encoding"] != "chunked":
-            return self.rfile.read(int(self.headers["Content-Length"] or 0))
-        content = b""
-        while size := int(self.rfile.readline(), 16):
-            content += self.rfile.read(size + 2)[:-2]
-        self.rfile.readline()
-        return content
 
     do_GET = do_POST = do_PATCH = do_PUT = do_DELETE = _handle

@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import shutil
 import time
 from collections import defaultdict
 from collections.abc import Iterator
@@ -64,6 +63,7 @@ class Fleet:
         """
         from inspan.submit.copies import refresh_copies
         from inspan.submit.left_out import left_out_notices
+        from inspan.submit.pull_requests import check_pull_requests
         from inspan.submit.submission import Submission
 
         submission = Submission(job)
@@ -72,8 +72,7 @@ class Fleet:
         own_logins = submission.check_here(standing_logins) if self.local else {}
         notices = [*self._sandbox_notices(living, starts_worker=bool(own_logins))]
         notices += left_out_notices(submission.checkouts, submission.specs, os.environ, is_local=bool(self.local))
-        if job.pr and (self.local or not detach) and not shutil.which("gh"):
-            raise UnfitError("`pr` needs the GitHub CLI.", "Install gh, then run `gh auth login`.")
+        notices += check_pull_requests(job, submission.branches, opens_here=bool(self.local) or not detach)
         if detach and submission.pushes and submission.is_to_be_signed():
             notices.append("Your git config signs commits, which a worker cannot: `inspan wait` will push.")
             detach = False

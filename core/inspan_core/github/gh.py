@@ -4,6 +4,7 @@ import json
 import logging
 import math
 import subprocess
+import tempfile
 import time
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -114,11 +115,9 @@ class Gh:
         args = ["api", "--include", f"--method={method}", *flags]
         if self._host:
             args.append(f"--hostname={self._host}")
-        if body is not None:
-            args += ["--input=-", "--header=Content-Type: application/json"]
         patience_s = self._patience_s
         for tries in range(1, MOST_TRIES + 1):
-            reply = self._send([*args, "--", path], body, writes)
+            reply = self._send(args, path, body, writes)
             wait_s = reply.limit_wait_s(tries - 1, time.time())
             if wait_s is not None:
                 if wait_s > patience_s or tries == MOST_TRIES:
@@ -136,10 +135,15 @@ class Gh:
             raise GitHubError(f"GitHub said: {reply.problem}", reply.status)
         return reply
 
-    def _send(self, args: list[str], body: Mapping[str, Any] | None, writes: bool) -> GitHubReply:
+    def _send(self, args: list[str], path: str, body: Mapping[str, Any] | None, writes: bool) -> GitHubReply:
         if writes:
             time.sleep(max(self._next_write_at - time.monotonic(), 0))
-        finished = self._run(*args, stdin=json.dumps(body).encode() if body is not None else b"")
+        with tempfile.NamedTemporaryFile("w") as file:  # from a pipe, gh would send it with no Content-Length
+            if body is not None:
+                json.dump(body, file)
+                file.flush()
+                args = [*args, f"--input={file.name}", "--header=Content-Type: application/json"]
+            finished = self._run(*args, "--", path)
         if writes:
             self._next_write_at = time.monotonic() + BETWEEN_WRITES_S
         reply = GitHubReply.parse(finished.stdout.decode(errors="replace"))
@@ -147,10 +151,10 @@ class Gh:
             raise _failure(finished)
         return reply
 
-    def _run(self, *args: str, stdin: bytes = b"") -> subprocess.CompletedProcess[bytes]:
+    def _run(self, *args: str) -> subprocess.CompletedProcess[bytes]:
         try:
             return subprocess.run(
-                ["gh", *args], cwd=self._cwd, env=self._env, input=stdin, capture_output=True, timeout=TIMEOUT_S
+                ["gh", *args], cwd=self._cwd, env=self._env, input=b"", capture_output=True, timeout=TIMEOUT_S
             )
         except FileNotFoundError:
             raise UnfitError("This needs the GitHub CLI.", "Install gh, then run `gh auth login`.") from None

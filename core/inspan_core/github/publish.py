@@ -1,92 +1,49 @@
-"""Pushing a branch and opening its pull request."""
+"""Pushing a branch, and keeping its pull request up to date."""
 
-import subprocess
-from importlib.resources import files
-from string import Template
-
-from inspan_core.errors import InspanError
+from inspan_core.errors import InspanError, UnfitError
 from inspan_core.git.git import Git, GitError
+from inspan_core.github.proposal import Proposal
 from inspan_core.ledger.run_view import BranchView, RunView
-from inspan_core.run.results import WorkstreamResult
+from inspan_core.ledger.stored_run import StoredRun
+from inspan_core.run.results import BranchResult
 
-# GitHub refuses a body of more than 65,536 characters.
-MOST_TABLE_CHARACTERS = 50_000
-MOST_CHECKS_CHARACTERS = 12_000
-MOST_CHECKS_NAMED = 50
-MOST_PATH_CHARACTERS = 200
 # The user's config could have a push take their tags along, or push submodules in place of the branch.
 PUSH = ("push", "--quiet", "--no-follow-tags", "--recurse-submodules=no", "--")
 
 
-def publish(git: Git, remote: str, run: RunView, branch: BranchView) -> None:
-    """Push, never by force, and write into the branch's result how it went."""
+def publish(git: Git, remote: str, record: StoredRun, run: RunView, branch: BranchView) -> None:
+    """Write into the branch's result how it went. The branches below it in a BranchStack have to be pushed first."""
     result = branch.result
-    name = result.delivered_as or result.branch
-    result.error = None
+    is_known = result.pushed and result.pull_request and not result.error
+    push(git, remote, result)
+    if not (result.pushed and run.pr):
+        return
     try:
-        if not result.pushed:
-            git(*PUSH, remote, f"{result.head}:refs/heads/{name}")
-            result.pushed = True
-        if run.pr and not result.pull_request:
-            result.pull_request = _open_pull_request(git, run, branch, name)
-    except GitError as error:
-        result.error = f"{name} was not pushed. {error}"
+        result.pull_request, remark = Proposal(git, record, run, branch).bring_up_to_date()
     except InspanError as error:
-        result.error = f"{name} was pushed, but has no pull request. {error}"
+        if not (is_known and isinstance(error, UnfitError)):
+            lack = "its pull request is not up to date" if result.pull_request else "has no pull request"
+            result.error = f"{result.pushed_as} was pushed, but {lack}. {error}"
+            return
+        remark = f"Its pull request was not looked at. {error}"  # a worker has opened it, with a login of its own
+    if remark and remark not in (result.note or ""):
+        result.note = f"{result.note} {remark}" if result.note else remark
 
 
-def _open_pull_request(git: Git, run: RunView, branch: BranchView, name: str) -> str:
-    its_ids = {workstream for workstream, work in run.work.items() if work.branch is branch}
-    results = [result for result in run.result.workstreams if result.id in its_ids]
-    landed = [result for result in results if result.commit]
-    title = landed[0].title if len(landed) == 1 else f"{name}: {len(landed)} workstreams"
-    body = _template("pull_request.md").substitute(
-        run=run.result.run,
-        landed=len(landed),
-        total=len(results),
-        rows="".join(map(_row, results))[:MOST_TABLE_CHARACTERS].rpartition("\n")[0],
-    )
-    if checks := "".join(_changed_checks(result) for result in landed if result.changed_checks):
-        shown = checks[:MOST_CHECKS_CHARACTERS].rpartition("\n")[0]
-        body += _template("changed_checks.md").substitute(checks=shown if shown == checks[:-1] else f"{shown}\n- ...")
-    origin, base_branch = branch.branch.source.origin, branch.branch.base_branch
-    argv = ["gh", "pr", "create", f"--head={name}", f"--title={title}", "--body-file=-"]
-    if "://" in origin or "@" in origin:
-        argv.append(f"--repo={origin}")
-    if base_branch not in ("", name):
-        argv.append(f"--base={base_branch}")
-    if run.pr == "draft":
-        argv.append("--draft")
+def push(git: Git, remote: str, result: BranchResult) -> None:
+    """Never by force. A branch keeps the name that its pull request knows, wherever it is delivered later."""
+    if not (result.pushed_as and (result.pushed or result.pull_request)):
+        result.pushed_as = result.delivered_as or result.branch
+    result.error = None
+    if result.pushed:
+        return
+    ref = f"refs/heads/{result.pushed_as}"
     try:
-        gh = subprocess.run(argv, cwd=git.cwd, env=git.env, input=body, capture_output=True, text=True)
-    except FileNotFoundError:
-        raise InspanError("Install the GitHub CLI, gh, and run `inspan wait` again.") from None
-    if gh.returncode and "already exists" not in gh.stderr:
-        raise InspanError(f"gh said: {gh.stderr.strip()}")
-    ends_with_url = gh.stderr if gh.returncode else gh.stdout
-    return ends_with_url.strip().rpartition("\n")[2]
-
-
-def _template(name: str) -> Template:
-    return Template(files(__package__).joinpath(name).read_text())
-
-
-def _changed_checks(result: WorkstreamResult) -> str:
-    paths = [_code(path, MOST_PATH_CHARACTERS) for path in result.changed_checks[:MOST_CHECKS_NAMED]]
-    if len(result.changed_checks) > MOST_CHECKS_NAMED:
-        paths.append(f"and {len(result.changed_checks) - MOST_CHECKS_NAMED} more")
-    return f"- {_code(result.id)}: {', '.join(paths)}\n"
-
-
-def _row(result: WorkstreamResult) -> str:
-    gates = ", ".join(map(_code, result.gates)) or "none"
-    state: str = result.state
-    if result.commit:
-        state = "verified" if result.verified else "unverified"
-    cost = "unknown" if result.cost_usd is None else f"${result.cost_usd:.2f}"
-    return f"| {_code(result.id)} | {_code(result.title)} | {state} | {gates} | {cost} |\n"
-
-
-def _code(text: str, most: int = 80) -> str:
-    """In a code span, text can be neither markup nor a mention."""
-    return "`" + " ".join(text.replace("`", "'").replace("|", "\\|").split())[:most] + "`"
+        git(*PUSH, remote, f"{result.head}:{ref}")
+    except GitError as error:
+        # The worker of a dependant's branch may have pushed the same at this moment.
+        if f"{result.head}\t{ref}" not in (git.maybe("ls-remote", "--", remote, ref) or "").split("\n"):
+            result.error = f"{result.pushed_as} was not pushed. {error}"
+            result.pushed_as = result.pushed_as if result.pull_request else None
+            return
+    result.pushed = True

@@ -93,7 +93,7 @@ def _branch(number: int, row: Row, signed: Mapping[str, str]) -> BranchView:
     branch, head = Branch.from_json(row["branch"]), row.get("head")
     delivery = json.loads(row.get("delivery", "{}"))
     if delivery.get("head") != head:  # what is known of a delivery is true only until the branch moves on
-        delivery = {"pull_request": delivery.get("pull_request")}
+        delivery = {name: delivery.get(name) for name in ("pull_request", "pushed_as")}
     known = {field.name: delivery[field.name] for field in fields(BranchResult) if field.name in delivery}
     known |= {
         "repo": without_password(branch.source.location),

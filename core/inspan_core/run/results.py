@@ -71,6 +71,9 @@ class BranchResult:
     pushed: bool = False
     pull_request: str | None = None
     error: str | None = None
+    pushed_as: str | None = None
+    """Its name at origin."""
+    base_moved: str | None = None
 
     def to_stored(self, unsigned_head: str) -> str:
         return json.dumps(asdict(self) | {"head": unsigned_head})

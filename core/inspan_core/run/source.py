@@ -23,6 +23,8 @@ class Source(Record):
     checkouts: list[str] = field(default_factory=list)
     """The submitter's own copies of the code, which no agent or gate may use."""
     submodules: dict[str, "Source"] = field(default_factory=dict)
+    remotes: dict[str, str] = field(default_factory=dict)
+    """The git settings from which gh tells where pull requests go."""
 
     @property
     def name(self) -> str:

@@ -9,22 +9,36 @@ from typer import Argument, Option, confirm
 from inspan.cli import following, options
 from inspan.cli.options import Backends, Budget, Detach, Json, PullRequest, Slots, Verify, WorkerWait
 from inspan.submit.nesting import refuse_in_attempt
-from inspan.views.text import respond, say
+from inspan.views.text import few, respond, say, warn
 from inspan_core.errors import InputError, InspanError, UnfitError
 
 if TYPE_CHECKING:
     from inspan.run import Run
     from inspan_core.job.plan import Plan
 
+MOST_ISSUES_NAMED = 20
+
 Goal = Annotated[str, Argument(metavar="GOAL", help="What you want, in a sentence or more.")]
 
 
 def plan(
-    goal: Goal, backend: Backends = None, budget: Budget = None, worker_wait: WorkerWait = 60, json: Json = False
+    goal: Annotated[str | None, Argument(metavar="[GOAL]", help="What you want, in a sentence or more.")] = None,
+    issues: Annotated[
+        str | None, Option(metavar="QUERY", help="In place of a goal: a workstream for each GitHub issue that matches.")
+    ] = None,
+    backend: Backends = None,
+    budget: Budget = None,
+    worker_wait: WorkerWait = 60,
+    json: Json = False,
 ) -> None:
-    """Have an agent turn a goal into a job file, and print it."""
+    """Have an agent turn a goal into a job file, or make one from issues, and print it."""
     from inspan.views.jobs import job_file
 
+    if issues is not None and goal is None:
+        _plan_issues(issues, backend, options.dollars(budget), json)
+        return
+    if issues is not None or goal is None:
+        raise InputError("Give either a goal or --issues QUERY.")
     started = _submit(goal, None, backend, budget=options.dollars(budget), ask_first=True)
     made = _wait_for_plan(started, worker_wait)
     fields = _planned_job(made, goal) | ({"defaults": {"backend": list(options.backends(backend))}} if backend else {})
@@ -81,6 +95,29 @@ def research(
     started = orchestrator.submit(topic, out)
     following.announce(started, err=json)
     following.go_on(started, False, json, worker_wait)
+
+
+def _plan_issues(query: str, backend: list[str] | None, budget: float | None, json: bool) -> None:
+    from inspan.submit.folders import current_folder
+    from inspan.views.issue_job import author_warnings, issue_job_file, issue_workstreams
+    from inspan_core.git.git import Git
+    from inspan_core.git.remotes import remote_settings
+    from inspan_core.github.issues import search_issues
+    from inspan_core.github.repositories import GitHubRepository
+
+    git = Git.as_user(Path.cwd())
+    if not (remotes := remote_settings(git)):
+        raise InputError(f"{Path.cwd()} is not in a git repository with a remote. Go to a clone of the issues' own.")
+    defaults = {"backend": list(options.backends(backend))} if backend else None
+    repository = GitHubRepository.chosen(git, remotes)
+    issues = search_issues(repository, query)
+    warnings = author_warnings(repository, issues)
+    given = {"dir": current_folder(), "budget": budget, "defaults": defaults, "workstreams": issue_workstreams(issues)}
+    fields = {name: value for name, value in given.items() if value}
+    respond(fields, issue_job_file(str(repository), fields, warnings), json=json)
+    if warnings:
+        numbers = few([f"#{number}" for number in warnings], MOST_ISSUES_NAMED)
+        warn(f"Agents do what tasks say. Read first the issues of people not known to have write access: {numbers}")
 
 
 def _submit(goal: str, slots: int | None, backend: list[str] | None, *, detach: bool = False, **fields: Any) -> "Run":

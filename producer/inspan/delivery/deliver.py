@@ -6,6 +6,7 @@ from inspan.delivery.destination import Destination
 from inspan.delivery.signing import sign
 from inspan_core.errors import InspanError
 from inspan_core.github.publish import publish
+from inspan_core.github.stack import BranchStack
 from inspan_core.ledger.run_view import BranchView, RunView
 from inspan_core.ledger.stored_run import StoredRun
 from inspan_core.run.results import RunResult
@@ -15,7 +16,7 @@ def deliver(record: StoredRun, home: Path) -> RunResult:
     view = record.read()
     if not any(branch.head for branch in view.branches):
         return view.result
-    for branch in view.branches:
+    for branch in BranchStack(view).needs_first():
         if not branch.head:
             continue
         try:
@@ -38,4 +39,4 @@ def _deliver_branch(record: StoredRun, destination: Destination, view: RunView, 
     result.delivered_as, result.note = destination.put(head, branch.branch.name)
     result.delivered_in = str(git.cwd)
     if view.push and view.result.state in ("done", "failed"):
-        publish(git, source.origin if destination.cache else "origin", view, branch)
+        publish(git, source.origin if destination.cache else "origin", record, view, branch)

@@ -71,8 +71,10 @@ def plan_branches(job: Job, specs: Sequence[Spec]) -> list[PlannedBranch]:
 
 
 def _plan(repository: Repository, name: str, base: str, base_as_typed: str) -> PlannedBranch:
-    base_branch = base_as_typed.removeprefix("origin/") or repository.default_branch
-    if not repository.tip(base_branch):
+    base_branch = repository.default_branch if base_as_typed in ("", "HEAD") else base_as_typed
+    if f"refs/remotes/{base_branch}" in repository.refs:
+        base_branch = base_branch.partition("/")[2].removesuffix("HEAD")
+    elif not repository.tip(base_branch):
         base_branch = ""
     return PlannedBranch(repository, name, base, repository.tip(name) or base, base_branch)
 

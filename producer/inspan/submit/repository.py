@@ -9,6 +9,7 @@ from inspan_core.errors import InputError, UnfitError, suggest
 from inspan_core.git import bundles
 from inspan_core.git.git import GITLINK, Git, GitError
 from inspan_core.git.git_cache import source_key
+from inspan_core.git.remotes import remote_settings
 from inspan_core.run.source import Source
 from inspan_core.urls import without_password
 
@@ -101,6 +102,8 @@ def open_local(path: Path) -> Repository:
     origin = without_password(origin) if URL.match(origin) or not origin else str(Path(root, origin).resolve())
     key = source_key(root, socket.gethostname(), shallow)
     source = Source(key, root, False, object_format, origin, shallow, checkouts=_worktrees(git))
+    if origin:
+        source = replace(source, remotes=remote_settings(git))
     form = "--format=%(objectname) %(refname) %(worktreepath)%00"
     listing = git("for-each-ref", form, "refs/heads", "refs/remotes")
     rows = [row.lstrip("\n").split(" ", 2) for row in listing.split("\0")[:-1]]

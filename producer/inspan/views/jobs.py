@@ -23,12 +23,16 @@ def job_file(plan: Plan, goal: str, fields: dict[str, Any]) -> str:
     if plan.success_criteria:
         remarks += ["Success means:", *(f"- {criterion}" for criterion in plan.success_criteria)]
     comment = [f"# {line}" for remark in remarks for line in textwrap.wrap(" ".join(remark.split()), COMMENT_WIDTH)]
+    return "\n".join([*comment, as_yaml(fields)])
+
+
+def as_yaml(fields: dict[str, Any]) -> str:
     walk_tree(fields)
     writer, text = YAML(), io.StringIO()
     writer.width = 4096
     writer.indent(mapping=2, sequence=4, offset=2)
     writer.dump(fields, text)
-    return "\n".join([*comment, text.getvalue().rstrip("\n")])
+    return text.getvalue().rstrip("\n")
 
 
 def workstream_rows(submission: Submission) -> list[dict[str, Any]]:

@@ -1,6 +1,5 @@
 """Bringing branches to the user, pushing them, and pruning what is left."""
 
-import os
 import subprocess
 
 import pytest
@@ -9,15 +8,6 @@ from harness import Repo, agent, executable, wait_for
 from inspan import InputError
 from inspan.prune import prune
 from waiting import wait_until
-
-
-@pytest.fixture
-def gh(tmp_path, monkeypatch):
-    """Stands in for the GitHub CLI, which has no GitHub to talk to here."""
-    record = tmp_path / "gh-call"
-    executable(tmp_path / "bin/gh", f'{{ printf "%s\\n" "$@"; cat; }} >> {record}; echo https://example.com/pull/7')
-    monkeypatch.setenv("PATH", f"{tmp_path / 'bin'}{os.pathsep}{os.environ['PATH']}")
-    return record
 
 
 def test_an_existing_branch_is_continued_from_its_tip_here_or_at_origin(fleet, repo, origin):
@@ -64,24 +54,6 @@ def test_a_clash_of_branch_names_is_refused_at_submit(cluster, repo, names):
         cluster.submit(repo, *(agent("touch a", branch=name) for name in names))
 
 
-def test_a_ci_checkout_pushes_and_opens_a_pull_request(fleet, repo, origin, gh, tmp_path):
-    repo.commit({"second": "x"})
-    repo.git("push", "-q", "origin", "main")
-    checkout = origin.clone(tmp_path / "ci", "--depth=1")
-    checkout.git("checkout", "-q", "--detach")
-    priced = agent(id="keys", task="Add keys | @everyone")
-    priced["agent"]["script"]["steps"][:0] = [{"shell": "touch a", "cost_usd": 1.25}]
-    run = fleet.submit(checkout, priced, agent(id="idle"), branch="night", base="main", pr="draft", verify="test -e a")
-    [branch] = run.wait().branches
-    assert (branch.pushed, branch.pull_request) == (True, "https://example.com/pull/7")
-    assert origin.git("log", "-1", "--format=%H %an", "night") == f"{branch.head} inspan"
-    run.wait()
-    call = gh.read_text()
-    assert call.count("create\n") == 1 and "--head=night\n" in call and "--base=main\n--draft\n" in call
-    assert "| `keys` | `Add keys \\| @everyone` | verified | `test -e a` | $1.25 |" in call
-    assert "| `idle` | `Do the work.` | failed |" in call
-
-
 @pytest.mark.parametrize("setting", [("push.followTags", "true"), ("push.recurseSubmodules", "only")])
 def test_a_push_is_of_the_branch_alone_whatever_the_users_config(fleet, repo, origin, setting):
     repo.git("config", *setting)
@@ -98,14 +70,6 @@ def test_a_failed_push_is_exit_1_and_a_later_wait_makes_up_for_it(fleet, repo, o
     assert "work" in repo.branches()
     hook.unlink()
     assert run.wait().exit_status == 0 and "work" in origin.branches()
-
-
-def test_a_worker_pushes_for_a_run_that_nobody_waits_for(user, origin, gh, tmp_path):
-    job = user.job(agent("touch a"), branch="work", pr=True)
-    user.inspan("run", job, "--detach", PATH=os.environ["PATH"])
-    result = wait_until(lambda: (found := user.json("status"))["state"] != "running" and found)
-    assert "a" in origin.files("work") and "--head=work" in gh.read_text()
-    assert result["branches"][0]["pull_request"] and user.repo.branches() == {"main"}
 
 
 def test_delivery_signs_where_the_user_does_and_builds_on_what_it_signed(fleet, repo, tmp_path):

@@ -158,12 +158,11 @@ def test_no_reviewer_is_paid_from_a_spent_budget(fleet, repo):
     assert (result.reason_code, result.cost_usd) == ("budget_spent", 2)
 
 
-def test_what_was_approved_is_in_the_summary_the_json_the_report_and_the_pull_request(user, origin, pair, tmp_path):
-    executable(tmp_path / "bin/gh", f"cat > {tmp_path}/body; echo https://example.com/pull/7")
+def test_what_was_approved_is_in_the_summary_the_json_the_report_and_the_pull_request(user, pair, github, tmp_path):
     job = user.job(pair.workstream(GUT, YES), verify=GATE, branch="night", pr=True)
-    said = user.inspan("run", job, PATH=f"{tmp_path}/bin:{user.env['PATH']}")
+    said = user.inspan("run", job)
     assert f"a second agent approved:\n  work: {TEST}\n" in said.stdout + said.stderr
     assert json.loads(user.inspan("status", "--json").stdout)["workstreams"][0]["changed_checks"] == [TEST]
-    assert f"- `work`: `{TEST}`" in (tmp_path / "body").read_text()
+    assert f"- `work`: `{TEST}`" in github.pulls[0].body
     user.inspan("report", "--html", tmp_path / "report.html")
     assert TEST in (tmp_path / "report.html").read_text().partition('id="changed_checks"')[2].partition("</section>")[0]

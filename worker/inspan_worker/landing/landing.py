@@ -5,7 +5,8 @@ from dataclasses import replace
 
 from inspan_core.errors import InspanError
 from inspan_core.git.git_cache import GitCache
-from inspan_core.github.publish import publish
+from inspan_core.github.publish import publish, push
+from inspan_core.github.stack import BranchStack
 from inspan_core.ledger.batch import Batch
 from inspan_core.ledger.queue_store import QueueStore
 from inspan_core.ledger.stored_run import StoredRun
@@ -116,7 +117,11 @@ class Landing:
         branch = view.branches[int(self._batch.lease.id) - 1]
         try:
             self._cache.require(self._batch.head)
-            publish(self._cache.online(), branch.branch.source.origin, view, branch)
+            git, origin = self._cache.online(), branch.branch.source.origin
+            for below in BranchStack(view).below(branch) if view.pr else ():  # whose own workers may come later
+                self._cache.require(below.head or below.branch.start)
+                push(git, origin, below.result)
+            publish(git, origin, self._run, view, branch)
         except (InspanError, OSError) as error:
             branch.result.error = f"{branch.branch.name} was not pushed. {error}"
         self._store.record_push(branch.result)
