@@ -1,8 +1,9 @@
 """What a pull request says of its branch."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from importlib.resources import files
 from string import Template
 
@@ -44,14 +45,14 @@ class Description:
         ending = _text("pull_request_cut.md", run=self.run)
         landed, parts = self.landed, self._opening()
         sections = [
-            ("pull_request_checks.md", [_changed_checks(result) for result in landed if result.changed_checks], 0.25),
-            ("pull_request_flakes.md", [line for result in landed for line in _flakes(result)], 0.2),
-            ("pull_request_table.md", [_row(result) for result in self.workstreams], 0.6),
+            ("pull_request_checks.md", [result for result in landed if result.changed_checks], _changed_checks, 0.25),
+            ("pull_request_flakes.md", [result for result in landed if "flaky" in result.incident_codes], _flakes, 0.2),
+            ("pull_request_table.md", self.workstreams, _row, 0.6),
         ]
         room = most - sum(len(part) + 2 for part in [*parts, ending])
         is_cut = False
-        for name, lines, share in sections:
-            section, is_whole = _section(name, lines, int(room * share))
+        for name, results, show, share in sections:
+            section, is_whole = _section(name, results, show, int(room * share))
             parts.append(section)
             room -= len(section) + 2
             is_cut |= not is_whole
@@ -59,7 +60,7 @@ class Description:
         summarised = [result for result in landed if self.summaries.get(result.id, "").strip()]
         each = room // max(len(summarised), 1) - AROUND_A_SUMMARY
         each = min(max(each, FEWEST_SUMMARY_CHARACTERS), MOST_SUMMARY_CHARACTERS)
-        section, is_whole = _section("pull_request_summaries.md", [self._summary(it, each) for it in summarised], room)
+        section, is_whole = _section("pull_request_summaries.md", summarised, partial(self._summary, most=each), room)
         parts.append(section)
         if is_cut or not is_whole or any(len(self.summaries[result.id].strip()) > each for result in summarised):
             parts.append(ending)
@@ -95,16 +96,18 @@ def _in_one_title(subjects: Sequence[str]) -> str:
     return "; ".join(named)
 
 
-def _section(name: str, items: Sequence[str], room: int) -> tuple[str, bool]:
-    """Return a heading with the items that fit under it, and whether those are all."""
+def _section(
+    name: str, results: Sequence[WorkstreamResult], show: Callable[[WorkstreamResult], str], room: int
+) -> tuple[str, bool]:
+    """Return a heading with the workstreams that fit under it, and whether those are all."""
     lines = [_text(name)]
-    room -= len(lines[0]) + len(_more(len(items))) + 1
-    for item in items:
+    room -= len(lines[0]) + len(_more(len(results))) + 1
+    for item in map(show, results):
         room -= len(item) + 1
         if room < 0:
             break
         lines.append(item)
-    left_out = len(items) - len(lines) + 1
+    left_out = len(results) - len(lines) + 1
     if len(lines) == 1:
         return "", not left_out
     return "\n".join([*lines, _more(left_out)] if left_out else lines), not left_out
@@ -129,9 +132,9 @@ def _changed_checks(result: WorkstreamResult) -> str:
     return f"- {code(result.id)}: {_some(result.changed_checks)}"
 
 
-def _flakes(result: WorkstreamResult) -> list[str]:
+def _flakes(result: WorkstreamResult) -> str:
     texts = [text for text, kind in zip(result.incidents, result.incident_codes, strict=True) if kind == "flaky"]
-    return [f"- {code(result.id)}: {code(text, 400)}" for text in dict.fromkeys(texts)]
+    return "\n".join(f"- {code(result.id)}: {code(text, 400)}" for text in dict.fromkeys(texts))
 
 
 def _row(result: WorkstreamResult) -> str:

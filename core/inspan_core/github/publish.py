@@ -14,20 +14,24 @@ PUSH = ("push", "--quiet", "--no-follow-tags", "--recurse-submodules=no", "--")
 def publish(git: Git, remote: str, record: StoredRun, run: RunView, branch: BranchView) -> None:
     """Write into the branch's result how it went. The branches below it in a BranchStack have to be pushed first."""
     result = branch.result
-    is_known = result.pushed and result.pull_request and not result.error
     push(git, remote, result)
     if not (result.pushed and run.pr):
         return
     try:
         result.pull_request, remark = Proposal(git, record, run, branch).bring_up_to_date()
     except InspanError as error:
-        if not (is_known and isinstance(error, UnfitError)):
+        if not (isinstance(error, UnfitError) and _was_published(record, branch)):
             lack = "its pull request is not up to date" if result.pull_request else "has no pull request"
             result.error = f"{result.pushed_as} was pushed, but {lack}. {error}"
             return
         remark = f"Its pull request was not looked at. {error}"  # a worker has opened it, with a login of its own
     if remark and remark not in (result.note or ""):
         result.note = f"{result.note} {remark}" if result.note else remark
+
+
+def _was_published(record: StoredRun, branch: BranchView) -> bool:
+    stored = record.read([]).branches[branch.number - 1].result
+    return bool(stored.pushed and stored.pull_request and not stored.error)
 
 
 def push(git: Git, remote: str, result: BranchResult) -> None:

@@ -22,7 +22,7 @@ Goal = Annotated[str, Argument(metavar="GOAL", help="What you want, in a sentenc
 
 
 def plan(
-    goal: Annotated[str | None, Argument(metavar="[GOAL]", help="What you want, in a sentence or more.")] = None,
+    goal: Annotated[str | None, Argument(metavar="GOAL", help="What you want, in a sentence or more.")] = None,
     issues: Annotated[
         str | None, Option(metavar="QUERY", help="In place of a goal: a workstream for each GitHub issue that matches.")
     ] = None,

@@ -103,6 +103,16 @@ def test_a_refusal_is_exit_1_and_a_later_wait_makes_up_for_it(fleet, repo, githu
     assert run.wait().exit_status == 0 and len(github.pulls) == 1
 
 
+def test_an_update_that_fails_is_exit_1_until_it_is_made(fleet, repo, github, tmp_path, monkeypatch):
+    run = fleet.submit(repo, agent("touch a"), held_back(tmp_path, "b"), pr=True)
+    run.wait()
+    with monkeypatch.context() as without_login:
+        without_login.setenv("GH_ENTERPRISE_TOKEN", "wrong")
+        assert "not up to date" in go_on(run, tmp_path, "b")[0].error
+        assert run.wait().exit_status == 1
+    assert run.wait().exit_status == 0 and "landed 2 of 2" in github.pulls[0].body
+
+
 def test_submit_refuses_what_github_would_and_says_what_is_not_pushed(cluster, repo, github, monkeypatch):
     repo.commit({"unpushed": "x"})
     assert any("1 commit that main of org/app lacks" in it for it in cluster.submit(repo, agent(), pr=True).notices)

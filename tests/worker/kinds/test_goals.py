@@ -177,3 +177,8 @@ def test_a_goal_typed_in_a_subfolder_is_planned_and_done_there(thinker, repo):
     assert user.json("plan", "Make files.")["dir"] == "billing"
     user.inspan("do", "Make files.", "--branch", "out")
     assert repo.files("out") - repo.files("main") == {"billing/one", "billing/two"}
+
+
+def test_the_goal_is_the_title_of_its_pull_request(thinker, github):
+    thinker({"Classify": PLAN} | ACHIEVED | WORK).inspan("do", "Make two files.", "--pr")
+    assert [pull.title for pull in github.pulls] == ["Make two files"]
