@@ -71,6 +71,8 @@ class BranchResult:
     pushed: bool = False
     pull_request: str | None = None
     error: str | None = None
+    pushed_as: str | None = None
+    """Its name at origin."""
     base_moved: str | None = None
     """A sentence, where its base has commits that it has not been verified with."""
 

@@ -6,7 +6,8 @@ from inspan.delivery.base import base_moved
 from inspan.delivery.destination import Destination
 from inspan.delivery.signing import sign
 from inspan_core.errors import InspanError
-from inspan_core.git.github import publish
+from inspan_core.github.publish import publish
+from inspan_core.github.stack import BranchStack
 from inspan_core.ledger.run_view import BranchView, RunView
 from inspan_core.ledger.stored_run import StoredRun
 from inspan_core.run.results import RunResult
@@ -16,7 +17,7 @@ def deliver(record: StoredRun, home: Path) -> RunResult:
     view = record.read()
     if not any(branch.head for branch in view.branches):
         return view.result
-    for branch in view.branches:
+    for branch in BranchStack(view).needs_first():
         if not branch.head:
             continue
         try:
@@ -40,4 +41,4 @@ def deliver_branch(record: StoredRun, destination: Destination, view: RunView, b
     result.delivered_in = str(git.cwd)
     result.base_moved = None if destination.cache else base_moved(git, branch)
     if view.push and view.result.state in ("done", "failed"):
-        publish(git, source.origin if destination.cache else "origin", view, branch)
+        publish(git, source.origin if destination.cache else "origin", record, view, branch)
