@@ -182,7 +182,7 @@ def fetch(
     workstream: WorkstreamId = None,
     branch: Annotated[str | None, Option(help="The branch to put WS's work on. [default: inspan/RUN-WS]")] = None,
 ) -> None:
-    """Get what has landed so far, or one workstream's work, landed or not. Nothing is pushed."""
+    """Get what has landed so far, or one workstream's work."""
     say(find(run).fetch(workstream, branch))
 
 
