@@ -51,6 +51,10 @@ class HeartbeatThread(threading.Thread):
 
     def sign_off(self) -> None:
         self._is_signed_off.set()
+        self.join(LEAVING_INTERVAL_S)
+        if self.is_alive():  # it may have begun a long wait for a signal before the worker began to leave
+            with contextlib.suppress(redis.RedisError):
+                self._holder.ledger.redis.publish(workers.signals(self._holder.name), "")
         self.join()
 
     def _beat_and_wait(self) -> None:

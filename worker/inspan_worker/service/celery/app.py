@@ -71,6 +71,12 @@ class Channel(redis_transport.Channel):
                 remembered[variant] = super()._connparams(variant)  # type: ignore[no-untyped-call]
         return dict(remembered[asynchronous])
 
+    def close(self) -> None:
+        """Hang up, where kombu would wait up to a second for a wake-up that is meant for a worker that stays."""
+        if waiting := vars(self).pop("_in_poll", None):
+            waiting.disconnect()
+        super().close()  # type: ignore[no-untyped-call]
+
 
 class Transport(redis_transport.Transport):
     Channel = Channel
