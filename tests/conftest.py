@@ -1,4 +1,5 @@
 import os
+import signal
 
 import pytest
 
@@ -6,6 +7,11 @@ import leaks
 import runtimes
 from harness import Cluster, Repo, User, clean_env, require_no_warnings
 from inspan.testing import ScriptedModel
+
+
+def pytest_configure():
+    """A shell starts a background job with Ctrl-C ignored, and the commands that tests interrupt would inherit that."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)

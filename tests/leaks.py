@@ -12,6 +12,7 @@ from waiting import wait_until
 # a worker starts, even an orphan with no environment in a folder of its own.
 CAN_MARK = hasattr(psutil, "RLIMIT_LOCKS")
 MARK = 10**12 + os.getpid()
+STARTED_AT = psutil.Process().create_time()
 
 standing_workers = set()
 """The processes of every open Cluster's workers. They may outlive a test; nothing that they start may."""
@@ -31,6 +32,8 @@ def left_behind(folder):
         if process.pid == os.getpid() or process.pid in workers:
             continue
         with contextlib.suppress(psutil.Error):
+            if process.create_time() < STARTED_AT:  # which is cached, and so rules out most at no cost
+                continue
             is_ours = _comes_from(process, workers) or f"{process.cwd()}/".startswith(f"{folder}/")
             if is_ours and process.status() != psutil.STATUS_ZOMBIE:
                 found.append(process)

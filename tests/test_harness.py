@@ -20,7 +20,7 @@ def running(*command):
 
 
 @pytest.mark.skipif(not leaks.CAN_MARK, reason="only Linux hands the mark down")
-@pytest.mark.parametrize("shared", ["fleet", "sdks"])
+@pytest.mark.parametrize("shared", ["fleet", pytest.param("sdks", marks=pytest.mark.xdist_group("real-agents"))])
 def test_a_process_of_a_shared_fleet_is_seen_wherever_it_goes(shared, request, tmp_path):
     run = request.getfixturevalue(shared).submit("none", agent(ORPHAN, "sleep 600", id="a"))
     try:

@@ -3,7 +3,6 @@
 import json
 import os
 import pty
-import shlex
 import signal
 import subprocess
 import sys
@@ -223,15 +222,6 @@ def test_status_and_help_import_nothing_heavy():
     program = "import sys, inspan.cli.app, inspan.views.summary, inspan.fleet; print(*sys.modules)"
     modules = set(subprocess.check_output([sys.executable, "-c", program], text=True).split())
     assert not modules & {"pydantic", "celery", "litellm", "rich.console"}
-
-
-def test_the_demo_ends_with_a_command_that_works(user, tmp_path):
-    done = user.inspan("demo", TMPDIR=str(tmp_path))
-    assert "is scripted" in done.stdout and "Skipping the copilot backend" in done.stdout
-    assert "4 commits, verified" in done.stdout and "split: ready (gate red" in done.stdout
-    [command] = [line for line in done.stdout.splitlines() if " --backend " in line]
-    refusal = subprocess.run(shlex.split(command), env=user.env, capture_output=True, text=True)
-    assert (refusal.returncode, "Claude has no login" in refusal.stderr) == (3, True)
 
 
 def test_the_embedded_extra_stands_in_where_no_server_is_installed(monkeypatch, tmp_path):

@@ -181,6 +181,7 @@ def test_a_long_summary_is_wrapped_for_a_hook_and_its_trailer_is_kept(fleet, rep
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="the sandbox is Linux's")
+@pytest.mark.xdist_group("real-agents")
 def test_the_pre_commit_framework_runs_in_the_sandbox(sdks, repo, tmp_path):
     config = f"""
         repos:

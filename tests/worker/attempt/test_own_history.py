@@ -162,6 +162,7 @@ def test_a_side_branch_brings_its_message(fleet, repo, scripted):
     assert repo.git("log", "-1", "--format=%B", commit).startswith("feat: add a\n\nDone.\n\nInspan-Run:")
 
 
+@pytest.mark.xdist_group("real-agents")
 def test_a_worktree_in_the_sandboxs_own_tmp_is_found(sdks, repo):
     work = agent("git worktree add -q /tmp/tree; echo fix > /tmp/tree/new; touch a", id="a", attempts=1)
     run = sdks.submit(repo, work)
