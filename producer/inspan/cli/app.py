@@ -52,6 +52,8 @@ def main() -> None:
     except _machine_errors() as error:
         warn(f"{'Redis' if 'redis' in type(error).__module__ else 'This machine'} failed: {error}")
         sys.exit(UnfitError.exit_status)
+    finally:
+        gc.freeze()  # or the last search for cycles takes a seventh of a short command's time
 
 
 def _machine_errors() -> tuple[type[Exception], ...]:
