@@ -1,4 +1,5 @@
 import os
+import signal
 
 import pytest
 
@@ -7,6 +8,11 @@ import runtimes
 from github_server import GitHub
 from harness import Cluster, Repo, User, clean_env, require_no_warnings
 from inspan.testing import ScriptedModel
+
+
+def pytest_configure():
+    """A shell starts a background job with Ctrl-C ignored, and the commands that tests interrupt would inherit that."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)

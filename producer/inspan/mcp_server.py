@@ -14,6 +14,7 @@ from pydantic import Field, ValidationError
 
 from inspan.fleet import Fleet
 from inspan.memory import Memory
+from inspan.run import Run
 from inspan.submit.nesting import refuse_in_attempt
 from inspan.views.progress import line
 from inspan_core.errors import InspanError
@@ -23,7 +24,8 @@ from inspan_core.run.results import RunResult
 
 INSTRUCTIONS = (
     "inspan runs coding agents in parallel and lands their verified work on one git branch. Call `submit`, then `wait` "
-    "until the state is no longer `running`. Answer a workstream that is `asking` with `tell`."
+    "until the state is no longer `running`. Answer a workstream that is `asking` with `tell`. Any unique start of "
+    "a workstream's id stands for it."
 )
 MOST_CHARACTERS = 40_000
 MOST_WORKSTREAMS = 100
@@ -75,15 +77,23 @@ class Tools:
             raise refusal(error, Job) from None
         return self._start(job)
 
-    def submit_file(self, path: str) -> Json:
-        """Start a run of a job file (YAML or JSON), and return at once with its id."""
-        return self._start(Job.load(path))
+    def submit_file(self, path: str, resume: bool = False) -> Json:
+        """Start a run of a job file (YAML or JSON), and return at once with its id.
+
+        With `resume`, the file's last run goes on: only workstreams that are new or have changed cost an agent.
+        """
+        return self._start(Job.load(path), resume=resume)
 
     def status(self, run: str | None = None, workstream: str | None = None) -> Json:
-        """Return the state of a run, by default the latest. Name a workstream to get its whole answer and its facts."""
+        """Return the state of a run, by default this repository's latest; or a workstream's whole answer and facts."""
         found = self._fleet.run(run)
-        found.record.require(workstream)
-        return asdict(found.status()[workstream]) if workstream else _brief(found.status())
+        if workstream:
+            return asdict(found.status()[found.record.resolve(workstream)])
+        return _brief(found.status()) | {"notices": found.notices}
+
+    def runs(self, here: bool = False, limit: Annotated[int, Field(ge=1, le=100)] = 20) -> Json:
+        """List runs, the latest first. `here` keeps those of this repository, and those started in it."""
+        return {"runs": list(map(asdict, self._fleet.runs(here=here, limit=limit)))}
 
     def wait(self, run: str, timeout_s: Annotated[float, Field(ge=0, le=3600)] = 50) -> Json:
         """Wait until a run ends, an agent asks a question, or the time is up. An ended run's branch is delivered."""
@@ -98,7 +108,7 @@ class Tools:
     def logs(self, run: str, workstream: str) -> str:
         """Return the end of what a workstream's agent said and did, with its gate's output."""
         found = self._fleet.run(run)
-        found.record.require(workstream)
+        workstream = found.record.resolve(workstream)
         events = (event for event in found.events(follow=False) if event.is_about(workstream) and event.kind != "usage")
         return "\n".join(map(line, events))[-MOST_CHARACTERS:]
 
@@ -108,20 +118,49 @@ class Tools:
         rest = "\n[The rest is left out. Ask for one workstream, or for stat.]" if patch[MOST_CHARACTERS:] else ""
         return patch[:MOST_CHARACTERS] + rest or "Nothing has changed."
 
+    def fetch(self, run: str | None = None, workstream: str | None = None, branch: str | None = None) -> str:
+        """Put what has landed so far on its branch in the repository, also while the run goes. Nothing is pushed.
+
+        A workstream's work that has not landed goes on a branch of its own, which `branch` may name.
+        """
+        found = self._fleet.run(run)
+        return "\n".join([*found.notices, found.fetch(workstream, branch)])
+
     def tell(self, run: str, workstream: str, text: str) -> str:
         """Answer a workstream's question, which is its `reason`; or steer an agent that is running."""
-        self._fleet.run(run).tell(workstream, text)
-        return f"Told {workstream}."
+        found = self._fleet.run(run)
+        found.tell(workstream, text)
+        return f"Told {found.record.resolve(workstream)}."
 
     def cancel(self, run: str, workstream: str | None = None) -> Json:
         """Stop a run or one workstream. Its work is kept."""
         return _brief(self._fleet.run(run).cancel(workstream))
 
     def retry(self, run: str, workstream: str | None = None, note: str | None = None) -> Json:
-        """Go on with what failed or was cancelled, from the work that was kept. The agents are told `note`."""
+        """Go on with what failed or was cancelled, from the work that was kept. The agents are told `note`.
+
+        A workstream that is named with a `note` is corrected in its own conversation, even if it has landed.
+        """
+        return self._change(run, lambda found: found.retry(workstream, note=note, detach=True))
+
+    def add(self, run: str, task: str, id: str | None = None, needs: list[str] | None = None) -> Json:
+        """Give a run one more workstream, also after it has ended. `needs` are ids that must be done first."""
+        refuse_in_attempt()
         found = self._fleet.run(run)
-        found.retry(workstream, note=note, detach=True)
-        return _brief(found.status())
+        added = found.add(task, id=id, needs=needs or (), detach=True)
+        return _brief(found.status()) | {"added": added, "notices": found.notices}
+
+    def drop(self, run: str, workstream: str) -> Json:
+        """Take a workstream out of a run, with what waits for it. What has landed of it is reverted."""
+        return self._change(run, lambda found: found.drop(workstream, detach=True))
+
+    def land(self, run: str, workstream: str, branch: str) -> Json:
+        """Put a branch of this repository through the merge queue, as that workstream's work."""
+        return self._change(run, lambda found: found.land(workstream, branch, detach=True))
+
+    def sync(self, run: str | None = None) -> Json:
+        """Merge a base that has moved into a run's branch, and gate that. An agent mends a conflict or a red gate."""
+        return self._change(run, lambda found: found.sync(detach=True))
 
     def search_facts(
         self, query: str, limit: Annotated[int, Field(ge=1, le=100)] = 10, memory: str | None = None
@@ -131,16 +170,33 @@ class Tools:
             self._memories[memory] = Memory.here(memory)
         return {"facts": [fact.model_dump(mode="json") for fact in self._memories[memory].search(query, limit)]}
 
-    def _start(self, job: Job) -> Json:
+    def _change(self, run: str | None, make: Callable[[Run], object]) -> Json:
+        found = self._fleet.run(run, to_change=True)
+        make(found)
+        return _brief(found.status()) | {"notices": found.notices}
+
+    def _start(self, job: Job, *, resume: bool = False) -> Json:
         refuse_in_attempt()
-        run = self._fleet.submit(job, detach=True)
+        run = self._fleet.submit(job, resume=resume, detach=True)
         return _brief(run.status()) | {"notices": run.notices, "paid_by": run.logins}
 
 
 def make_server() -> MCPServer:
     server, tools = MCPServer("inspan", instructions=INSTRUCTIONS), Tools()
-    reading: list[Tool] = [tools.status, tools.logs, tools.diff, tools.search_facts]
-    acting: list[Tool] = [tools.submit, tools.submit_file, tools.wait, tools.tell, tools.cancel, tools.retry]
+    reading: list[Tool] = [tools.runs, tools.status, tools.logs, tools.diff, tools.search_facts]
+    acting: list[Tool] = [
+        tools.submit,
+        tools.submit_file,
+        tools.wait,
+        tools.tell,
+        tools.cancel,
+        tools.retry,
+        tools.add,
+        tools.drop,
+        tools.land,
+        tools.sync,
+        tools.fetch,
+    ]
     for tool in acting + reading:
         server.add_tool(_explaining(tool), annotations=ToolAnnotations(read_only_hint=tool in reading))
     return server

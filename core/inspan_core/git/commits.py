@@ -9,6 +9,7 @@ from pathlib import Path
 
 from inspan_core.git.git import Git, GitError
 from inspan_core.git.git_cache import GitCache
+from inspan_core.run.source import Source
 
 NO_PATH = "(a renamed directory)"
 """Stands for a conflict that git reports without a file."""
@@ -42,10 +43,7 @@ class Merged:
 class Commits:
     def __init__(self, cache: GitCache) -> None:
         self._cache = cache
-        name, email = cache.source.author_name, cache.source.author_email
-        self.git = cache.git.using(
-            GIT_AUTHOR_NAME=name, GIT_AUTHOR_EMAIL=email, GIT_COMMITTER_NAME=name, GIT_COMMITTER_EMAIL=email
-        )
+        self.git = cache.git.using(**identity(cache.source))
 
     def make(self, tree: str, parents: Sequence[str], message: str) -> str:
         options = [word for parent in parents for word in ("-p", parent)]
@@ -70,6 +68,17 @@ class Commits:
         if not finished.stdout:  # status 1 stands for a conflict, and for some errors too
             raise GitError(f"git merge-tree failed: {finished.stderr.decode(errors='replace').strip()}")
         return _read_merge(os.fsdecode(finished.stdout), is_clean=not finished.returncode)
+
+
+def identity(source: Source) -> dict[str, str]:
+    """Return the variables that make a commit the user's."""
+    name, email = source.author_name, source.author_email
+    return {
+        "GIT_AUTHOR_NAME": name,
+        "GIT_AUTHOR_EMAIL": email,
+        "GIT_COMMITTER_NAME": name,
+        "GIT_COMMITTER_EMAIL": email,
+    }
 
 
 def _read_merge(output: str, *, is_clean: bool) -> Merged:

@@ -31,6 +31,9 @@ class WorkView:
 
     branch: BranchView
     landed: str | None
+    """The last of its commits, unless it has been dropped."""
+    commits: list[str]
+    """All that it has ever landed, the oldest first."""
     kept: str | None
     start: str | None
     """What `kept` is compared with."""
@@ -63,19 +66,19 @@ class RunView:
             branch = branches[int(row["branch"]) - 1] if "branch" in row else None
             workstream = _workstream(row, branch, signed)
             _say_what_it_waits_for(workstream, rows, trials.get(workstream.id))
-            workstreams.append(workstream)
+            if not _is_chore_without_news(row):
+                workstreams.append(workstream)
             if branch:
                 kept = row.get("work")
                 work[row["id"]] = WorkView(
-                    branch, row.get("commit"), kept, row.get("start"), row.get("fetched") == kept
+                    branch, row.get("commit"), commits_of(row), kept, row.get("start"), row.get("fetched") == kept
                 )
 
         known_cost_usd = round(float(run.get("cost", 0)), 6)
-        is_priced = "cost" in run and not any(map(_has_unknown_cost, rows.values()))
         result = RunResult(
             run=run_id,
             state=run["state"],
-            cost_usd=known_cost_usd if is_priced else None,
+            cost_usd=known_cost_usd if is_priced(run, rows.values()) else None,
             known_cost_usd=known_cost_usd,
             created_at=int(run["created"]) / 1000,
             ended_at=_seconds(run.get("ended")),
@@ -89,16 +92,36 @@ class RunView:
         return cls(result, branches, work, settings, push, pr, choices, reply["cursor"])
 
 
+def is_priced(run: Row, workstreams: Iterable[Row]) -> bool:
+    """Return whether all that a run has cost is known."""
+    return "cost" in run and not any(map(_has_unknown_cost, workstreams))
+
+
+def commits_of(row: Row) -> list[str]:
+    return str(row.get("commits", row.get("commit", ""))).split()
+
+
+def _is_chore_without_news(row: Row) -> bool:
+    if "chore" not in row:
+        return False
+    had_an_agent = "answer" in row or int(row.get("tokens", 0)) > 0
+    return row["state"] in ("done", "dropped") and not had_an_agent
+
+
+def _listed(row: Row, *fields: str) -> list[str]:
+    return list(dict.fromkeys(item for field in fields if field in row for item in json.loads(row[field])))
+
+
 def _branch(number: int, row: Row, signed: Mapping[str, str]) -> BranchView:
     branch, head = Branch.from_json(row["branch"]), row.get("head")
     delivery = json.loads(row.get("delivery", "{}"))
     if delivery.get("head") != head:  # what is known of a delivery is true only until the branch moves on
-        delivery = {"pull_request": delivery.get("pull_request")}
+        delivery = {name: delivery.get(name) for name in ("pull_request", "pushed_as")}
     known = {field.name: delivery[field.name] for field in fields(BranchResult) if field.name in delivery}
     known |= {
         "repo": without_password(branch.source.location),
         "branch": branch.name,
-        "start": branch.start,
+        "start": row.get("synced", branch.start),
         "head": _twin(head, signed),
     }
     return BranchView(number, branch, head, BranchResult(**known))
@@ -120,8 +143,8 @@ def _workstream(row: Row, branch: BranchView | None, signed: Mapping[str, str]) 
         gates=json.loads(row["gates"]) if "gates" in row else [],
         verified="verified" in row,
         verified_commit=_twin(row.get("verified"), signed),
-        changed_checks=json.loads(row.get("saved:changed_checks", "[]")),
-        merged_by_rule=json.loads(row.get("merged_by_rule", "[]")),
+        changed_checks=_listed(row, "landed_checks", "saved:changed_checks"),
+        merged_by_rule=_listed(row, "merged_by_rule"),
         answer=row.get("answer"),
         output=json.loads(row["output"]) if "output" in row else None,
         facts=list(row["facts"]),
@@ -164,7 +187,7 @@ def _say_what_it_waits_for(workstream: WorkstreamResult, rows: Mapping[str, Row]
     if workstream.reason:
         return
     if workstream.state == "waiting":
-        unmet = [need for need in workstream.needs if rows.get(need, {}).get("state") != "done"]
+        unmet = [need for need in workstream.needs if rows.get(need, {}).get("state") not in ("done", "dropped")]
         if len(unmet) > MOST_NEEDS_NAMED:
             unmet[MOST_NEEDS_NAMED:] = ["..."]
         workstream.explain(Reason("needs", f"it needs {', '.join(unmet)}"))

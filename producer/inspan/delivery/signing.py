@@ -6,6 +6,8 @@ from collections.abc import Collection, Sequence
 from inspan_core.git.git import Git
 from inspan_core.ledger.stored_run import StoredRun
 
+SIGNING_NOTICE = "Your git config signs commits, which a worker cannot: `inspan wait` will push."
+
 
 def sign(git: Git, record: StoredRun, head: str, starts: Sequence[str], ours: Collection[str]) -> str:
     """Return the signed twin of `head`. The ledger remembers each twin, so a later delivery builds on this one."""
@@ -22,4 +24,4 @@ def sign(git: Git, record: StoredRun, head: str, starts: Sequence[str], ours: Co
         text = os.fsencode(f"{message}\n")
         twins[commit] = authored("commit-tree", "-S", f"{commit}^{{tree}}", *options, stdin=text)
         record.record_signed(commit, twins[commit])
-    return twins[head]
+    return twins.get(head, head)

@@ -32,9 +32,11 @@ class PlannedBranch:
     base_branch: str
     specs: list[Spec] = field(default_factory=list)
 
+    def name_in(self, run: str) -> str:
+        return f"inspan/{run}" if self.name == DEFAULT_BRANCH else self.name
+
     def in_run(self, run: str, source: Source, clone: str) -> Branch:
-        name = f"inspan/{run}" if self.name == DEFAULT_BRANCH else self.name
-        return Branch(source, name, self.start, self.base_branch, self.base, clone)
+        return Branch(source, self.name_in(run), self.start, self.base_branch, self.base, clone)
 
 
 def plan_branches(job: Job, specs: Sequence[Spec]) -> list[PlannedBranch]:
@@ -71,8 +73,10 @@ def plan_branches(job: Job, specs: Sequence[Spec]) -> list[PlannedBranch]:
 
 
 def _plan(repository: Repository, name: str, base: str, base_as_typed: str) -> PlannedBranch:
-    base_branch = base_as_typed.removeprefix("origin/") or repository.default_branch
-    if not repository.tip(base_branch):
+    base_branch = repository.default_branch if base_as_typed in ("", "HEAD") else base_as_typed
+    if f"refs/remotes/{base_branch}" in repository.refs:
+        base_branch = base_branch.partition("/")[2].removesuffix("HEAD")
+    elif not repository.tip(base_branch):
         base_branch = ""
     return PlannedBranch(repository, name, base, repository.tip(name) or base, base_branch)
 

@@ -14,7 +14,7 @@ from inspan.views.text import dollars, duration
 from inspan_core.run.results import ENDED, RunResult, WorkstreamResult
 
 STYLES = {"running": "cyan", "asking": "yellow", "landing": "magenta", "failed": "red", "done": "green"}
-URGENT_FIRST = ["asking", "failed", "running", "landing", "ready", "waiting", "cancelled", "skipped", "done"]
+URGENT_FIRST = ["asking", "failed", "running", "landing", "ready", "waiting", "cancelled", "skipped", "done", "dropped"]
 LINES_BESIDE_ROWS = 5
 
 
@@ -37,9 +37,11 @@ class LiveTable:
         """Return the workstreams that change without moving: what they do and cost."""
         return [shown.id for shown in self._workstreams.values() if shown.state in ("running", "landing")]
 
-    def update(self, part: RunResult) -> None:
-        """Take in some workstreams, which may be new to the run."""
+    def update(self, part: RunResult, asked: set[str]) -> None:
+        """Take in some workstreams, which may be new to the run. A chore that was `asked` for is left out once done."""
         self._cost_usd = part.known_cost_usd
+        for name in asked.difference(workstream.id for workstream in part.workstreams):
+            self._workstreams.pop(name, None)
         for workstream in part.workstreams:
             self._workstreams[workstream.id] = workstream
 

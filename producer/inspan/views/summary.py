@@ -46,6 +46,7 @@ def outcome(result: RunResult, document: Path | None = None) -> list[str]:
         *_changed_checks(result),
         *answers,
         *_incidents(result),
+        *_dropped(result),
         *_not_done(result),
     ]
 
@@ -58,7 +59,7 @@ def next_steps(result: RunResult) -> list[str]:
 
 
 def _detail(workstream: WorkstreamResult) -> str:
-    if workstream.commit:
+    if workstream.commit and workstream.state == "done":
         return f"{workstream.commit:.8} on {workstream.branch}, {'verified' if workstream.verified else 'unverified'}"
     if workstream.state == "done":
         return (workstream.answer or "")[:100]
@@ -92,6 +93,8 @@ def _steps_to_finish(result: RunResult, inspan: str) -> Iterator[NextStep]:
 def _steps_to_review(result: RunResult, inspan: str) -> Iterator[NextStep]:
     delivered = [branch for branch in result.branches if branch.head and branch.delivered_as]
     yield from map(_review, delivered[:MOST_STEPS_OF_A_KIND])
+    if moved := next((branch.base_moved for branch in result.branches if branch.base_moved), None):
+        yield f"{inspan} sync {result.run}", moved.rstrip(".")
     with_files = [workstream for workstream in _in_state(result, "done") if workstream.kept_commit]
     for workstream in with_files[:MOST_STEPS_OF_A_KIND]:
         yield f"{inspan} diff {result.run} {workstream.id}", "see the files that it wrote beside its answer"
@@ -126,13 +129,14 @@ def _landed(result: RunResult) -> Iterator[str]:
     for branch in result.branches:
         landed = on_branch[branch.repo, branch.branch]
         if not landed:
+            yield from filter(None, [branch.error])
             continue
         where = branch.delivered_as or branch.branch
         if has_several_repos:
             where += f" in {branch.repo}"
         names = few([workstream.id for workstream in landed], MOST_LISTED)
-        yield f"\nLanded on {where} ({counted(len(landed), 'commit')}, {_proof(landed)}): {names}"
-        for line in (branch.note, branch.pushed and "Pushed.", branch.pull_request, branch.error):
+        yield f"\nLanded on {where} ({counted(len(landed), 'workstream')}, {_proof(landed)}): {names}"
+        for line in (branch.note, branch.pushed and "Pushed.", branch.pull_request, branch.base_moved, branch.error):
             if line:
                 yield f"  {line}"
 
@@ -141,7 +145,9 @@ def _proof(landed: list[WorkstreamResult]) -> str:
     verified = sum(workstream.verified for workstream in landed)
     if verified == len(landed):
         return "verified"
-    return f"{verified} verified" if verified else "unverified: no gate"
+    if verified:
+        return f"{verified} verified"
+    return "unverified" if any(workstream.gates for workstream in landed) else "unverified: no gate"
 
 
 def _changed_checks(result: RunResult) -> Iterator[str]:
@@ -186,8 +192,13 @@ def _incidents(result: RunResult) -> Iterator[str]:
     yield from list(dict.fromkeys(guesses + others))[:MOST_LISTED]
 
 
+def _dropped(result: RunResult) -> Iterator[str]:
+    if dropped := _in_state(result, "dropped"):
+        yield f"\nDropped: {few([workstream.id for workstream in dropped], MOST_LISTED)}"
+
+
 def _not_done(result: RunResult) -> Iterator[str]:
-    undone = [workstream for workstream in result.workstreams if workstream.state != "done"]
+    undone = [workstream for workstream in result.workstreams if workstream.state not in ("done", "dropped")]
     undone.sort(key=lambda workstream: workstream.state != "failed")
     if undone:
         yield "\nNot done:"

@@ -7,6 +7,7 @@ import pytest
 
 from harness import agent
 from inspan import UnfitError
+from inspan_core.ledger.amendment import Amendment
 from inspan_core.ledger.attempt_store import AttemptStore, Checkpoint
 from inspan_core.ledger.blob_store import CHUNK_BYTES, Blob, BlobStore
 from inspan_core.ledger.claim import Claim
@@ -84,7 +85,9 @@ def test_a_full_redis_takes_running_work_and_no_new_repository(attempts):
 
 def test_two_copied_files_can_swap_their_contents(attempts):
     record, _, _ = attempts
-    record.replace_files({"repo/a": LARGE, "repo/b": LARGE[1:]})
-    record.replace_files({"repo/a": LARGE[1:], "repo/b": LARGE})
+    for files in ({"repo/a": LARGE, "repo/b": LARGE[1:]}, {"repo/a": LARGE[1:], "repo/b": LARGE}):
+        amendment = Amendment(record)
+        amendment.store_files(files)
+        amendment.commit()
     assert (record.blobs.file("repo", "a"), record.blobs.file("repo", "b")) == (LARGE[1:], LARGE)
     assert len(stored(record)) == 2

@@ -84,9 +84,7 @@ end
 -- A trial says nothing of the work that is left, once some of its work has gone without landing.
 local function drop_trials_with(run, branch, id)
   for _, trial in ipairs(trials_of(run, branch)) do
-    if string.find(' ' .. get(trial_key(run, trial), 'works') .. ' ', ' ' .. id .. ' ', 1, true) then
-      drop_trial(run, trial)
-    end
+    if has_word(get(trial_key(run, trial), 'works'), id) then drop_trial(run, trial) end
   end
 end
 
@@ -111,6 +109,21 @@ local function close_merge_queues(run)
   for _, holder in ipairs(call('HKEYS', run_key(run, 'gate_slots'))) do
     delete_trial(run, string.match(holder, 'trial (%d+)'))
   end
+end
+
+local function open_trials(run)
+  local trials = call('ZRANGE', run_key(run, 'trials', 'waiting'), 0, -1)
+  for _, holder in ipairs(call('HKEYS', run_key(run, 'gate_slots'))) do
+    trials[#trials + 1] = string.match(holder, '^trial (%d+)')
+  end
+  local rows = {}
+  for _, trial in ipairs(trials) do
+    local row = read(trial_key(run, trial), 'works', 'state', 'worker', 'command', 'careful', 'stop', 'branch', 'tried')
+    row.number = trial
+    if row.tried and row.state == 'waiting' then row.awaits = get(branch_key(run, row.branch), 'backend') end
+    if not row.stop then table.insert(rows, row) end
+  end
+  return rows
 end
 
 -- A machine may lack what the others have. So what fails for such a reason goes on to a worker that has not tried it.

@@ -11,7 +11,7 @@ MOST_PATCH_CHARACTERS = 100_000
 
 
 @dataclass(frozen=True)
-class Change:
+class Patch:
     patch: str = ""
     lines: dict[str, tuple[int, int]] = field(default_factory=dict)
     """For each file, the lines added and removed."""
