@@ -1,6 +1,7 @@
 """Pushing a branch, and keeping its pull request up to date."""
 
 from inspan_core.errors import InspanError, UnfitError
+from inspan_core.git.base_branch import base_moved, fetch_base
 from inspan_core.git.git import Git, GitError
 from inspan_core.github.proposal import Proposal
 from inspan_core.ledger.run_view import BranchView, RunView
@@ -15,6 +16,9 @@ def publish(git: Git, remote: str, record: StoredRun, run: RunView, branch: Bran
     """Write into the branch's result how it went. The branches below it in a BranchStack have to be pushed first."""
     result = branch.result
     push(git, remote, result)
+    if result.pushed and branch.branch.base_branch:
+        fetch_base(git, branch.branch.base_branch, "origin", remote)
+        result.base_moved = base_moved(git, branch.branch, result)
     if not (result.pushed and run.pr):
         return
     try:

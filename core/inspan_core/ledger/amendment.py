@@ -46,6 +46,10 @@ class Amendment:
     _steps: list[dict[str, Any]] = field(default_factory=list)
     _retry: dict[str, Any] | None = None
 
+    @property
+    def moves_work(self) -> bool:
+        return bool(self._steps or self.new_rows)
+
     def expect(self, kind: Literal["ws", "branch"], name: str | int, field_name: str, value: str | None) -> None:
         """Make nothing of it unless this field still has this value."""
         self._expected.append({"kind": kind, "id": name, "field": field_name, "value": value or ""})
@@ -94,7 +98,7 @@ class Amendment:
         self._step("requeue", name)
 
     def recheck(self, name: str) -> None:
-        """Have the gates of an answer run again."""
+        """Have the gates of an answer run again, if it is done or a gate has refused it. One that runs ends first."""
         self._step("recheck", name)
 
     def drop(self, name: str, reason: Reason) -> None:

@@ -135,6 +135,8 @@ class StoredRun:
         if not matches:
             raise InputError(f"The run {self.id} has no workstream {prefix!r}. {suggest(prefix, ids)}")
         if len(matches) > 1:
+            matches = self._without_chores(matches) or matches
+        if len(matches) > 1:
             raise InputError(f"{len(matches)} workstreams of {self.id} start with {prefix!r}. {choose_from(matches)}")
         return matches[0]
 
@@ -209,6 +211,13 @@ class StoredRun:
     def delete(self) -> bool:
         """Remove a run that has ended, with all of its work."""
         return bool(self._call("delete"))
+
+    def _without_chores(self, names: Sequence[str]) -> list[str]:
+        """Most of them are never shown, so they take no prefix from a workstream."""
+        pipeline = self.ledger.redis.pipeline(transaction=False)
+        for name in names:
+            pipeline.hexists(self.key("ws", name), "chore")
+        return [name for name, is_chore in zip(names, pipeline.execute(), strict=True) if not is_chore]
 
     def _hash(self, name: str) -> dict[str, str]:
         return {field.decode(): value.decode() for field, value in self.ledger.redis.hgetall(self.key(name)).items()}

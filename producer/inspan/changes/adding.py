@@ -10,7 +10,7 @@ from inspan_core.errors import InputError
 from inspan_core.job.entry import EACH, ID, kind_of
 from inspan_core.job.job import MAX_WORKSTREAMS
 from inspan_core.job.spec import Spec
-from inspan_core.job.values import ROOT, Text, folder_inside, parse, slug
+from inspan_core.job.values import Text, parse, slug
 
 WORDS_IN_ID = 4
 MOST_ID_CHARACTERS = 40
@@ -75,7 +75,7 @@ def _branch_for(change: Change, needs: Sequence[str]) -> int | None:
 
 
 def _fields(change: Change, sibling: Spec) -> dict[str, Any]:
-    job, defaults = change.job, change.job.defaults
+    defaults = change.job.defaults
     fields = inherited(change, sibling) | given(defaults, ("context", "output_schema"))
     recipe = sibling.recipe if defaults.recipe else ""
     expect = defaults.expect or (sibling.expect if recipe and sibling.may_land else "changes")
@@ -83,7 +83,4 @@ def _fields(change: Change, sibling: Spec) -> dict[str, Any]:
         expect = "answer"
     if EACH not in defaults.verify:
         fields["verify"] = defaults.verify
-    folder = defaults.dir or job.dir
-    if sibling.has_repo and EACH not in folder and folder_inside(folder) != ROOT:
-        fields["dir"] = folder_inside(folder)
     return fields | {"recipe": recipe, "expect": expect, "kind": kind_of(None, recipe, expect)}

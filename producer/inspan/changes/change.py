@@ -60,6 +60,14 @@ class Change:
     def spec(self, name: str) -> Spec:
         return self.specs.get(name) or self.outline.workstreams[name].spec
 
+    def specs_on(self, branch: int) -> list[Spec]:
+        """Return those of a branch's workstreams, with the new ones, and without chores and what has been dropped."""
+        names = [it.id for it in self.outline.on_branch(branch) if not it.chore and not it.is_dropped]
+        for row in self.amendment.new_rows:
+            if row["fields"].get("branch") == branch and "chore" not in row["fields"]:
+                names.append(row["id"])
+        return [self.spec(name) for name in names]
+
     def copy_of(self, branch: Branch) -> LocalCopy:
         if branch.source.key not in self._copies:
             self._copies[branch.source.key] = LocalCopy(branch, self.record.blobs, self.home)

@@ -25,6 +25,14 @@ class WantedMerge:
     is_base: bool
 
 
+@dataclass(frozen=True)
+class UsersTip:
+    name: str
+    commit: str
+    had_head: bool
+    """Whether all that has landed was once there. Only then can the user have taken some of it out."""
+
+
 class ChangedBranch:
     def __init__(
         self,
@@ -46,6 +54,15 @@ class ChangedBranch:
         """All that its workstreams have, where some may have gone."""
         self.is_outdated = False
         """Whether what its trials have found no longer holds."""
+        self.has_new_gates = False
+        self.has_users_history = False
+        """Whether the user has rewritten what had landed, or has merged something into it."""
+        self.in_doubt: set[str] = set()
+        """The workstreams that are verified no longer."""
+        self.leaving: set[str] = set()
+        """Those that have landed, and are being dropped."""
+        self.synced: str | None = None
+        """A newer base that the user has brought in."""
         self._amendment = amendment
         self._twins = twins
         self._new_bundles: dict[str, bytes] = {}
@@ -81,9 +98,9 @@ class ChangedBranch:
     def follow_user(self, *, is_pushed: bool) -> int:
         """Build on what the user has committed where the branch is delivered. Return how many tips that were."""
         count = 0
-        for name, tip in self._users_tips(is_pushed=is_pushed):
-            if not self.holds(tip):
-                count += self._build_on(name, tip)
+        for tip in self._users_tips(is_pushed=is_pushed):
+            if not self.holds(tip.commit):
+                count += self._build_on(tip)
         return count
 
     def move_base(self, base: str, what: str) -> bool:
@@ -136,42 +153,50 @@ class ChangedBranch:
             fields |= {"delivery": False, "published": False}
         if view and self.head != view.head:
             fields["head"] = self.head
+        if self.synced:
+            fields["synced"] = self.synced
         if view and (self.is_outdated or self.merges):
             self._amendment.expect("branch", self.number, "head", view.head)
         if fields or self.is_outdated or self.gates is not None:
             self._amendment.change_branch(self.number, fields, self.gates, is_outdated=self.is_outdated)
 
-    def _users_tips(self, *, is_pushed: bool) -> Iterator[tuple[str, str]]:
-        name = self.branch.name
-        names = [name, f"{name}-{self._amendment.record.id}"]  # the second is where work arrives beside it
+    def _users_tips(self, *, is_pushed: bool) -> Iterator[UsersTip]:
+        if not self.view:
+            return
+        name, result = self.branch.name, self.view.result
+        beside = f"{name}-{self._amendment.record.id}"
+        names = list(dict.fromkeys(filter(None, [name, beside, result.delivered_as, result.pushed_as])))
         for name in names:
-            if tip := self.copy.tips.get(name):
-                yield name, tip
+            if commit := self.copy.tips.get(name):
+                yield UsersTip(name, commit, result.delivered_as == name)
         for name in names if is_pushed and self.head else ():
-            if (tip := self.copy.tips_at_origin.get(name)) and self.copy.fetch(tip):
-                yield f"origin/{name}", tip
+            if (commit := self.copy.tips_at_origin.get(name)) and self.copy.fetch(commit):
+                yield UsersTip(f"origin/{name}", commit, result.pushed and result.pushed_as == name)
 
-    def _build_on(self, name: str, tip: str) -> bool:
-        git, top = self.git, self.top
-        unsigned = self.unsigned_in(tip)
-        if not self.merges and git.contains(tip, top):
-            self._adopt(tip, [])
-        elif not self.merges and (unsigned == [top] or self._is_rewritten(name, tip)):
-            self._adopt(tip, [top])
-        elif git.contains(tip, self.branch.start):
-            self._send(tip)
-            self.merges.append(WantedMerge(tip, f"the new commits of {name}", unsigned, is_base=False))
+    def _build_on(self, tip: UsersTip) -> bool:
+        git, top, commit = self.git, self.top, tip.commit
+        unsigned = self.unsigned_in(commit)
+        if not self.merges and (git.contains(commit, top) or unsigned == [top]):
+            twin = self._twins.get(top, top)
+            merge = git("rev-list", "-1", "--merges", "--ignore-missing", commit, f"^{top}", f"^{twin}")
+            self.has_users_history |= bool(merge and self.head)
+            self._adopt(commit, [] if git.contains(commit, top) else [top])
+        elif not self.merges and self._is_rewritten(tip):
+            self.has_users_history = True
+            self._adopt(commit, [top])
+        elif git.contains(commit, self.branch.start):
+            self._send(commit)
+            self.merges.append(WantedMerge(commit, f"the new commits of {tip.name}", unsigned, is_base=False))
         else:  # the name has gone to other work, so delivery will put this beside it
             return False
         return True
 
-    def _is_rewritten(self, name: str, tip: str) -> bool:
-        """Whether all that has landed was delivered there, and the user has since amended or rebased it."""
-        view = self.view
-        if not view or view.result.delivered_as != name.removeprefix("origin/") or self.head != view.head:
+    def _is_rewritten(self, tip: UsersTip) -> bool:
+        """Whether the user has amended or rebased all that has landed."""
+        if not self.view or not tip.had_head or self.head != self.view.head:
             return False
         trailer = f"--grep=^Inspan-Run: {self._amendment.record.id}$"
-        return bool(self.git("rev-list", "-1", "--basic-regexp", trailer, tip, f"^{self.branch.start}"))
+        return bool(self.git("rev-list", "-1", "--basic-regexp", trailer, tip.commit, f"^{self.branch.start}"))
 
     def _adopt(self, tip: str, superseded: list[str]) -> None:
         self._send(tip)

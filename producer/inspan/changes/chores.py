@@ -1,6 +1,6 @@
 """Chores: workstreams whose work a change has made already. An agent is called only for a conflict or a red gate."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from inspan.changes.change import Change
@@ -50,6 +50,9 @@ def commit_message(change: Change, branch: ChangedBranch, spec: Spec, notes: Wor
 
 
 def open_merges(change: Change, branch: ChangedBranch) -> None:
+    for chore in open_chores(change, branch, "merge") if branch.has_users_history else ():
+        if branch.git.contains(branch.top, chore.spec.merges):  # the user has made that merge by hand
+            retire(change, chore)
     for merge in branch.merges:
         earlier = open_chores(change, branch, "merge")
         if any(chore.spec.merges == merge.commit for chore in earlier):
@@ -58,29 +61,6 @@ def open_merges(change: Change, branch: ChangedBranch) -> None:
             if ("merges_base" in chore.row and merge.is_base) or branch.git.contains(merge.commit, chore.spec.merges):
                 retire(change, chore)
         _open_merge(change, branch, merge)
-
-
-def open_regate(change: Change, branch: ChangedBranch, subjects: Sequence[str], shared: Collection[Gate]) -> None:
-    """Have the branch's head gated for these workstreams, which have landed."""
-    for chore in open_chores(change, branch, "regate"):
-        retire(change, chore)
-    gates = list(dict.fromkeys(gate for name in subjects for gate in change.spec(name).gates))
-    if not gates:
-        return
-    name = branch.branch.name
-    spec = chore_spec(
-        change,
-        branch,
-        "regate",
-        "regate",
-        gates,
-        task=text("regate", branch=name),
-        description=f"Pass the changed gates of {name}",
-        shared_gates=tuple(gate.to_stored() for gate in gates if gate in shared),
-    )
-    spec = spec.model_copy(update={"attempts": spec.attempts + len(gates)})  # a search for culprits counts as one
-    change.gain(spec, branch.number, chore="regate", subjects=" ".join(subjects), mends=1)
-    change.amendment.put(spec.id, branch.work(branch.top, [branch.top], ""))
 
 
 def _open_merge(change: Change, branch: ChangedBranch, merge: WantedMerge) -> None:

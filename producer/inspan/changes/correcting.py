@@ -12,7 +12,7 @@ ADD_WORKSTREAMS = ("plan", "review", "research")
 
 
 def retry(change: Change, name: str | None, note: str | None, budget: float | None) -> None:
-    if note:
+    if note is not None:
         require_note(note)
     if name is None:
         change.amendment.fields["budget"] = budget

@@ -33,8 +33,12 @@ def drop(change: Change, workstream: OutlinedWorkstream) -> None:
     if workstream.state != "done" or not workstream.commits:
         change.amendment.drop(name, DROPPED)
 
+    if workstream.branch and workstream.has_landed:
+        change.branches[workstream.branch].leaving.add(name)
     if workstream.commits:
         _revert(change, workstream, staying)
+    elif workstream.has_landed:
+        change.notices.append(f"{name} is dropped. Your own commits for it stay: revert them with git.")
     else:
         change.notices.append(f"{name} is dropped." + (" Its work is kept." if workstream.has_work else ""))
     if going:

@@ -1,13 +1,11 @@
 """Bringing a run in line with its job, which has been edited."""
 
-from collections import Counter
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 from inspan.changes.change import Change
 from inspan.changes.changed_branch import ChangedBranch
-from inspan.changes.chores import open_regate
 from inspan.changes.differences import Differences, is_same_work
 from inspan.changes.dropping import bring_back, call_off_drop, drop_dependants, need_dropped
 from inspan.changes.edited_rows import EditedRows
@@ -63,6 +61,7 @@ class Edit:
         self._reopen(rows)
         for branch in change.branches.values():
             self._gate_again(branch, rows, has_moved=branch.number in moved)
+        self._check_answers_again(rows)
         self._amendment.retry()
         change.notices.insert(0, self._differences.sentence(change.record.id))
 
@@ -144,9 +143,12 @@ class Edit:
         lacking = rows.lacking_needs(dropped)
         for name in self._listed:
             workstream = self._workstreams.get(name)
-            if name in lacking and not (workstream and workstream.is_dropped):
-                self._amendment.drop(name, need_dropped(lacking[name]))
-            elif workstream and name not in dropped and name not in lacking:
+            if name in lacking:
+                if workstream and name in changed:  # so that its agent hears of that if it comes back
+                    self._redo(workstream)
+                if name in changed or not (workstream and workstream.is_dropped):
+                    self._amendment.drop(name, need_dropped(lacking[name]))
+            elif workstream and name not in dropped:
                 if workstream.is_dropped:
                     bring_back(change, workstream)
                 if name in changed:
@@ -161,48 +163,51 @@ class Edit:
         note = text("changed-task", task=self._listed[workstream.id].task) if workstream.has_started else None
         self._amendment.redo(workstream.id, note, is_new_task=True)
 
+    @property
+    def _is_new_setup(self) -> bool:
+        return self._settings.setup != self._old_settings.setup
+
+    def _is_gated_anew(self, workstream: OutlinedWorkstream, rows: EditedRows) -> bool:
+        return self._is_new_setup or rows.has_new_gates(workstream)
+
+    def _say_gated_anew(self) -> None:
+        what = "setup" if self._is_new_setup else "the gate"
+        self._differences.consequences.append(f"{what} changed, so they are gated again")
+
     def _gate_again(self, branch: ChangedBranch, rows: EditedRows, *, has_moved: bool) -> None:
-        change, amendment = self._change, self._amendment
-        is_new_setup = self._settings.setup != self._old_settings.setup
-        has_new_settings = self._settings != self._old_settings
-        workstreams = [it for it in change.outline.on_branch(branch.number) if not it.is_dropped]
-        with_new_gates = {it.id for it in workstreams if is_new_setup or rows.has_new_gates(it)}
-        for workstream in workstreams:
-            is_regated = workstream.id in with_new_gates and workstream.id not in self._differences.changed
-            if workstream.has_work and workstream.state != "done" and (is_regated or has_moved or has_new_settings):
-                if workstream.id not in self._differences.removed:
-                    amendment.requeue(workstream.id)
-            elif is_regated and workstream.state == "done" and _has_gates_of_an_answer(change, workstream):
-                amendment.recheck(workstream.id)
-        if with_new_gates:
-            self._differences.consequences.append(
-                f"{'setup' if is_new_setup else 'the gate'} changed, so they are gated again"
-            )
-            self._forget_verified(branch, rows, with_new_gates, is_new_setup=is_new_setup)
+        is_all_new = has_moved or self._settings != self._old_settings
+        for workstream in self._change.outline.on_branch(branch.number):
+            is_gated_anew = self._is_gated_anew(workstream, rows)
+            branch.has_new_gates |= is_gated_anew and not workstream.is_dropped
+            if is_gated_anew and workstream.has_landed and not self._has_only_fewer_gates(workstream):
+                branch.in_doubt.add(workstream.id)
+            if workstream.has_work and workstream.state != "done" and (is_gated_anew or is_all_new):
+                self._amendment.requeue(workstream.id)
+        if branch.has_new_gates:
+            self._say_gated_anew()
+            gates = {gate.to_stored() for spec in rows.specs_on(branch.number) for gate in spec.gates}
+            branch.is_outdated, branch.gates = True, list(gates)
         if not branch.view or (branch.is_outdated and not branch.head and not branch.merges):
-            amendment.base_gates += rows.with_base_gates(branch.number)
+            self._amendment.base_gates += rows.with_base_gates(branch.number)
 
-    def _forget_verified(self, branch: ChangedBranch, rows: EditedRows, names: set[str], *, is_new_setup: bool) -> None:
-        """Work stays verified where its gates have only become fewer."""
-        change, subjects = self._change, []
-        uses = Counter(gate for spec in rows.specs_on(branch.number) for gate in spec.gates)
-        branch.is_outdated, branch.gates = True, [gate.to_stored() for gate in uses]
-        for workstream in change.outline.on_branch(branch.number):
-            if not workstream.has_landed or workstream.chore or workstream.is_dropped:
+    def _has_only_fewer_gates(self, workstream: OutlinedWorkstream) -> bool:
+        gates = self._change.spec(workstream.id).gates
+        return bool(gates) and not self._is_new_setup and set(gates) <= set(workstream.spec.gates)
+
+    def _check_answers_again(self, rows: EditedRows) -> None:
+        """With nothing to land, a workstream is gated by its own attempt."""
+        changed = set(self._differences.changed)
+        for name, workstream in self._workstreams.items():
+            if workstream.has_landed or workstream.chore or workstream.is_dropped or name in changed:
                 continue
-            gates, is_verified = change.spec(workstream.id).gates, "verified" in workstream.row
-            if is_verified and workstream.id in names:
-                is_verified = bool(gates) and not is_new_setup and set(gates) <= set(workstream.spec.gates)
-                if not is_verified:
-                    self._amendment.change_row(workstream.id, {"verified": False})
-            if not is_verified:
-                subjects.append(workstream.id)
-        open_regate(change, branch, subjects, {gate for gate, count in uses.items() if count > 1})
-
-
-def _has_gates_of_an_answer(change: Change, workstream: OutlinedWorkstream) -> bool:
-    spec = change.spec(workstream.id)
-    return not workstream.has_landed and not workstream.chore and bool(spec.own_gates)
+            if not self._is_gated_anew(workstream, rows):
+                continue
+            spec = self._change.spec(name)
+            if spec.may_land and workstream.has_work and workstream.state != "running":
+                continue
+            if spec.own_gates or (workstream.spec.own_gates and workstream.state != "done"):
+                self._say_gated_anew()
+                self._amendment.recheck(name)
 
 
 def _is_same_research(one: Any, other: Any) -> bool:

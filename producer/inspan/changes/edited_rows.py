@@ -110,12 +110,18 @@ class EditedRows:
         if spec.may_land and EACH not in job.verify + job.dir and (job.verify or not job.goal):
             folder = next((listed.job_dir for listed in submission.specs if listed.job_verify), spec.dir)
             update |= {"job_verify": job.verify, "job_dir": folder if job.verify else ""}
+        if spec.may_land and not workstream.chore and self._follows_default_gate(spec):
+            update["verify"] = job.defaults.verify
         if workstream.state != "done" and not workstream.chore and spec.kind != "review":
             update |= given(job.defaults, LIMITS)
         if not set(spec.backend) & set(submission.backends):
             first = submission.specs[0]
             update |= {name: getattr(first, name) for name in ("backend", "model", "agent_binary", "agent")}
         return spec.model_copy(update=update)
+
+    def _follows_default_gate(self, spec: Spec) -> bool:
+        """The change still has the job as it was."""
+        return spec.verify == self._change.job.defaults.verify and EACH not in self._job.defaults.verify
 
     def _take_over(self, spec: Spec, workstream: OutlinedWorkstream) -> None:
         if workstream.chore:

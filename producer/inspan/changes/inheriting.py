@@ -3,7 +3,9 @@
 from typing import Any
 
 from inspan.changes.change import Change
+from inspan_core.job.entry import EACH
 from inspan_core.job.spec import Spec
+from inspan_core.job.values import ROOT, folder_inside
 from inspan_core.job.workstream import Defaults
 
 PLACE = ("repo", "base", "branch", "job_verify", "job_dir", "skips_setup", "timeout")
@@ -27,6 +29,9 @@ def inherited(change: Change, sibling: Spec) -> dict[str, Any]:
     fields = {name: getattr(sibling, name) for name in (*PLACE, *AGENT)}
     if not sibling.may_land and sibling.has_repo:  # a planner has no gate
         fields |= {"job_verify": job.verify, "job_dir": job.dir if job.verify else ""}
+    folder = defaults.dir or job.dir
+    if sibling.has_repo and EACH not in folder and folder_inside(folder) != ROOT:
+        fields["dir"] = folder_inside(folder)
     if usable := tuple(backend for backend in defaults.backend if backend in change.backends):
         fields |= {"backend": usable, "model": defaults.model, "agent": defaults.agent}
     return fields | given(defaults, (*LIMITS, *OTHERS))

@@ -4,20 +4,11 @@ from functools import cached_property
 from pathlib import Path
 
 from inspan.delivery.destination import Destination
+from inspan_core.git.base_branch import FETCH
 from inspan_core.git.commits import identity
 from inspan_core.git.git import Git
 from inspan_core.ledger.run_blobs import RunBlobs
 from inspan_core.run.branch import Branch
-
-FETCH = (
-    "fetch",
-    "--quiet",
-    "--no-tags",
-    "--no-prune",
-    "--no-write-fetch-head",
-    "--no-auto-gc",
-    "--no-recurse-submodules",
-)
 
 
 class LocalCopy:

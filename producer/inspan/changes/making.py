@@ -7,6 +7,7 @@ from typing import Generic, TypeVar
 
 from inspan.changes.change import Change
 from inspan.changes.chores import open_merges
+from inspan.changes.regating import gate_again
 from inspan_core.errors import UnfitError
 from inspan_core.ledger.amendment import Stale
 from inspan_core.ledger.stored_run import StoredRun
@@ -34,6 +35,7 @@ def make_change(record: StoredRun, home: Path, plan: Callable[[Change], Planned]
         planned = plan(change)
         for branch in change.branches.values():
             open_merges(change, branch)
+            gate_again(change, branch)
             branch.write()
         was_going = change.outline.view.result.state == "running"
         try:

@@ -7,6 +7,7 @@ from inspan.changes.dropping import call_off_drop
 from inspan.changes.syncing import base_tip, take_base
 from inspan_core.errors import InputError, suggest
 from inspan_core.ledger.outline import OutlinedWorkstream
+from inspan_core.ledger.run_view import commits_of
 from inspan_core.run.work import Work, WorkNotes
 from inspan_worker.attempt.commit_message import after_turn
 
@@ -26,9 +27,11 @@ def land(change: Change, workstream: OutlinedWorkstream, ref: str) -> None:
         _require_own_commits(change, branch, tip, ref)
         work = branch.work(branch.top, [branch.top], "")
     else:
+        _require_not_reverted(change, branch, workstream, tip, ref)
         work = _squashed(change, branch, workstream, tip, next(iter(branch.unsigned_in(tip)), shared))
         if work.tree == branch.git("rev-parse", f"{work.start}^{{tree}}") and not workstream.spec.merges:
             raise InputError(f"{ref} changes nothing that {name} lacks.")
+    change.remember(_memo(workstream), f"{tip} {len(commits_of(workstream.row))}")
     call_off_drop(change, workstream)
     change.amendment.expect("ws", workstream.id, "token", None)
     change.amendment.put(workstream.id, work)
@@ -66,6 +69,38 @@ def _require_own_commits(change: Change, branch: ChangedBranch, tip: str, ref: s
         raise InputError(f"{ref} has no commit of yours that {branch.branch.name} lacks. Commit your work there first.")
 
 
+def _require_not_reverted(
+    change: Change, branch: ChangedBranch, workstream: OutlinedWorkstream, tip: str, ref: str
+) -> None:
+    """A merge would leave out what a drop has reverted, and so land only a part of the user's branch."""
+    if not workstream.is_dropped or workstream.has_landed:
+        return
+    twins, name = change.record.signed(), workstream.id
+    reverts = [chore for chore in change.outline.on_branch(branch.number) if chore.chore == "revert"]
+    reverting = [commit for chore in reverts if chore.subjects == [name] for commit in chore.commits]
+
+    def holds_last(commits: list[str]) -> bool:
+        return any(branch.git.contains(tip, twins.get(commit, commit)) for commit in commits[-1:])
+
+    if reverting and holds_last(commits_of(workstream.row)[:1]) and not holds_last(reverting):
+        raise InputError(
+            f"{ref} builds on the work of {name}, which was dropped. First: inspan retry {change.record.id} {name}"
+        )
+
+
+def _memo(workstream: OutlinedWorkstream) -> str:
+    """It has the tip that was last given as its work, and how many commits it had made before."""
+    return f"land:{workstream.id}"
+
+
+def _landed_before(change: Change, branch: ChangedBranch, workstream: OutlinedWorkstream, tip: str) -> str | None:
+    """Return the user's commit that has landed already, squashed, if this tip goes on from it."""
+    earlier, _, count = change.memos.get(_memo(workstream), "").partition(" ")
+    if earlier and workstream.has_landed and len(commits_of(workstream.row)) > int(count):
+        return earlier if branch.git.has(earlier) and branch.git.contains(tip, earlier) else None
+    return None
+
+
 def _squashed(change: Change, branch: ChangedBranch, workstream: OutlinedWorkstream, tip: str, shared: str) -> Work:
     """Newer commits of the base are not the workstream's, so they are merged by themselves."""
     git, spec, parents = branch.git, workstream.spec, [shared]
@@ -77,7 +112,14 @@ def _squashed(change: Change, branch: ChangedBranch, workstream: OutlinedWorkstr
         if not spec.merges:
             take_base(change, branch, base)
     revisions = [tip, *(f"^{parent}" for parent in parents), f"^{branch.branch.start}"]
+    files = tip
+    if before := _landed_before(change, branch, workstream, tip):
+        revisions.append(f"^{before}")
+        with_it = branch.copy.make(f"{branch.top}^{{tree}}", [branch.top, before], "It has landed\n")
+        merged = git.maybe("merge-tree", "--write-tree", "--no-messages", with_it, tip)
+        if merged and parents == [shared]:
+            files, parents = merged, [branch.top]
     messages = git.names("log", "-z", "--reverse", "--no-merges", f"-{MOST_MESSAGES}", "--format=%B", *revisions, "--")
     earlier = change.record.work_notes(workstream.id)
     notes = after_turn(earlier.after_landing() if workstream.has_landed else WorkNotes(), messages, "")
-    return branch.work(tip, parents, commit_message(change, branch, spec, notes), notes=notes)
+    return branch.work(files, parents, commit_message(change, branch, spec, notes), notes=notes)

@@ -5,17 +5,17 @@ from dataclasses import replace
 from inspan.changes.change import Change
 from inspan.changes.changed_branch import ChangedBranch
 from inspan.changes.chores import open_chores
-from inspan.changes.local_copy import FETCH
-from inspan.delivery.base import newest_tip
 from inspan.submit.planned_branch import PlannedBranch
 from inspan.submit.repository import open_repository
 from inspan.submit.upload import send_branch
 from inspan.submit.users_clone import look_at_clone
 from inspan_core.errors import InputError
+from inspan_core.git.base_branch import fetch_base, newest_tip
 from inspan_core.ledger.run_blobs import clone_field
 
 
 def sync(change: Change) -> None:
+    stopped: list[str] = []
     for branch in change.branches.values():
         name, base_name = branch.branch.name, branch.branch.base_branch
         if change.outline.view.push:
@@ -26,12 +26,13 @@ def sync(change: Change) -> None:
         if not take_base(change, branch, base):
             continue
         change.notices.append(f"{base_name} has moved, so it is merged into {name}.")
-        for chore in open_chores(change, branch, "merge"):
-            if chore.spec.merges == base:
-                change.amendment.retry([chore.id])
+        chores = open_chores(change, branch, "merge")
+        stopped += [chore.id for chore in chores if chore.spec.merges == base]
         for workstream in change.outline.on_branch(branch.number):
             if workstream.reason_code == "gate_red_on_base" and workstream.chore != "merge":
                 change.amendment.requeue(workstream.id)
+    if stopped:
+        change.amendment.retry(stopped)
 
 
 def base_tip(branch: ChangedBranch) -> str | None:
@@ -70,10 +71,9 @@ def send_again(change: Change, branch: ChangedBranch, planned: PlannedBranch) ->
 
 
 def _fetch_base(branch: ChangedBranch) -> None:
-    """As `git fetch` would. Only its remote-tracking branch moves."""
     name = branch.branch.base_branch
     if name and branch.copy.clone and not branch.branch.source.is_url:
         git = branch.copy.git
         remote = git.maybe("config", f"branch.{name}.remote") or "origin"
         if remote != ".":
-            git.maybe(*FETCH, "--", remote, f"+refs/heads/{name}:refs/remotes/{remote}/{name}")
+            fetch_base(git, name, remote)

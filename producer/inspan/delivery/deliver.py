@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from inspan.delivery.base import base_moved
 from inspan.delivery.destination import Destination
 from inspan.delivery.signing import sign
 from inspan_core.errors import InspanError
+from inspan_core.git.base_branch import base_moved
 from inspan_core.github.publish import publish
 from inspan_core.github.stack import BranchStack
 from inspan_core.ledger.run_view import BranchView, RunView
@@ -39,6 +39,6 @@ def deliver_branch(record: StoredRun, destination: Destination, view: RunView, b
     result.head, result.error = head, None
     result.delivered_as, result.note = destination.put(head, branch.branch.name)
     result.delivered_in = str(git.cwd)
-    result.base_moved = None if destination.cache else base_moved(git, branch)
+    result.base_moved = None if destination.cache else base_moved(git, branch.branch, result)
     if view.push and view.result.state in ("done", "failed"):
         publish(git, source.origin if destination.cache else "origin", record, view, branch)

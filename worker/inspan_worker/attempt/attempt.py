@@ -209,7 +209,8 @@ class Attempt:
     def _work(self, profile: AgentProfile, shell: Shell, working_copy: WorkingCopy | None) -> None:
         """Have the agents work, and collect what they leave however that ends."""
         claim = self._claim
-        if claim.finished and working_copy and not working_copy.conflicts:
+        is_intact = not working_copy.conflicts if working_copy else not self._spec.own_gates  # which may want its files
+        if claim.finished and is_intact:
             self._result.collect(claim.finished, None, working_copy)
             return
         assignment = self._assignment(profile, shell, working_copy)

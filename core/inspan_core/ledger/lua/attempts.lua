@@ -84,10 +84,15 @@ local ENDINGS = {
   done = 'succeeded', land = 'succeeded', blame = 'succeeded', ask = 'asked', pause = 'paused', release = 'interrupted',
 }
 
+-- Whether an attempt has ended as the gates that it ran itself have said.
+local function is_of_gates(outcome)
+  return outcome.verdict == 'done' or (outcome.verdict == 'again' and RED_GATE_CODES[outcome.reason.code])
+end
+
 -- End an attempt. `outcome` is as in run/outcome.py. `has_spent` says that a model answered before any rate limit.
 leased_operation('finish', 'outcome news tips has_spent work? conversation? answer? output?', function(run, id, args)
   local ws, verdict = ws_key(run, id), args.outcome.verdict
-  local asked = read(ws, 'stop', 'stop_code', 'steered', 'commit', 'anew')
+  local asked = read(ws, 'stop', 'stop_code', 'steered', 'commit', 'anew', 'old_gates')
   record_news(run, id, args.news)
   save(run, id, args)
   if verdict == 'done' or verdict == 'land' then note_answer(run, id) end -- some agents count no tokens
@@ -95,6 +100,7 @@ leased_operation('finish', 'outcome news tips has_spent work? conversation? answ
   local fields = {answer = args.answer, output = args.output, tips = args.tips, feedback = args.outcome.feedback}
   if asked.commit then fields.tips = nil end -- those are of its work that has landed
   fields.doing, fields.steered, fields.probes, fields.ending = false, false, false, ENDINGS[verdict] or 'failed'
+  fields.old_gates = false
   local work_stands = verdict == 'release' or args.outcome.work_stands
   if not work_stands or asked.steered then fields.finished = false end
   fields.accepted = verdict == 'land' and not asked.steered and 1
@@ -106,6 +112,9 @@ leased_operation('finish', 'outcome news tips has_spent work? conversation? answ
     end_stopped(run, id, asked)
   elseif asked.steered and (LAST_WORD[verdict] or asked.anew and verdict == 'fail') then
     move(run, id, 'ready', because('new_note', 'it has a new note'))
+  elseif asked.old_gates and not asked.steered and is_of_gates(args.outcome) then
+    keep_last_words(run, id)
+    move(run, id, 'ready', because('gate_changed', 'its gate has changed'))
   else
     VERDICTS[verdict](run, id, args.outcome)
   end

@@ -124,12 +124,16 @@ end
 
 -- Have the gates of a workstream with nothing to land run again, and its agent only if they are red.
 function STEPS.recheck(opening, id)
-  local ws = read(ws_key(opening.run, id), 'answer', 'output')
-  write(ws_key(opening.run, id), {finished = '[' .. cjson.encode(ws.answer or '') .. ',' .. (ws.output or 'null') .. ']'})
-  open(opening, id)
+  local ws = read(ws_key(opening.run, id), 'state', 'reason_code')
+  if ws.state == 'running' then return write(ws_key(opening.run, id), {old_gates = 1}) end
+  if ws.state ~= 'done' and not RED_GATE_CODES[ws.reason_code or ''] then return end
+  keep_last_words(opening.run, id)
+  open_with_links(opening, {id})
 end
 
 function STEPS.drop(opening, id, step)
+  local ws = read(ws_key(opening.run, id), 'state', 'commit')
+  if ws.state == 'done' and not ws.commit then keep_last_words(opening.run, id) end
   drop(opening.run, id, step.reason)
   opening.has_moved = true
 end
@@ -202,6 +206,11 @@ end)
 -- The chore comes to the merge queue again when they have ended.
 local function send_to_culprits(run, id, outcome)
   local opening, awaited = new_opening(run), {}
+  for culprit in pairs(outcome.culprits) do
+    local ws = read(ws_key(run, culprit), 'state', 'moved')
+    local has_landed_since = ws.state == 'done' and tonumber(ws.moved) > number(ws_key(run, id), 'moved')
+    if has_landed_since then return move(run, id, 'ready', outcome.reason) end
+  end
   for culprit, feedback in pairs(outcome.culprits) do
     local state = get(ws_key(run, culprit), 'state')
     if state == 'done' then redo(opening, culprit, {feedback = feedback, mends = true}) end

@@ -65,6 +65,15 @@ local function open_with_links(opening, ids)
   end
 end
 
+local RED_GATE_CODES = set_of({'gate_red', 'gate_timed_out'})
+
+-- Its next attempt starts where its agent had ended.
+local function keep_last_words(run, id)
+  local ws = read(ws_key(run, id), 'answer', 'output')
+  local last_words = '[' .. cjson.encode(ws.answer or '') .. ',' .. (ws.output or 'null') .. ']'
+  write(ws_key(run, id), {finished = last_words, feedback = false})
+end
+
 -- Have a workstream's agent work again. `step` is {note?, feedback?, mends?}.
 local function redo(opening, id, step)
   local run, ws = opening.run, ws_key(opening.run, id)
@@ -81,9 +90,9 @@ local function follow(run, id, leader)
   write(ws_key(run, leader), {followers = (followers or '') .. ' ' .. id})
 end
 
--- What is opened together with a merge into its branch builds on that.
-local function order_after_merges(run, ids)
-  local merges, others = {}, {}
+-- What is opened together with a merge into its branch builds on that. A branch is gated again after its reverts.
+local function order_after_chores(run, ids)
+  local merges, others, reverts, regates = {}, {}, {}, {}
   for _, id in ipairs(ids) do
     local ws = read(ws_key(run, id), 'branch', 'chore')
     if ws.chore == 'merge' then
@@ -92,9 +101,14 @@ local function order_after_merges(run, ids)
     elseif ws.branch then
       others[id] = ws.branch
     end
+    if ws.chore == 'revert' then table.insert(reverts, id) end
+    if ws.chore == 'regate' then regates[ws.branch] = id end
   end
   for _, id in ipairs(ids) do
     if merges[others[id] or ''] then follow(run, id, merges[others[id]]) end
+  end
+  for _, id in ipairs(reverts) do
+    if regates[others[id]] then follow(run, regates[others[id]], id) end
   end
 end
 
@@ -113,7 +127,7 @@ end
 local function settle(opening)
   local run = opening.run
   if not opening.has_moved then return end
-  order_after_merges(run, opening.ids)
+  order_after_chores(run, opening.ids)
   for _, dependant in ipairs(linked_to(run, opening.ids, 'dependants')) do hold_back(opening, dependant) end
   local obstacles = {}
   for _, id in ipairs(opening.ids) do

@@ -38,6 +38,7 @@
 --     added                              flag: it is not from the job's file
 --     chore, subjects, merges_base       merge, revert or regate; the W that it reverts or gates again; the base that it merges
 --     anew, mends                        flags: what earlier attempts saved is void; it has to turn its branch green
+--     old_gates                          flag: its gates have changed while this attempt ran
 --     priority, attempts                 as in the job
 --     budget, max_tokens                 as in the job, unless a retry has raised the budget
 --     state, moved, started, ended       see moves.lua; the times of its last move, its first start and its end
