@@ -162,6 +162,16 @@ class Tools:
         """Merge a base that has moved into a run's branch, and gate that. An agent mends a conflict or a red gate."""
         return self._change(run, lambda found: found.sync(detach=True))
 
+    def revise(self, run: str | None = None) -> Json:
+        """Give the failed checks and unresolved review threads of a run's pull request to the agents of those lines.
+
+        It returns at once. `wait` then answers the threads on GitHub.
+        """
+        refuse_in_attempt()
+        notices: list[str] = []
+        revision = self._fleet.run(run, to_change=True).revise(detach=True, say=notices.append)
+        return _brief(revision.result) | {"revision": revision.to_dict(), "notices": notices}
+
     def search_facts(
         self, query: str, limit: Annotated[int, Field(ge=1, le=100)] = 10, memory: str | None = None
     ) -> Json:
@@ -195,6 +205,7 @@ def make_server() -> MCPServer:
         tools.drop,
         tools.land,
         tools.sync,
+        tools.revise,
         tools.fetch,
     ]
     for tool in acting + reading:

@@ -19,6 +19,7 @@ from inspan_core.settings import Settings
 if TYPE_CHECKING:
     from inspan.changes.change import Change
     from inspan.changes.making import MadeChange
+    from inspan.revise.revision import Revision
 
 Planned = TypeVar("Planned")
 
@@ -103,10 +104,15 @@ class Run:
         return await asyncio.to_thread(self.deliver)
 
     def deliver(self) -> RunResult:
-        """Bring what has landed into the user's repositories, and push it if the job says so."""
+        """Bring what has landed into the user's repositories, push it if the job says so, and answer review threads."""
         from inspan.delivery.deliver import deliver
 
-        return deliver(self.record, self._settings.home)
+        result = deliver(self.record, self._settings.home)
+        if any(branch.pull_request for branch in result.branches):
+            from inspan.revise.answering import answer_threads
+
+            answer_threads(self.record, self._settings.home, result)
+        return result
 
     def cancel(self, workstream: str | None = None, *, reason: str = "it was cancelled") -> RunResult:
         """Stop the run or one workstream, and return when its work has been saved."""
@@ -176,6 +182,28 @@ class Run:
 
     async def sync_async(self) -> list[str]:
         return await asyncio.to_thread(self.sync)
+
+    def revise(
+        self,
+        *,
+        watch: bool = False,
+        rounds: int | None = None,
+        detach: bool = False,
+        say: Callable[[str], None] = lambda _: None,
+        finish: Callable[[], RunResult] | None = None,
+    ) -> "Revision":
+        """Have the failed checks and review threads of its pull requests mended, pushed and answered.
+
+        `watch` goes on until they are merged or closed, for `rounds` at most. `say` is given each sentence on what
+        happens. `finish` stands in for `wait`, for a caller that shows progress.
+        """
+        from inspan.revise.revising import Revising
+
+        revising = Revising(self, self._settings.home, say, finish or self.wait)
+        return revising.revise(watch=watch, rounds=rounds, detach=detach)
+
+    async def revise_async(self) -> "Revision":
+        return await asyncio.to_thread(self.revise)
 
     def change(self, plan: "Callable[[Change], Planned]", *, detach: bool = False) -> "MadeChange[Planned]":
         """Make all that `plan` asks for in one step. It is called again if the run changes meanwhile.

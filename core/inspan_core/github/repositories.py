@@ -6,11 +6,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
-from urllib.parse import quote, urlsplit
+from urllib.parse import urlsplit
 
 from inspan_core.git.git import Git
 from inspan_core.git.remotes import remote_settings
-from inspan_core.github.gh import Gh, GitHubError, GitHubLimitError
+from inspan_core.github.gh import Gh
 from inspan_core.run.source import Source
 from inspan_core.urls import without_password
 
@@ -54,13 +54,3 @@ class GitHubRepository:
     def tip(self, branch: str) -> str | None:
         found = self.gh.graphql(TIP, owner=self.owner, name=self.name, ref=f"refs/heads/{branch}")["repository"]
         return found["ref"]["target"]["oid"] if found.get("ref") else None
-
-    def may_write(self, login: str) -> bool | None:
-        """Return None where GitHub will not say, as to a user who has no write access."""
-        try:
-            access = self.gh.rest("GET", f"repos/{self}/collaborators/{quote(login, safe='')}/permission")
-        except GitHubError as error:
-            if isinstance(error, GitHubLimitError) or error.status not in (403, 404):
-                raise
-            return None if error.status == 403 else False
-        return access["permission"] in ("admin", "write")  # the role `maintain` is given as `write`

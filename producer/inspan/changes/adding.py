@@ -2,7 +2,7 @@
 
 import fnmatch
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Literal
 
 from inspan.changes.change import Change
 from inspan.changes.inheriting import given, inherited, sibling_on
@@ -17,9 +17,14 @@ MOST_ID_CHARACTERS = 40
 
 
 def add(
-    change: Change, task: str, name: str | None = None, needs: Sequence[str] = (), branch_number: int | None = None
+    change: Change,
+    task: str,
+    name: str | None = None,
+    needs: Sequence[str] = (),
+    branch_number: int | None = None,
+    expect: Literal["any"] | None = None,
 ) -> str:
-    """Return its id. It has the job's defaults, and goes to the job's branch unless `branch_number` is given."""
+    """Return its id. It has the job's defaults and goes to the job's branch, but for what is given here."""
     task = parse(Text, task, "TASK")
     if not task.strip():
         raise InputError("The task is empty. Say what to do.")
@@ -29,7 +34,7 @@ def add(
     found = list(dict.fromkeys(need for pattern in needs for need in _needs(change, name, pattern)))
     branch = branch_number or _branch_for(change, found)
     sibling = sibling_on(change, branch)
-    spec = Spec.model_construct(id=name, task=task, needs=tuple(found), **_fields(change, sibling))
+    spec = Spec.model_construct(id=name, task=task, needs=tuple(found), **_fields(change, sibling, expect))
     shared = tuple(gate.to_stored() for gate in spec.gates if gate in sibling.gates)
     change.gain(spec.model_copy(update={"shared_gates": shared}), branch, found)
     return name
@@ -74,11 +79,11 @@ def _branch_for(change: Change, needs: Sequence[str]) -> int | None:
     return choices[0] if choices else None
 
 
-def _fields(change: Change, sibling: Spec) -> dict[str, Any]:
+def _fields(change: Change, sibling: Spec, expect: str | None) -> dict[str, Any]:
     job, defaults = change.job, change.job.defaults
     fields = inherited(change, sibling) | given(defaults, ("context", "output_schema"))
     recipe = sibling.recipe if defaults.recipe else ""
-    expect = defaults.expect or (sibling.expect if recipe and sibling.may_land else "changes")
+    expect = expect or defaults.expect or (sibling.expect if recipe and sibling.may_land else "changes")
     if not sibling.has_repo:
         expect = "answer"
     if EACH not in defaults.verify:

@@ -36,10 +36,14 @@ def retry(change: Change, name: str | None, note: str | None, budget: float | No
     change.amendment.retry([workstream.id])
 
 
+def can_be_corrected(workstream: OutlinedWorkstream) -> bool:
+    return workstream.state != "done" or not (workstream.chore or workstream.spec.kind in ADD_WORKSTREAMS)
+
+
 def correct(change: Change, name: str, note: str) -> None:
     """Give a note to a workstream's agent, in its own conversation. What has landed gets a further commit."""
     workstream = change.workstream(name)
-    if workstream.state == "done" and (workstream.chore or workstream.spec.kind in ADD_WORKSTREAMS):
+    if not can_be_corrected(workstream):
         raise InputError(
             f"{workstream.id} is done, and the run has built on that. Use `inspan add {change.record.id} TASK`."
         )

@@ -1,5 +1,6 @@
 """Merging a base that has moved into a run's branches."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 from inspan.changes.change import Change
@@ -15,8 +16,10 @@ from inspan_core.errors import InputError
 from inspan_core.ledger.run_blobs import clone_field
 
 
-def sync(change: Change) -> None:
-    for branch in change.branches.values():
+def sync(change: Change, numbers: Iterable[int] | None = None) -> None:
+    """Do it for the branches with these numbers, or for all."""
+    for number in change.branches if numbers is None else numbers:
+        branch = change.branches[number]
         name, base_name = branch.branch.name, branch.branch.base_branch
         if change.outline.view.push:
             _fetch_base(branch)

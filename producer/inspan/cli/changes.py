@@ -1,5 +1,6 @@
 """The commands that change a run, and then follow it."""
 
+from functools import partial
 from typing import TYPE_CHECKING, Annotated, NoReturn
 
 from typer import Argument, Option
@@ -12,6 +13,7 @@ from inspan.views.text import counted, say
 
 if TYPE_CHECKING:
     from inspan.run import Run
+    from inspan_core.run.results import RunResult
 
 TheRun = Annotated[str, Argument(metavar="RUN", help="A run's id.")]
 TheWorkstream = Annotated[str, Argument(metavar="WS", help="A workstream's id, or the start of it.")]
@@ -91,9 +93,35 @@ def sync(
     _go_on(found, found.sync(detach=detach) or ["There is nothing to merge."], detach, json, worker_wait)
 
 
+def revise(
+    run: RunId = None,
+    watch: Annotated[bool, Option("--watch", help="Go on, and sync, until it is merged or closed.")] = False,
+    rounds: Annotated[
+        int | None, Option(metavar="N", help="The most times that a watch gives out feedback. [default: 10]")
+    ] = None,
+    detach: Detach = False,
+    slots: Slots = None,
+    worker_wait: WorkerWait = 60,
+    json: Json = False,
+) -> None:
+    """Mend a pull request's failed checks, and answer its review threads."""
+    refuse_in_attempt()
+    found = find(run, slots, to_change=True)
+
+    def finish() -> "RunResult":
+        is_owned = found.staffing.is_local and not found.was_going
+        return following.finish(found, json, worker_wait, owned=is_owned)
+
+    found.was_going = found.record.state() == "running"
+    revision = found.revise(watch=watch, rounds=rounds, detach=detach, say=partial(say, err=json), finish=finish)
+    if revision.result.state == "running" or (detach and revision.given):
+        following.leave(found, json, 0, revision=revision.to_dict())
+    following.conclude(found, revision.result, json, revision.exit_status, revision=revision.to_dict())
+
+
 def _go_on(run: "Run", news: list[str], detach: bool, json: bool, worker_wait_s: float) -> NoReturn:
     say("\n".join(news), err=json)
     following.go_on(run, detach, json, worker_wait_s, is_owned=not run.was_going)
 
 
-COMMANDS = (retry, add, drop, land, sync)
+COMMANDS = (retry, add, drop, land, sync, revise)

@@ -8,6 +8,7 @@ from inspan.views.text import program, say, say_json, warn
 
 if TYPE_CHECKING:
     from inspan.run import Run
+    from inspan_core.run.results import RunResult
 
 INTERRUPTED = 130
 
@@ -25,16 +26,20 @@ def go_on(
 ) -> NoReturn:
     """For the command that has set a run going: in local mode, that makes the run its own."""
     if detach:
-        _leave(run, json, 0)
+        leave(run, json, 0)
     follow(run, json, worker_wait_s, owned=is_owned and run.staffing.is_local, cancel_on_exit=cancel_on_exit)
 
 
 def follow(
     run: "Run", json: bool, worker_wait_s: float, *, owned: bool = False, cancel_on_exit: bool = False
 ) -> NoReturn:
+    result = finish(run, json, worker_wait_s, owned=owned, cancel_on_exit=cancel_on_exit)
+    conclude(run, result, json, result.exit_status)
+
+
+def finish(run: "Run", json: bool, worker_wait_s: float, *, owned: bool, cancel_on_exit: bool = False) -> "RunResult":
+    """Show a run until it ends, and deliver it. Ctrl-C ends the command."""
     from inspan.staffing import NoWorker
-    from inspan.views import summary
-    from inspan.views.research_document import write_document
 
     try:
         has_ended = watch(run, json, worker_wait_s, owned=owned, cancel_on_exit=cancel_on_exit)
@@ -43,11 +48,22 @@ def follow(
             say_json(run.status().to_dict())
         raise
     result = run.deliver()
+    if not has_ended:
+        conclude(run, result, json, INTERRUPTED)
+    return result
+
+
+def conclude(run: "Run", result: "RunResult", json: bool, status: int, **more_json: object) -> NoReturn:
+    from inspan.views import summary
+    from inspan.views.research_document import write_document
+
     document = write_document(run, result)
     say("\n".join(["", *summary.outcome(result, document), *summary.next_steps(result)]), err=json)
+    if document:
+        more_json["document"] = str(document)
     if json:
-        say_json(result.to_dict() | ({"document": str(document)} if document else {}))
-    sys.exit(result.exit_status if has_ended else INTERRUPTED)
+        say_json(result.to_dict() | more_json)
+    sys.exit(status)
 
 
 def watch(run: "Run", json: bool, worker_wait_s: float, *, owned: bool, cancel_on_exit: bool = False) -> bool:
@@ -61,7 +77,7 @@ def watch(run: "Run", json: bool, worker_wait_s: float, *, owned: bool, cancel_o
         progress.show(run, worker_wait_s, err=json)
     except KeyboardInterrupt:
         if not (owned or cancel_on_exit):
-            _leave(run, json, INTERRUPTED)
+            leave(run, json, INTERRUPTED)
         run.cancel(reason="it was interrupted")
         return False
     finally:
@@ -70,8 +86,8 @@ def watch(run: "Run", json: bool, worker_wait_s: float, *, owned: bool, cancel_o
     return True
 
 
-def _leave(run: "Run", json: bool, status: int) -> NoReturn:
+def leave(run: "Run", json: bool, status: int, **more_json: object) -> NoReturn:
     say(f"It goes on in the background. To follow it and get its branches: {program()} wait {run.id}", err=json)
     if json:
-        say_json(run.status().to_dict())
+        say_json(run.status().to_dict() | more_json)
     sys.exit(status)

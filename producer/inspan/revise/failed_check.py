@@ -48,13 +48,13 @@ def with_details(pull: LivePullRequest, check: FailedCheck, say: Callable[[str],
     if check.run_id is None:
         return check
     try:
-        listing = pull.gh.pages(f"{pull.repository_path}/check-runs/{check.run_id}/annotations")
+        listing = pull.gh.pages(f"repos/{pull.repository}/check-runs/{check.run_id}/annotations")
         check = replace(check, annotations=_failures(list(islice(listing, MOST_ANNOTATIONS_READ))))
     except GitHubError as error:
         _go_on_without(f"the annotations of {check.name}", error, say)
     try:
         if check.app in ("github-actions", None):
-            log = pull.gh.download(f"{pull.repository_path}/actions/jobs/{check.run_id}/logs")
+            log = pull.gh.download(f"repos/{pull.repository}/actions/jobs/{check.run_id}/logs")
             check = replace(check, log=excerpt_of(log))
     except GitHubError as error:
         _go_on_without(f"the log of {check.name}", error, say)
@@ -64,7 +64,7 @@ def with_details(pull: LivePullRequest, check: FailedCheck, say: Callable[[str],
 def _listing(pull: LivePullRequest, name: str, key: str, say: Callable[[str], None]) -> list[Any]:
     """A token may lack the permission for one kind of check."""
     try:
-        return list(pull.gh.pages(f"{pull.repository_path}/commits/{pull.head}/{name}", key))
+        return list(pull.gh.pages(f"repos/{pull.repository}/commits/{pull.head}/{name}", key))
     except GitHubError as error:
         if error.status not in (403, 404):
             raise

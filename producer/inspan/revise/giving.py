@@ -73,7 +73,8 @@ def _workstream_for(
 
 
 def _fitting(found: Sequence[Feedback]) -> list[Feedback]:
-    fitting, room = [], ROOM
+    fitting: list[Feedback] = []
+    room = ROOM
     for feedback in found:
         room -= len(feedback.text) + len("[99999] \n\n")
         if fitting and room < 0:

@@ -28,9 +28,11 @@ class LivePullRequest:
             raise InspanError(f"{url} is not the address of a pull request on GitHub.")
         gh, owner, name, number = Gh(git, found["host"]), found["owner"], found["name"], int(found["number"])
         data = gh.rest("GET", f"repos/{owner}/{name}/pulls/{number}")
-        state = "merged" if data.get("merged") or data.get("merged_at") else data["state"]
+        state = data["state"]
+        if data.get("merged") or data.get("merged_at"):
+            state = "merged"
         return cls(gh, url, owner, name, number, state, data["head"]["sha"])
 
     @property
-    def repository_path(self) -> str:
-        return f"repos/{self.owner}/{self.name}"
+    def repository(self) -> str:
+        return f"{self.owner}/{self.name}"

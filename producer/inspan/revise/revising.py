@@ -14,6 +14,7 @@ from inspan_core.github.gh import GitHubError, GitHubLimitError
 from inspan_core.ledger.ledger import Unreachable
 from inspan_core.run.results import RunResult
 
+ROUNDS = 10
 MOST_FAILING_S = 3600
 """A watch ends with an error that has lasted this long."""
 
@@ -34,7 +35,16 @@ class Revising:
         self._open: Pulls = {}
         self._quiet_looks = 0
 
-    def once(self, *, detach: bool) -> Revision:
+    def revise(self, *, watch: bool, rounds: int | None, detach: bool) -> Revision:
+        if watch and detach:
+            raise InputError("--watch stays with the pull request, and --detach leaves it. Choose one.")
+        if rounds is not None and not watch:
+            raise InputError("--rounds is for --watch. Without that there is one round.")
+        if rounds is not None and rounds < 1:
+            raise InputError(f"--rounds is at least 1, not {rounds}.")
+        return self._watch(rounds or ROUNDS) if watch else self._once(detach=detach)
+
+    def _once(self, *, detach: bool) -> Revision:
         self._require_pull_request(may_wait=not detach)
         ending = self._look()
         if not ending:
@@ -50,7 +60,7 @@ class Revising:
             self._deliver()
         return self._revision(ending)
 
-    def watch(self, most_rounds: int) -> Revision:
+    def _watch(self, most_rounds: int) -> Revision:
         self._require_pull_request(may_wait=True)
         if self._delivered:
             self._tell_of(self._delivered)

@@ -1,14 +1,12 @@
-"""Who is listened to: the people with write access. An `author_association` such as MEMBER does not prove that."""
+"""Who is listened to: the people with write access."""
 
 import time
 from collections.abc import Callable
-from urllib.parse import quote
 
 from inspan.revise.live_pull_request import LivePullRequest
 from inspan.revise.review_thread import ReviewComment, ReviewThread
-from inspan_core.github.gh import GitHubError, GitHubLimitError
+from inspan_core.github.access import may_write
 
-MAY_WRITE = ("admin", "maintain", "write")
 KNOWN_WRITER_S = 10
 KNOWN_OTHER_S = 600
 """Their comments stay open, and a watch would ask about each of them at every look."""
@@ -17,19 +15,19 @@ KNOWN_OTHER_S = 600
 class Writers:
     def __init__(self, say: Callable[[str], None] = lambda _: None) -> None:
         self._say = say
-        self._known: dict[str, tuple[bool, float]] = {}
-        """By the path that was asked: the answer, and until when it is believed."""
+        self._known: dict[tuple[str, str], tuple[bool, float]] = {}
+        """By repository and login: the answer, and until when it is believed."""
 
     def wrote(self, pull: LivePullRequest, comment: ReviewComment) -> bool:
         if not comment.is_by_person:
             self._say(f"Not listening to {comment.author}, which is no person's account.")
             return False
-        path = f"{pull.repository_path}/collaborators/{quote(comment.author, safe='')}/permission"
-        may_write, until = self._known.get(path, (False, -1.0))
+        who = pull.repository, comment.author
+        is_writer, until = self._known.get(who, (False, -1.0))
         if time.monotonic() > until:
-            may_write = self._ask(pull, path, comment.author)
-            self._known[path] = may_write, time.monotonic() + (KNOWN_WRITER_S if may_write else KNOWN_OTHER_S)
-        return may_write
+            is_writer = self._ask(pull, comment.author)
+            self._known[who] = is_writer, time.monotonic() + (KNOWN_WRITER_S if is_writer else KNOWN_OTHER_S)
+        return is_writer
 
     def answered_in(self, pull: LivePullRequest, thread: ReviewThread) -> set[str]:
         """Return the comments that inspan has answered. Anyone can type its marker, so it counts only from these."""
@@ -37,15 +35,10 @@ class Writers:
         trusted = [answer for answer in answers if answer.is_by_user or self.wrote(pull, answer)]
         return {comment for answer in trusted for comment in answer.answers}
 
-    def _ask(self, pull: LivePullRequest, path: str, login: str) -> bool:
-        try:
-            if pull.gh.rest("GET", path)["permission"] in MAY_WRITE:
-                return True
-        except GitHubError as error:
-            if isinstance(error, GitHubLimitError) or error.status not in (403, 404):
-                raise
-            if error.status == 403:
-                self._say(f"Not listening to {login}, whose access your login may not see. {error}")
-                return False
-        self._say(f"Not listening to {login}, who has no write access to {pull.owner}/{pull.name}.")
-        return False
+    def _ask(self, pull: LivePullRequest, login: str) -> bool:
+        answer = may_write(pull.gh, pull.repository, login)
+        if answer is None:
+            self._say(f"Not listening to {login}: GitHub does not show your login who may write to {pull.repository}.")
+        elif not answer:
+            self._say(f"Not listening to {login}, who has no write access to {pull.repository}.")
+        return bool(answer)

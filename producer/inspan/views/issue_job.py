@@ -8,6 +8,7 @@ from ruamel.yaml.comments import CommentedSeq
 
 from inspan.views.jobs import as_yaml
 from inspan.views.text import counted, one_line, plain
+from inspan_core.github.access import may_write
 from inspan_core.github.issues import FoundIssue
 from inspan_core.github.repositories import GitHubRepository
 
@@ -31,7 +32,7 @@ def author_warnings(repository: GitHubRepository, issues: Sequence[FoundIssue]) 
     warnings = {}
     for issue in issues:
         if issue.author and issue.author not in access:
-            access[issue.author] = repository.may_write(issue.author) if will_say else None
+            access[issue.author] = may_write(repository.gh, str(repository), issue.author) if will_say else None
             will_say = access[issue.author] is not None
         if not issue.author:
             warnings[issue.number] = "Written by an account that has been deleted."

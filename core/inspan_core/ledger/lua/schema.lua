@@ -74,6 +74,7 @@
 --   run:R:states                 stream  the same entries under the same ids, without what agents and commands printed
 --   run:R:changes                hash    the token of each change -> how many workstreams it opened
 --   run:R:memos                  hash    what clients remember with the run, such as which review threads it has taken up
+--   run:R:answering              string  the turn of the client that is answering review threads. It expires
 --   run:R:warnings               set     the warnings that have been given
 --   run:R:declined               set     the workers that have met a field of this run that they do not know
 --   run:R:choices                set     the choices of its workstreams
