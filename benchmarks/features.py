@@ -1,4 +1,4 @@
-"""The other features, as their input grows tenfold. python benchmarks/features.py [runs|branches|facts]..."""
+"""The other features, as their input grows tenfold. python benchmarks/features.py [runs|changes|branches|facts]..."""
 
 import asyncio
 import json
@@ -69,6 +69,41 @@ def runs(folder):
     compare(folder, measure, 500, "workstreams")
 
 
+def changes(folder):
+    """One workstream of 5,000 is changed, in a run that waits and in one that is done, against submitting them."""
+    work = [{"id": f"w{n}", "task": "Work. " * 50, "needs": [f"w{n // 2}"] if n else []} for n in range(5000)]
+    with cluster(folder) as fleet:
+        user = User(fleet.folder, Repo(fleet.folder / "repo", {"README.md": "A project.\n"}))
+        user.env["INSPAN_URL"] = fleet.url
+
+        def run_with(task, *options):
+            work[-1]["task"] = task
+            job = user.job(*work, repo="none", defaults={"backend": "mock"})
+            return timed(user.inspan, "run", job, "--detach", *options)
+
+        def anew():
+            seconds = run_with("Work.", "--again")
+            for run in fleet.fleet.runs()[1:2]:
+                fleet.fleet.run(run.run).cancel()
+            return seconds
+
+        def edit():
+            return run_with(f"Work at {time.time()}.")
+
+        def command(name, *words):
+            return lambda: timed(user.inspan, name, fleet.fleet.run().id, *words, "--detach")
+
+        others = {"add": command("add", "More."), "retry --note": command("retry", "w4000", "--note", "Again.")}
+        submit_s, *taken = interleaved(3, anew, edit, *others.values(), command("drop", "w4001"))
+        figures = dict(zip(["an edit", *others, "drop"], taken, strict=True))
+        fleet.start_worker("mock")
+        assert fleet.fleet.run().wait().state == "done"
+        figures["an edit when it is done"] = interleaved(3, edit)[0]
+    for name, seconds in figures.items():
+        text = f"{seconds:.2f} s against {submit_s:.2f} s to submit, {seconds / submit_s:.2f}x (target 1x)"
+        report(f"one of 5,000 workstreams, {name}", text, seconds <= submit_s)
+
+
 def branches(folder):
     def measure(fleet, user, size):
         fleet.start_worker("mock")
@@ -98,4 +133,4 @@ def facts(folder):
 
 
 if __name__ == "__main__":
-    main(runs, branches, facts)
+    main(runs, changes, branches, facts)

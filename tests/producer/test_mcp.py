@@ -58,6 +58,18 @@ async def test_a_client_submits_follows_answers_and_cancels_and_searches_the_fac
         assert (await call("wait", run=failed, timeout_s=150))["state"] == "done"
         assert [it["run"] for it in (await call("runs"))["runs"]] == [failed, run]
 
+        repo.git("switch", "-qc", "mine")
+        repo.commit({"stuck": "By hand.\n"})
+        repo.git("switch", "-q", "main")
+        repo.commit({"moved": "Moved.\n"})
+        await call("land", run=run, workstream="stuck", branch="mine")
+        await call("drop", run=run, workstream="port")
+        await call("sync", run=run)
+        assert (await call("wait", run=run, timeout_s=150))["counts"] == {"done": 2, "dropped": 1}
+        assert repo.files("night") - repo.files("main") == {"schema", "stuck"} and "moved" in repo.files("night")
+        assert "no workstream 'nobody'" in await refusal("add", run=run, task="More.", needs=["nobody"])
+        assert "has no pull request" in await refusal("revise", run=run)
+
 
 def test_an_agent_inside_an_attempt_cannot_submit(monkeypatch, tmp_path):
     for name, value in {"INSPAN_HOME": str(tmp_path), "INSPAN_RUN": "k7q2", "INSPAN_WORKSTREAM": "a"}.items():

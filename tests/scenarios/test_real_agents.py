@@ -49,6 +49,19 @@ def test_a_red_gate_goes_back_to_the_agents_own_conversation(sdks, model, repo, 
     assert result.cost_usd > 0 and result.tokens == 4400
 
 
+@pytest.mark.parametrize("backend", ["claude", "mini"])
+def test_landed_work_is_corrected_in_its_own_conversation(sdks, model, repo, backend):
+    key = f"Correct as {backend}."
+    model.add(key, [{"shell": "echo 400 > a"}, {"say": "It is 400."}, {"shell": "echo 404 > a"}, {"say": "Now."}])
+    run = sdks.submit(repo, {"id": "a", "task": key, "backend": backend}, verify="test -s a")
+    first = run.wait()["a"]
+    run.retry("a", note="Return 404.")
+    second = run.wait()["a"]
+    assert (second.verified, repo.show(second.branch, "a")) == (True, "404")
+    assert repo.git("rev-parse", f"{second.commit}^") == first.commit
+    assert "It is 400." in sent(model, key)[2] and "Return 404." in sent(model, key)[2]
+
+
 def test_concurrent_attempts_on_every_sdk_each_see_their_own_binary(sdks, model, repo, tmp_path):
     (tmp_path / "up").mkdir()
     everyone = (

@@ -4,6 +4,7 @@ import pytest
 
 from inspan_worker.merging.hunks import Hunk, as_one_hunk, marked
 from inspan_worker.merging.joining import join
+from inspan_worker.merging.reverting import lines_taken_out
 
 
 def added(path, landed, work, before="", after=""):
@@ -93,3 +94,16 @@ def test_a_file_that_did_not_parse_before_is_still_merged():
 def test_three_versions_are_marked_only_where_they_differ():
     text = marked(as_one_hunk(Hunk(b"a\nL\nb\nz", b"a\nb\nz", b"a\nb\nW\nz")))
     assert text == b"a\n<<<<<<< landed\nL\nb\n||||||| base\nb\n=======\nb\nW\n>>>>>>> this work\nz"
+
+
+def test_a_revert_takes_its_own_lines_from_among_those_of_others():
+    assert lines_taken_out(Hunk(b"a\nb\nc\nd\n", b"b\nc\n", b"")) == b"a\nd\n"
+
+
+@pytest.mark.parametrize(
+    "hunk",
+    [Hunk(b"a\nb!\n", b"b\n", b""), Hunk(b"b\na\nb\n", b"b\n", b""), Hunk(b"a\nb\n", b"b\n", b"old\n")],
+    ids=["changed since", "there twice", "it replaced a line"],
+)
+def test_a_revert_that_is_in_doubt_stays_a_conflict(hunk):
+    assert lines_taken_out(hunk) == hunk
