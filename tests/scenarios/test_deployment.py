@@ -163,7 +163,7 @@ def test_a_worker_that_is_cut_off_loses_its_work_to_another_and_comes_back(netwo
     steps = repo.show("night", "steps").splitlines()
     assert (steps[0], steps[-1]) == ("began on first", "ended on second") and "ended on first" not in steps
     assert {repo.show("night", name) for name in "xy"} == {"first", "second"}
-    assert len(repo.subjects("main..night")) == 3 and "3 commits, verified" in client.log.read_text()
+    assert len(repo.subjects("main..night")) == 3 and "3 workstreams, verified" in client.log.read_text()
     assert re.search(r"cut: its worker \w+@first was lost", client.log.read_text())
 
 

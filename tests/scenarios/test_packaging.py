@@ -53,7 +53,7 @@ def test_a_wheel_and_git_install_the_same_and_its_demo_ends_with_a_command_that_
     demo = subprocess.run([*python, packages / "bin/inspan", "demo"], **options)
     assert demo.returncode == 0 and "Traceback" not in demo.stderr, demo.stdout + demo.stderr
     assert "is scripted" in demo.stdout and "Skipping the copilot backend" in demo.stdout
-    assert "4 commits, verified" in demo.stdout and "split: ready (gate red" in demo.stdout
+    assert "4 workstreams, verified" in demo.stdout and "split: ready (gate red" in demo.stdout
     [command] = [line for line in demo.stdout.splitlines() if " --backend " in line]
     refusal = subprocess.run(shlex.split(command), **options)
     assert (refusal.returncode, "Claude has no login" in refusal.stderr) == (3, True)

@@ -80,7 +80,7 @@ def land(
     worker_wait: WorkerWait = 60,
     json: Json = False,
 ) -> None:
-    """Put your own branch through the merge queue, as a workstream's work."""
+    """Gate and land your own branch, as a workstream's work."""
     found = find(run, slots, to_change=True)
     _go_on(found, found.land(workstream, branch, detach=detach), detach, json, worker_wait)
 
@@ -104,7 +104,7 @@ def revise(
     worker_wait: WorkerWait = 60,
     json: Json = False,
 ) -> None:
-    """Mend a pull request's failed checks, and answer its review threads."""
+    """Act on a pull request's failed checks and review threads."""
     refuse_in_attempt()
     found = find(run, slots, to_change=True)
 

@@ -31,7 +31,7 @@ def plan(
     worker_wait: WorkerWait = 60,
     json: Json = False,
 ) -> None:
-    """Have an agent turn a goal into a job file, or make one from issues, and print it."""
+    """Print a job file, planned for a goal or made from issues."""
     from inspan.views.jobs import job_file
 
     if issues is not None and goal is None:

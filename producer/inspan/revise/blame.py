@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from inspan.revise.place import Place
+from inspan.revise.file_lines import FileLines
 from inspan_core.git.git import Git
 
 BLAME = ("blame", "--porcelain", "--no-ignore-revs-file", "--no-textconv")
@@ -27,7 +27,7 @@ class Blame:
     def paths(self, commit: str) -> set[str]:
         return {path for path, _, _ in self.git.entries(commit)}
 
-    def workstream_of(self, commit: str, places: Sequence[Place]) -> str | None:
+    def workstream_of(self, commit: str, places: Sequence[FileLines]) -> str | None:
         """Return the one that wrote most of these lines, as `commit` has them. Of two such, the first."""
         by_commit = self._workstreams_by_commit(commit) if places else {}
         written = [by_commit.get(source) for place in places for source in self._sources(commit, place)]
@@ -42,14 +42,14 @@ class Blame:
             if run == self.run and workstream in self.workstreams
         }
 
-    def _sources(self, commit: str, place: Place) -> list[str]:
+    def _sources(self, commit: str, place: FileLines) -> list[str]:
         """Return the commit of each line; none where git does not know the place."""
         if place.last_line is None or place.removed_text is not None:
             return self._last_change(commit, place)
         lines = f"-L{place.first_line},{place.last_line}"
         return BLAMED_LINE.findall(self.git.maybe(*BLAME, lines, commit, "--", place.path) or "")
 
-    def _last_change(self, commit: str, place: Place) -> list[str]:
+    def _last_change(self, commit: str, place: FileLines) -> list[str]:
         removing = [f"-S{place.removed_text}"] if place.removed_text else []
         options = ["-1", "--no-merges", "--format=%H", *removing, f"{self.start}..{commit}"]
         return (self.git.maybe(*LOG, *options, "--", f":(top,literal){place.path}") or "").split()

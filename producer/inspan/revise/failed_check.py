@@ -5,9 +5,9 @@ from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Any
 
+from inspan.revise.file_lines import FileLines
 from inspan.revise.job_log import excerpt_of
 from inspan.revise.live_pull_request import LivePullRequest
-from inspan.revise.place import Place
 from inspan_core.github.gh import GitHubError, GitHubLimitError
 
 FAILED_RUN = ("failure", "timed_out")
@@ -24,7 +24,7 @@ class FailedCheck:
     run_id: int | None = None
     """Of a check run. A job of GitHub Actions has the same id."""
     app: str | None = None
-    annotations: list[tuple[Place, str]] = field(default_factory=list)
+    annotations: list[tuple[FileLines, str]] = field(default_factory=list)
     log: str = ""
 
 
@@ -72,13 +72,13 @@ def _listing(pull: LivePullRequest, name: str, key: str, say: Callable[[str], No
         return []
 
 
-def _failures(annotations: list[dict[str, Any]]) -> list[tuple[Place, str]]:
+def _failures(annotations: list[dict[str, Any]]) -> list[tuple[FileLines, str]]:
     """Warnings are not what failed the check."""
     found = []
     for annotation in annotations:
         if annotation.get("annotation_level") not in ("warning", "notice"):
             first_line = annotation["start_line"]
-            place = Place(annotation["path"], first_line, annotation.get("end_line") or first_line)
+            place = FileLines(annotation["path"], first_line, annotation.get("end_line") or first_line)
             found.append((place, _lines([annotation.get("title"), annotation.get("message")])))
     return found[:MOST_ANNOTATIONS]
 

@@ -8,9 +8,9 @@ from inspan.changes.local_copy import LocalCopy
 from inspan.revise import wording
 from inspan.revise.blame import Blame
 from inspan.revise.failed_check import read_failed_checks, with_details
+from inspan.revise.file_lines import places_in
 from inspan.revise.given_feedback import FeedbackKind
 from inspan.revise.live_pull_request import LivePullRequest
-from inspan.revise.place import places_in
 from inspan.revise.review_thread import read_threads
 from inspan.revise.writers import Writers
 

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
+from inspan.revise.file_lines import FileLines
 from inspan.revise.live_pull_request import LivePullRequest
-from inspan.revise.place import Place
 
 COMMENTS = """
     pageInfo { hasNextPage endCursor }
@@ -59,7 +59,7 @@ class ReviewThread:
     is_resolved: bool
     commit: str
     """The one that it was begun on, in which `place` is counted."""
-    place: Place
+    place: FileLines
     hunk: str
     comments: list[ReviewComment]
 
@@ -88,7 +88,7 @@ def _thread(node: dict[str, Any], comments: list[dict[str, Any]], head: str) -> 
     removed_text = None
     if node.get("diffSide") == "LEFT":
         removed_text = hunk.rpartition("\n")[2][1:]  # a hunk ends with the line that is commented
-    place = Place(node["path"], node.get("originalStartLine") or last_line, last_line, removed_text)
+    place = FileLines(node["path"], node.get("originalStartLine") or last_line, last_line, removed_text)
     return ReviewThread(node["id"], node["isResolved"], commit, place, hunk, list(map(_comment, comments)))
 
 

@@ -37,8 +37,8 @@ def test_the_same_content_is_stored_once_and_goes_with_its_last_name(attempts, c
     for store in (a, b):
         store.checkpoint(Checkpoint(conversation=content))
     assert stored(record) == {Blob.of(content).name}
-    a.finish(Outcome("done"), News())
-    assert (record.blobs.conversation("a"), record.blobs.conversation("b")) == (None, content)
+    a.checkpoint(Checkpoint(conversation=b"later"))
+    assert (record.blobs.conversation("a"), record.blobs.conversation("b")) == (b"later", content)
     b.checkpoint(Checkpoint(conversation=b"later"))
     assert stored(record) == {Blob.of(b"later").name}
 
@@ -57,7 +57,7 @@ def test_content_that_is_freed_between_its_upload_and_its_name_is_sent_again(att
 
     def call(*arguments, **named):
         if not replies:
-            a.finish(Outcome("done"), News())
+            a.checkpoint(Checkpoint(conversation=b"later"))
         replies.append(b.lease.write(*arguments, **named))
         return replies[-1]
 

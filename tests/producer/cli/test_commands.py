@@ -56,7 +56,7 @@ def test_an_amplihack_file_gives_a_branch_each_and_leaves_the_checkout_alone(use
     assert checkout_state(user.repo) == before and user.repo.branches() == {"main", *tasks}
     for branch, task in tasks.items():
         assert task in user.repo.show(branch, "task.txt") and "staged" not in user.repo.files(branch)
-        assert f"Landed on {branch} (1 commit, unverified" in done.stdout
+        assert f"Landed on {branch} (1 workstream, unverified" in done.stdout
     assert "Uncommitted changes" in done.stderr and "cli: paid by my-agent's own login" in done.stdout
     assert " a: running\n" in done.stdout and "boom" in done.stdout.partition("Not done:")[2]
     for command in done.stdout.partition("Next:\n")[2].splitlines()[:-1]:

@@ -1,8 +1,8 @@
 import pytest
 
 from inspan.revise.blame import Blame
+from inspan.revise.file_lines import FileLines, places_in
 from inspan.revise.job_log import excerpt_of
-from inspan.revise.place import Place, places_in
 from inspan_core.git.git import Git
 
 PATHS = ["a.py", "src/a.py", "pkg/x_test.go", "web/app.ts", "one/util.js", "two/util.js"]
@@ -45,7 +45,7 @@ def test_lines_belong_to_who_wrote_most_of_them_at_that_commit(repo):
     blame = Blame(Git.as_user(repo), "r1", start, {"a", "b"})
 
     def of(commit, *place):
-        return blame.workstream_of(commit, [Place("-f *.py", *place)])
+        return blame.workstream_of(commit, [FileLines("-f *.py", *place)])
 
     assert [of(head, line, line) for line in range(1, 7)] == [None, "b", "b", "a", None, None]
     assert (of(head, 1, 4), of(first, 2, 2)) == ("b", "a")

@@ -47,7 +47,7 @@ def night(tmp_path_factory):
 def test_the_report_says_what_landed_what_failed_and_what_to_review_first(night):
     user, run, workers = night
     text = user.inspan("report").stdout
-    assert "Landed on night (3 commits, verified)" in text and "\x1b" not in text
+    assert "Landed on night (3 workstreams, verified)" in text and "\x1b" not in text
     assert "hostile  failed   gate red" in text and "it needs hostile, which failed" in text
     assert f"schema: its worker {workers[0]} was lost" in text and "schema: The schema has a version column." in text
     first = "weaken  1 file, +1 -1  it changed checks, with a second agent's approval (tests/test_a.py)"

@@ -44,7 +44,8 @@ def test_a_worker_that_lacks_the_gates_program_leaves_it_to_one_that_has_it(clus
 
 
 def test_gate_slots_hold_over_branches_and_for_work_with_nothing_to_land(fleet, repo, tmp_path):
-    gate = f"mkdir {tmp_path}/taken || echo >> {tmp_path}/overlaps; sleep 0.1; rmdir {tmp_path}/taken"
+    # A gate run that is no longer needed is killed, and that has to free the lock.
+    gate = f"flock -n {tmp_path}/taken sleep 0.1 || echo >> {tmp_path}/overlaps"
     coders = agent("touch $INSPAN_WORKSTREAM", id="w{each}", each=[1, 2], branch="b{each}")
     result = fleet.run(
         repo, coders, agent(id="a{each}", each=[1, 2], expect="answer", verify=gate), verify=gate, gate_slots=1

@@ -12,6 +12,7 @@ from inspan import Job
 from inspan.submit.setup_inputs import notices
 from inspan.submit.submission import Submission
 from inspan_core.git.git_cache import GitCache
+from inspan_core.ledger.amendment import Amendment
 from inspan_core.ledger.lease import Lease, Leaseholder
 from inspan_core.run.gate import Gate
 from inspan_core.run.run_settings import RunSettings
@@ -139,7 +140,9 @@ def test_setup_runs_again_with_another_copied_file(machine, stored):
     machine.configure(copies={key: {"deps/.env": 0o600}})
     ran = []
     for content in (b"A=1", b"A=1", b"A=2"):
-        stored.replace_files({f"{key}/deps/.env": content})
+        amendment = Amendment(stored)
+        amendment.store_files({f"{key}/deps/.env": content})
+        amendment.commit()
         ran.append(machine.installs("test -e deps/.env -a -e deps/lib/one"))
     assert ran == [True, False, True]
 

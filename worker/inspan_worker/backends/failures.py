@@ -88,7 +88,7 @@ REFUSALS = (
         [408, 409, *range(500, 600)],
         hints=r"connect(ion)?.?(error|refused|reset|closed|lost|failed|aborted)|(unable|failed) to connect|ECONN"
         r"|disconnected|socket (hang|closed|connection)|\bstream\b(?![-.])|timed? ?out|server error"
-        r"|error sending request",
+        r"|error sending request|error decoding response body|unexpected EOF",
     ),
 )
 """Whose problem each refusal is, and whether waiting cures it. The first that fits counts."""

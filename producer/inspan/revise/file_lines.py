@@ -12,7 +12,7 @@ NAMED_LINE = re.compile(
 
 
 @dataclass(frozen=True)
-class Place:
+class FileLines:
     path: str
     first_line: int | None = None
     last_line: int | None = None
@@ -28,7 +28,7 @@ class Place:
         return f"{self.path}:{self.first_line}-{self.last_line}"
 
 
-def places_in(text: str, paths: Collection[str]) -> list[Place]:
+def places_in(text: str, paths: Collection[str]) -> list[FileLines]:
     """Return the lines of these files that a text names, in its order.
 
     >>> [str(place) for place in places_in("/ci/src/a.py:3: error, from lib.py:9", ["src/a.py"])]
@@ -39,7 +39,7 @@ def places_in(text: str, paths: Collection[str]) -> list[Place]:
         line = int(found["quoted_line"] or found["line"])
         path = _meant_path(found["quoted"] or found["path"], paths)
         if path and line:
-            places.append(Place(path, line, line))
+            places.append(FileLines(path, line, line))
     return list(dict.fromkeys(places))[:MOST_PLACES]
 
 
