@@ -1,9 +1,12 @@
 """Where the branch that a run is based on has got to."""
 
+from collections.abc import Sequence
+
 from inspan_core.git.git import Git
 from inspan_core.run.branch import Branch
 from inspan_core.run.results import BranchResult
 
+MOST_COMPARED = 100
 FETCH = (
     "fetch",
     "--quiet",
@@ -39,10 +42,32 @@ def base_moved(git: Git, branch: Branch, result: BranchResult) -> str | None:
     if branch.base_branch in ("", branch.name) or not result.head:
         return None
     tip = newest_tip(git, branch.base_branch)
-    if not tip or tip == result.start or git.contains(tip, result.head):
+    if not tip or tip == result.start:
         return None
     count = int(git("rev-list", "--count", "--ignore-missing", tip, f"^{result.head}", f"^{result.start}"))
-    if not count:
+    if not count or holds_work(git, tip, result.start, [result.head]):
         return None
     commits = "1 commit" if count == 1 else f"{count:,} commits"
     return f"{branch.base_branch} has moved on by {commits}, and this branch is not verified with that."
+
+
+def holds_work(git: Git, base: str, start: str, heads: Sequence[str]) -> bool:
+    """Whether a base has taken a branch in: merged, squashed or rebased, and perhaps changed further since.
+
+    `heads` are forms of the branch, the newest first, and `start` is what its work is compared with.
+    """
+    heads = list(dict.fromkeys(heads))
+    if any(git.contains(base, head) for head in heads):
+        return True
+    paths = git.names("diff-tree", "-r", "-z", "--name-only", start, heads[0])[:MOST_COMPARED]
+    if not paths:
+        return False
+    literally = git.using(GIT_LITERAL_PATHSPECS="1")
+    touching = literally("rev-list", "--first-parent", "--reverse", base, f"^{start}", "--", *paths).split()
+    candidates = [base, *touching[:MOST_COMPARED]] if touching else []
+    return any(_adds_nothing(git, commit, head) for commit in candidates for head in heads)
+
+
+def _adds_nothing(git: Git, commit: str, head: str) -> bool:
+    merged = git.maybe("merge-tree", "--write-tree", "--no-messages", commit, head)
+    return merged == git("rev-parse", f"{commit}^{{tree}}")

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from inspan.changes.local_copy import LocalCopy
 from inspan_core.git import bundles
+from inspan_core.git.base_branch import holds_work
 from inspan_core.git.git import Git
 from inspan_core.git.git_cache import GitCache
 from inspan_core.ledger.amendment import Amendment, Fields
@@ -94,6 +95,13 @@ class ChangedBranch:
         known = [self.top, self._twins.get(self.top, self.top), *self.branch.superseded]
         known += [merge.commit for merge in self.merges]
         return commit in known or any(self.git.contains(descendant, commit) for descendant in dict.fromkeys(known))
+
+    def is_in(self, base: str) -> bool:
+        """Whether a base holds the branch's work."""
+        if not self.view or not self.view.head:
+            return False
+        result = self.view.result
+        return holds_work(self.git, base, result.start, [self.top, self.view.head, result.head or self.top])
 
     def follow_user(self, *, is_pushed: bool) -> int:
         """Build on what the user has committed where the branch is delivered. Return how many tips that were."""

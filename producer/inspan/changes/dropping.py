@@ -46,6 +46,9 @@ def drop(change: Change, workstream: OutlinedWorkstream) -> None:
     if staying:
         names = some([dependant.id for dependant in staying])
         change.notices.append(f"These were built on it, and stay unless you drop them too: {names}.")
+    others = {dependant.branch for dependant in staying if dependant.has_landed} - {workstream.branch}
+    if workstream.commits and (holding := [change.branches[number].branch.name for number in others if number]):
+        change.notices.append(f"Their branches still hold the work of {name}: {some(sorted(holding))}.")
 
 
 def drop_dependants(change: Change, workstream: OutlinedWorkstream, spared: Collection[str] = ()) -> list[str]:

@@ -6,9 +6,6 @@ from inspan.changes.change import Change
 from inspan.changes.changed_branch import ChangedBranch
 from inspan.submit.planned_branch import PlannedBranch
 from inspan.submit.submission import Submission
-from inspan_core.git.git import Git
-
-MOST_COMMITS_COMPARED = 100
 
 
 class StartsAnew(Exception):
@@ -43,7 +40,7 @@ def require_unmerged(change: Change, matched: list[tuple[PlannedBranch, ChangedB
     for planned, branch in moved:
         branch.copy.fetch(planned.base)
     has_ended = change.outline.view.result.state != "running"
-    if has_ended and moved and len(moved) == len(landed) and all(_holds_work(*pair) for pair in moved):
+    if has_ended and moved and len(moved) == len(landed) and all(branch.is_in(planned.base) for planned, branch in moved):
         raise StartsAnew("the base holds its work")
     for planned, branch in moved:
         old = branch.branch
@@ -60,33 +57,3 @@ def _on_its_own_base(run: str, planned: PlannedBranch, branch: ChangedBranch) ->
         return planned
     base = planned.repository.tip(old.base_branch) or old.base or old.start
     return replace(planned, base=base, base_branch=old.base_branch)
-
-
-def _holds_work(planned: PlannedBranch, branch: ChangedBranch) -> bool:
-    """It may have been merged, squashed or rebased, and changed further since."""
-    git, base, old = branch.git, planned.base, branch.branch
-    assert branch.view and branch.view.head
-    heads = list(dict.fromkeys([branch.view.head, branch.view.result.head or branch.top, branch.top]))
-    if any(git.contains(base, head) for head in heads):
-        return True
-    since = branch.view.result.start
-    if not git.names("diff-tree", "-r", "-z", "--name-only", since, branch.top):
-        return False
-    newer = git("rev-list", "--first-parent", "--reverse", base, f"^{old.base or old.start}").split()
-    touching = _touching(git, newer, since, branch.top)
-    return any(_adds_nothing(git, commit, head) for commit in [base, *touching] for head in {heads[0], branch.top})
-
-
-def _touching(git: Git, commits: list[str], since: str, head: str) -> list[str]:
-    """Return the first of these commits that change a file which the branch changes."""
-    if not commits:
-        return []
-    paths = git.names("diff-tree", "-r", "-z", "--name-only", since, head)[:MOST_COMMITS_COMPARED]
-    literally = git.using(GIT_LITERAL_PATHSPECS="1")
-    found = set(literally("rev-list", "--first-parent", commits[-1], f"^{since}", "--", *paths).split())
-    return [commit for commit in commits if commit in found][:MOST_COMMITS_COMPARED]
-
-
-def _adds_nothing(git: Git, commit: str, head: str) -> bool:
-    merged = git.maybe("merge-tree", "--write-tree", "--no-messages", commit, head)
-    return merged == git("rev-parse", f"{commit}^{{tree}}")

@@ -1,5 +1,6 @@
 """Merging a base that has moved into a run's branches."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 from inspan.changes.change import Change
@@ -14,17 +15,22 @@ from inspan_core.git.base_branch import fetch_base, newest_tip
 from inspan_core.ledger.run_blobs import clone_field
 
 
-def sync(change: Change) -> None:
+def sync(change: Change, numbers: Iterable[int] | None = None) -> None:
+    """Do it for the branches with these numbers, or for all."""
     stopped: list[str] = []
-    for branch in change.branches.values():
+    for number in change.branches if numbers is None else numbers:
+        branch = change.branches[number]
         name, base_name = branch.branch.name, branch.branch.base_branch
         if change.outline.view.push:
             _fetch_base(branch)
         base = base_tip(branch)
-        if not base or (branch.head and branch.git.contains(base, branch.head)):
+        if not base or branch.holds(base):
             continue
-        if not take_base(change, branch, base):
+        is_finished = all(it.state in ("done", "dropped") for it in change.outline.on_branch(number))
+        if is_finished and branch.is_in(base):
+            change.notices.append(f"{base_name} holds the work of {name}, so there is nothing to merge.")
             continue
+        take_base(change, branch, base)
         change.notices.append(f"{base_name} has moved, so it is merged into {name}.")
         chores = open_chores(change, branch, "merge")
         stopped += [chore.id for chore in chores if chore.spec.merges == base]
@@ -48,10 +54,9 @@ def base_tip(branch: ChangedBranch) -> str | None:
     return newest_tip(branch.copy.git, name)
 
 
-def take_base(change: Change, branch: ChangedBranch, base: str) -> bool:
-    """Return whether the branch lacked it."""
+def take_base(change: Change, branch: ChangedBranch, base: str) -> None:
     if branch.holds(base):
-        return False
+        return
     source = branch.branch.source
     repository = open_repository(source.location if source.is_url else str(branch.copy.git.cwd))
     specs = [workstream.spec for workstream in change.outline.on_branch(branch.number)]
@@ -59,7 +64,7 @@ def take_base(change: Change, branch: ChangedBranch, base: str) -> bool:
         replace(repository, source=source), branch.branch.name, base, base, branch.branch.base_branch, specs
     )
     send_again(change, branch, planned)
-    return branch.move_base(base, planned.base_branch)
+    branch.move_base(base, planned.base_branch)
 
 
 def send_again(change: Change, branch: ChangedBranch, planned: PlannedBranch) -> None:

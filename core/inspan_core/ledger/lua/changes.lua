@@ -91,12 +91,15 @@ local function change_rows(opening, rows)
 end
 
 local function add_rows(opening, rows)
+  local chores = {get(run_key(opening.run), 'chores')}
   note_choices(opening.run, rows)
   for _, row in ipairs(rows) do
+    if row.fields.chore then table.insert(chores, row.id) end
     call('RPUSH', run_key(opening.run, 'ids'), row.id)
     write(ws_key(opening.run, row.id), row.fields)
     open(opening, row.id)
   end
+  if #chores > 0 then write(run_key(opening.run), {chores = table.concat(chores, ' ')}) end
 end
 
 -- What a change can do to a workstream. Each is called with the opening, the workstream and the step.
