@@ -47,8 +47,9 @@ class Amendment:
     _retry: dict[str, Any] | None = None
 
     @property
-    def moves_work(self) -> bool:
-        return bool(self._steps or self.new_rows)
+    def moved(self) -> set[str]:
+        """The workstreams that it adds, opens or drops by name."""
+        return {row["id"] for row in [*self._steps, *self.new_rows]}
 
     def expect(self, kind: Literal["ws", "branch"], name: str | int, field_name: str, value: str | None) -> None:
         """Make nothing of it unless this field still has this value."""

@@ -2,10 +2,13 @@
 
 import fnmatch
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, Literal
 
 from inspan.changes.change import Change
+from inspan.changes.changed_branch import ChangedBranch
 from inspan.changes.inheriting import given, inherited, sibling_on
+from inspan.changes.syncing import send_base
 from inspan_core.errors import InputError
 from inspan_core.job.entry import EACH, ID, kind_of
 from inspan_core.job.job import MAX_WORKSTREAMS
@@ -32,9 +35,12 @@ def add(
         raise InputError(f"A run has at most {MAX_WORKSTREAMS:,} workstreams. Start another.")
     name = _checked_id(change, name) if name is not None else _id_for(change, task)
     found = list(dict.fromkeys(need for pattern in needs for need in _needs(change, name, pattern)))
-    branch = branch_number or _branch_for(change, found)
+    branch = branch_number or _branch_for(change, name, found)
     sibling = sibling_on(change, branch)
-    spec = Spec.model_construct(id=name, task=task, needs=tuple(found), **_fields(change, sibling, expect))
+    fields = _fields(change, sibling, expect)
+    if branch and not change.outline.on_branch(branch):
+        fields["branch"] = change.branches[branch].branch.name
+    spec = Spec.model_construct(id=name, task=task, needs=tuple(found), **fields)
     shared = tuple(gate.to_stored() for gate in spec.gates if gate in sibling.gates)
     change.gain(spec.model_copy(update={"shared_gates": shared}), branch, found)
     return name
@@ -69,14 +75,25 @@ def _needs(change: Change, name: str, pattern: str) -> list[str]:
     return [need.id]
 
 
-def _branch_for(change: Change, needs: Sequence[str]) -> int | None:
-    """In a job with a branch for each workstream, it goes to that of its first need."""
+def _branch_for(change: Change, name: str, needs: Sequence[str]) -> int | None:
+    """In a job with a branch for each workstream, it goes to that of its first need, or else gets its own."""
     job = change.job
-    jobs_branch = job.defaults.branch or job.branch or f"inspan/{change.record.id}"
+    jobs_branch = (job.defaults.branch or job.branch or f"inspan/{change.record.id}").replace(EACH, name)
     of_job = [number for number, branch in change.branches.items() if branch.branch.name == jobs_branch]
     of_needs = [number for need in needs if (number := change.outline.workstreams[need].branch)]
-    choices = [number for number in of_needs if number in of_job] + of_job + of_needs + list(change.branches)
-    return choices[0] if choices else None
+    if choices := [number for number in of_needs if number in of_job] + of_job + of_needs:
+        return choices[0]
+    if len(change.branches) > 1:
+        return _new_branch(change, change.branches[1], jobs_branch).number
+    return next(iter(change.branches), None)
+
+
+def _new_branch(change: Change, beside: ChangedBranch, name: str) -> ChangedBranch:
+    """It has the base that another has."""
+    base = beside.branch.base or beside.branch.start
+    branch = change.gain_branch(replace(beside.branch, name=name, start=base, superseded=[]))
+    send_base(change, branch, base)
+    return branch
 
 
 def _fields(change: Change, sibling: Spec, expect: str | None) -> dict[str, Any]:

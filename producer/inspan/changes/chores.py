@@ -7,6 +7,8 @@ from inspan.changes.change import Change
 from inspan.changes.changed_branch import ChangedBranch, WantedMerge
 from inspan.changes.inheriting import inherited, sibling_on
 from inspan.changes.wording import text
+from inspan_core.job.graph import Graph
+from inspan_core.job.rows import row_of
 from inspan_core.job.spec import KindName, Spec
 from inspan_core.ledger.outline import OutlinedWorkstream
 from inspan_core.run.gate import Gate
@@ -63,6 +65,44 @@ def open_merges(change: Change, branch: ChangedBranch) -> None:
         _open_merge(change, branch, merge)
 
 
+def forget_lost_gates(change: Change, branch: ChangedBranch) -> None:
+    """A merge or a revert has gates of the work that had landed, which may since have changed, or be leaving."""
+    chores = [*open_chores(change, branch, "merge"), *open_chores(change, branch, "revert")]
+    if not chores or not (branch.has_new_gates or branch.leaving):
+        return
+    staying = [spec for spec in change.specs_on(branch.number) if spec.id not in branch.leaving]
+    known = {gate.to_stored() for spec in staying for gate in spec.gates}
+    for chore in chores:
+        spec = change.spec(chore.id)
+        further = tuple(gate for gate in spec.further_gates if gate in known)
+        if further != spec.further_gates:
+            restate(change, spec.model_copy(update={"further_gates": further}))
+            change.amendment.requeue(chore.id)
+            branch.is_outdated = True
+
+
+def restate(change: Change, spec: Spec) -> None:
+    """Give a chore that is not done another spec."""
+    spec = spec.model_copy(update={"shared_gates": tuple(gate.to_stored() for gate in spec.gates)})
+    row = row_of(spec, Graph.of({spec.id: []}), None, 0)["fields"]
+    change.amendment.change_row(
+        spec.id, {name: row.get(name, False) for name in ("spec", "gates", "backends", "choice")}
+    )
+    change.specs[spec.id] = spec
+
+
+def _verified(change: Change, branch: ChangedBranch) -> list[OutlinedWorkstream]:
+    """Return the work whose gates are known to pass, and are to go on doing so."""
+    others = branch.in_doubt | being_dropped(change, branch)
+    workstreams = change.outline.on_branch(branch.number)
+    verified = [it for it in workstreams if "verified" in it.row and not it.chore and not it.is_dropped]
+    return [workstream for workstream in verified if workstream.id not in others]
+
+
+def being_dropped(change: Change, branch: ChangedBranch) -> set[str]:
+    return branch.leaving.union(*(chore.subjects for chore in open_chores(change, branch, "revert")))
+
+
 def _open_merge(change: Change, branch: ChangedBranch, merge: WantedMerge) -> None:
     name = branch.branch.name
     spec = chore_spec(
@@ -70,6 +110,7 @@ def _open_merge(change: Change, branch: ChangedBranch, merge: WantedMerge) -> No
         branch,
         "merge",
         "sync",
+        [gate for workstream in _verified(change, branch) for gate in change.spec(workstream.id).gates],
         task=text("merge", what=merge.what[0].upper() + merge.what[1:], branch=name, commit=merge.commit),
         description=f"Merge {merge.what} into {name}",
         merges=merge.commit,

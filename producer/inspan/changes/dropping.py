@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 
 from inspan.changes.change import Change
 from inspan.changes.changed_branch import ChangedBranch
-from inspan.changes.chores import chore_spec, commit_message, open_chores, retire
+from inspan.changes.chores import being_dropped, chore_spec, commit_message, open_chores, retire
 from inspan.changes.wording import text
 from inspan_core.errors import InputError
 from inspan_core.git import bundles
@@ -49,6 +49,20 @@ def drop(change: Change, workstream: OutlinedWorkstream) -> None:
     others = {dependant.branch for dependant in staying if dependant.has_landed} - {workstream.branch}
     if workstream.commits and (holding := [change.branches[number].branch.name for number in others if number]):
         change.notices.append(f"Their branches still hold the work of {name}: {some(sorted(holding))}.")
+
+
+def drop_lost_work(change: Change, branch: ChangedBranch) -> None:
+    """The user has rewritten the branch, and may have left a workstream's commits out."""
+    trailers = "--format=%(trailers:key=Inspan-Workstream,valueonly)"
+    named = set(branch.git("log", "--no-show-signature", trailers, branch.top, f"^{branch.branch.start}", "--").split())
+    spared = named | being_dropped(change, branch) | change.amendment.moved
+    for workstream in change.outline.on_branch(branch.number):
+        if workstream.commits and not workstream.chore and workstream.id not in spared:
+            cache = branch.cache(change.home)
+            tree = Commits(cache).tree_of(branch.top)
+            if without(cache, tree, workstream.commits) == Merge(tree, []):
+                change.notices.append(f"You have taken the work of {workstream.id} off {branch.branch.name}.")
+                drop(change, workstream)
 
 
 def drop_dependants(change: Change, workstream: OutlinedWorkstream, spared: Collection[str] = ()) -> list[str]:
@@ -108,9 +122,9 @@ def _revert(change: Change, workstream: OutlinedWorkstream, staying: Sequence[Ou
         branch.gates = list({gate.to_stored() for spec in kept for gate in spec.gates})
 
     commits = " ".join(workstream.commits)
-    gates = [
-        gate for other in staying if other.branch == branch.number for gate in other.spec.gates if other.has_landed
-    ]
+    leaving = being_dropped(change, branch)
+    landed = [it for it in staying if it.branch == branch.number and it.has_landed and it.id not in leaving]
+    gates = [gate for other in landed for gate in other.spec.gates]
     task = text("revert", name=name, title=title, branch=branch.branch.name, commits=commits)
     spec = chore_spec(change, branch, "revert", f"drop-{name}", gates, task=task, description=f'Revert "{title}"')
     twins = change.record.signed()
@@ -121,9 +135,8 @@ def _revert(change: Change, workstream: OutlinedWorkstream, staying: Sequence[Ou
         change.notices.append(f"{name} is reverted by {spec.id}, whose agent mends a conflict in {some(conflicts)}.")
     else:
         # Whether to drop more, or to have the rest do without it, is for the user to say.
-        change.amendment.change_row(spec.id, {"charged": spec.attempts - 1})
         change.notices.append(f"{name} is reverted by {spec.id}, if the gates pass without it.")
-    change.gain(spec, branch.number, chore="revert", subjects=name)
+    change.gain(spec, branch.number, chore="revert", subjects=name, unpaid=None if conflicts else 1)
     change.amendment.put(spec.id, work, is_finished=not conflicts)
 
 

@@ -181,7 +181,8 @@ class Edit:
             branch.has_new_gates |= is_gated_anew and not workstream.is_dropped
             if is_gated_anew and workstream.has_landed and not self._has_only_fewer_gates(workstream):
                 branch.in_doubt.add(workstream.id)
-            if workstream.has_work and workstream.state != "done" and (is_gated_anew or is_all_new):
+            is_unpaid = "unpaid" in workstream.row and not workstream.has_started
+            if workstream.has_work and workstream.state != "done" and (is_gated_anew or is_all_new or is_unpaid):
                 self._amendment.requeue(workstream.id)
         if branch.has_new_gates:
             self._say_gated_anew()

@@ -6,6 +6,7 @@ from typing import Any
 
 from inspan.changes.change import Change
 from inspan.changes.changed_branch import ChangedBranch
+from inspan.changes.chores import restate
 from inspan.changes.inheriting import LIMITS, given
 from inspan.submit.planned_branch import PlannedBranch
 from inspan.submit.submission import Submission
@@ -143,11 +144,7 @@ class EditedRows:
         workstream = self._workstreams[spec.id]
         if workstream.state == "done" or spec == workstream.spec:
             return
-        spec = spec.model_copy(update={"shared_gates": tuple(gate.to_stored() for gate in spec.gates)})
-        [row] = rows([spec], Graph.of({spec.id: []}), self._branch_of)
-        fields = {name: row["fields"].get(name, False) for name in ("gates", "backends", "choice")}
-        self._change.amendment.change_row(spec.id, fields | {"spec": spec.model_dump_json(exclude_defaults=True)})
-        self._change.specs[spec.id] = spec
+        restate(self._change, spec)
         self.with_new_spec.add(spec.id)
 
 

@@ -16,8 +16,16 @@ OTHERS = ("protect", "memory", "memory_tokens")
 
 
 def sibling_on(change: Change, branch: int | None) -> Spec:
-    """Return the newest that may land there, since a later round of a goal may have another gate."""
-    siblings = [workstream for workstream in change.outline.workstreams.values() if workstream.branch == branch]
+    """Return the newest that may land there, since a later round of a goal may have another gate.
+
+    A branch that has none takes one of its repository.
+    """
+    workstreams = list(change.outline.workstreams.values())
+    siblings = [workstream for workstream in workstreams if workstream.branch == branch]
+    if branch and not siblings:
+        source = change.branches[branch].branch.source.key
+        siblings = [it for it in workstreams if it.branch and change.branches[it.branch].branch.source.key == source]
+        siblings = siblings or workstreams
     for workstream in reversed(siblings):
         if not workstream.chore and change.spec(workstream.id).may_land:
             return change.spec(workstream.id)

@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Generic, TypeVar
 
 from inspan.changes.change import Change
-from inspan.changes.chores import open_merges
+from inspan.changes.chores import forget_lost_gates, open_merges
+from inspan.changes.dropping import drop_lost_work
 from inspan.changes.regating import gate_again
 from inspan_core.errors import UnfitError
 from inspan_core.ledger.amendment import Stale
@@ -34,6 +35,9 @@ def make_change(record: StoredRun, home: Path, plan: Callable[[Change], Planned]
         change.follow_user()
         planned = plan(change)
         for branch in change.branches.values():
+            if branch.has_users_history:
+                drop_lost_work(change, branch)
+            forget_lost_gates(change, branch)
             open_merges(change, branch)
             gate_again(change, branch)
             branch.write()

@@ -27,7 +27,7 @@ def match_branches(change: Change, submission: Submission) -> list[tuple[Planned
             numbers = [workstream.branch for workstream in known if workstream and workstream.branch in left]
             if numbers and numbers[0] and left[numbers[0]].branch.source.key == planned.repository.source.key:
                 branch = left.pop(numbers[0])
-        matched.append((_on_its_own_base(run, planned, branch) if branch else planned, branch))
+        matched.append((_on_its_own_base(change, planned, branch) if branch else planned, branch))
     return matched
 
 
@@ -40,7 +40,12 @@ def require_unmerged(change: Change, matched: list[tuple[PlannedBranch, ChangedB
     for planned, branch in moved:
         branch.copy.fetch(planned.base)
     has_ended = change.outline.view.result.state != "running"
-    if has_ended and moved and len(moved) == len(landed) and all(branch.is_in(planned.base) for planned, branch in moved):
+    if (
+        has_ended
+        and moved
+        and len(moved) == len(landed)
+        and all(branch.is_in(planned.base) for planned, branch in moved)
+    ):
         raise StartsAnew("the base holds its work")
     for planned, branch in moved:
         old = branch.branch
@@ -49,11 +54,22 @@ def require_unmerged(change: Change, matched: list[tuple[PlannedBranch, ChangedB
             raise StartsAnew(f"its work is built on {old.base_branch}, which {planned.base_branch} does not hold")
 
 
-def _on_its_own_base(run: str, planned: PlannedBranch, branch: ChangedBranch) -> PlannedBranch:
-    """A user who has checked the run's branch out to look at it does not mean that as the base."""
+def _on_its_own_base(change: Change, planned: PlannedBranch, branch: ChangedBranch) -> PlannedBranch:
+    """A user who has checked out the run's branch, or another of the same base, does not mean that as the base."""
     old = branch.branch
-    is_checked_out = planned.base_branch in (old.name, f"{old.name}-{run}") and planned.base_branch != old.base_branch
-    if not is_checked_out:
+    if planned.base_branch == old.base_branch:
         return planned
-    base = planned.repository.tip(old.base_branch) or old.base or old.start
-    return replace(planned, base=base, base_branch=old.base_branch)
+    own_base = planned.repository.tip(old.base_branch)
+    if planned.base_branch not in (old.name, f"{old.name}-{change.record.id}"):
+        is_named = planned.specs[0].base not in ("", "HEAD") or planned.repository.source.is_url
+        if is_named or not own_base or not _has_grown_from(planned, branch):
+            return planned
+        notice = f"It stays on its base, {old.base_branch}. To build on what is checked out, name that as `base`."
+        if notice not in change.notices:
+            change.notices.append(notice)
+    return replace(planned, base=own_base or old.base or old.start, base_branch=old.base_branch)
+
+
+def _has_grown_from(planned: PlannedBranch, branch: ChangedBranch) -> bool:
+    bases = filter(None, [branch.branch.base, branch.branch.start])
+    return any(planned.repository.git.contains(planned.base, base) for base in bases)

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from inspan.changes.change import Change
 from inspan.changes.changed_branch import ChangedBranch
-from inspan.changes.chores import chore_spec, open_chores, retire
+from inspan.changes.chores import being_dropped, chore_spec, open_chores, retire
 from inspan.changes.wording import text
 from inspan_core.git.base_branch import newest_tip
 from inspan_core.ledger.outline import OutlinedWorkstream
@@ -23,7 +23,7 @@ def gate_again(change: Change, branch: ChangedBranch) -> None:
         for chore in earlier:
             retire(change, chore)
         _open_regate(change, branch, pays_agents=branch.has_new_gates or bool(earlier))
-    elif change.amendment.moves_work:  # which may be what it has lacked
+    elif change.amendment.moved or branch.is_outdated:  # which may be what it has lacked
         for chore in earlier:
             if chore.state in ("failed", "skipped"):
                 change.amendment.requeue(chore.id)
@@ -49,7 +49,7 @@ def _note_base(branch: ChangedBranch) -> None:
 
 def _open_regate(change: Change, branch: ChangedBranch, *, pays_agents: bool) -> None:
     """Have the head gated for the work that is not verified, unless that is on its way out."""
-    leaving = branch.leaving.union(*(chore.subjects for chore in open_chores(change, branch, "revert")))
+    leaving = being_dropped(change, branch)
     subjects = []
     for workstream in _landed(change, branch):
         if workstream.id not in leaving and (workstream.id in branch.in_doubt or "verified" not in workstream.row):
@@ -73,6 +73,6 @@ def _open_regate(change: Change, branch: ChangedBranch, *, pays_agents: bool) ->
     spec = spec.model_copy(update={"attempts": spec.attempts + len(gates)})  # a search for culprits counts as one
     change.gain(spec, branch.number, chore="regate", subjects=" ".join(subjects), mends=1)
     if not pays_agents:  # whether an agent may change what the user has made of the branch is for the user to say
-        change.amendment.change_row(spec.id, {"charged": spec.attempts - 1})
+        change.amendment.change_row(spec.id, {"unpaid": 1})
         change.notices.append(f"You have merged into {name} or rewritten it, so it is gated again.")
     change.amendment.put(spec.id, branch.work(branch.top, [branch.top], ""))

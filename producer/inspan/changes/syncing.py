@@ -55,8 +55,12 @@ def base_tip(branch: ChangedBranch) -> str | None:
 
 
 def take_base(change: Change, branch: ChangedBranch, base: str) -> None:
-    if branch.holds(base):
-        return
+    if not branch.holds(base):
+        send_base(change, branch, base)
+        branch.move_base(base, branch.branch.base_branch)
+
+
+def send_base(change: Change, branch: ChangedBranch, base: str) -> None:
     source = branch.branch.source
     repository = open_repository(source.location if source.is_url else str(branch.copy.git.cwd))
     specs = [workstream.spec for workstream in change.outline.on_branch(branch.number)]
@@ -64,7 +68,6 @@ def take_base(change: Change, branch: ChangedBranch, base: str) -> None:
         replace(repository, source=source), branch.branch.name, base, base, branch.branch.base_branch, specs
     )
     send_again(change, branch, planned)
-    branch.move_base(base, planned.base_branch)
 
 
 def send_again(change: Change, branch: ChangedBranch, planned: PlannedBranch) -> None:

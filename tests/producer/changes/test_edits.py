@@ -111,6 +111,8 @@ def test_it_starts_anew_when_the_base_holds_the_work(night, how):
     if how != "merged":
         night.repo.git("commit", "-qm", "All of it")
         night.repo.commit({"a.txt": "later\n"})
+    assert night.last.status().branches[0].base_moved is None
+    night.last.sync()
     night.script("a", "echo again > a.txt")
     assert night.run("a", branch="").run != first.run and "the base holds its work" in night.last.notices[0]
 
@@ -134,6 +136,66 @@ def test_the_runs_own_branch_is_not_taken_for_its_base(night):
     night.repo.git("switch", "-q", "night")
     night.starts()
     assert (night.run("a", "b").run, night.starts()) == (first.run, ["b"])
+
+
+def test_no_other_branch_that_is_checked_out_is_taken_for_its_base(night):
+    first = night.run("a")
+    night.repo.git("switch", "-qc", "mine", "night")
+    night.repo.commit({"unfinished.txt": "x"})
+    night.starts()
+    assert (night.run("a", "b").run, night.starts(), night.files()) == (first.run, ["b"], {"a", "b"})
+    assert "stays on its base, main" in night.last.notices[1]
+
+
+def test_an_answer_is_kept_and_is_held_to_the_gate_as_it_is_now(night, tmp_path):
+    def ask(gate):
+        return night.submit("a", {"id": "q", "expect": "answer", "verify": gate, "attempts": 1})
+
+    night.script("q", wait_for(tmp_path / "go"))
+    wait_for_state(ask("true"), "q", "running")
+    ask("false")
+    (tmp_path / "go").touch()
+    assert night.finish()["q"].reason_code == "gate_red"
+    assert night.finish(ask("test -e README.md"))["q"].state == "done"
+    assert night.run("a")["q"].state == "dropped"
+    assert (night.finish(ask("test -e README.md"))["q"].answer, night.starts()) == ("Done.", ["a", "q"])
+
+
+def test_a_changed_gate_reaches_a_workstream_with_no_repository(night):
+    nowhere = {"repo": "none", "verify": "", "branch": ""}
+    night.run("a", **nowhere)
+    assert night.run({"id": "a", "verify": "false", "attempts": 1}, **nowhere)["a"].reason_code == "gate_red"
+
+
+def test_an_added_workstream_follows_the_default_gate(night):
+    night.run("a", defaults={"verify": "test ! -e b.txt", "attempts": 1})
+    night.last.add("Add b.", id="b")
+    assert night.finish().state == "failed"
+    result = night.run("a", defaults={"verify": "test -e a.txt", "attempts": 1})
+    assert (result.state, night.starts()) == ("done", ["a", "b"])
+
+
+def test_a_task_that_changes_while_its_need_is_dropped_is_heard_later(night, tmp_path):
+    night.script("b", f"touch {tmp_path}/begun; {wait_for(tmp_path / 'never')}")
+    run = night.submit("a", {"id": "b", "needs": "a"})
+    wait_until((tmp_path / "begun").exists)
+    run.drop("a")
+    night.finish()
+    assert night.run("a", {"id": "b", "needs": "a", "task": "Other."})["b"].state == "dropped"
+    night.script("b", "touch b.txt")
+    run.retry("a")
+    assert night.finish().state == "done" and "Your task has changed" in night.prompt("b")
+
+
+def test_a_culprit_that_lands_anew_during_the_search_is_not_paid_again(night, tmp_path):
+    night.run("a", "b")
+    night.starts()
+    night.script("b", f"{wait_for(tmp_path / 'searching')}; touch mended")
+    pause = f"touch {tmp_path}/searching; {wait_for(tmp_path / 'go')}"
+    gate = f'test -e mended || {{ if [ "$INSPAN_WORKSTREAM" = regate ]; then {pause}; fi; false; }}'
+    wait_for_state(night.submit("a", {"id": "b", "task": "Mend it.", "verify": gate}), "b", "done")
+    (tmp_path / "go").touch()
+    assert (night.finish().state, night.starts()) == ("done", ["b"])
 
 
 def test_a_changed_recipe_is_played_again(night, tmp_path):

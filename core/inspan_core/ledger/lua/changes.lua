@@ -7,7 +7,7 @@ operation('outline', 'run', function(args)
   for index, id in ipairs(all_ids(args.run)) do
     rows[index] = read(
       ws_key(args.run, id), 'spec', 'state', 'reason_code', 'branch', 'needs', 'dependants', 'starts', 'work', 'commit',
-      'commits', 'reverted', 'verified', 'added', 'chore', 'subjects', 'merges_base', 'stop_code')
+      'commits', 'reverted', 'verified', 'added', 'chore', 'subjects', 'merges_base', 'stop_code', 'unpaid')
     rows[index].id = id
   end
   return {view = view, rows = rows, run = read(run_key(args.run), 'revision', 'recipes', 'backends')}
@@ -102,6 +102,13 @@ local function add_rows(opening, rows)
   if #chores > 0 then write(run_key(opening.run), {chores = table.concat(chores, ' ')}) end
 end
 
+-- An `unpaid` chore fails at its first red gate. Only a retry gives it to an agent.
+local function open_work(opening, id)
+  open_with_links(opening, {id})
+  local ws = read(ws_key(opening.run, id), 'unpaid', 'starts', 'attempts')
+  if ws.unpaid and not ws.starts then write(ws_key(opening.run, id), {charged = ws.attempts - 1}) end
+end
+
 -- What a change can do to a workstream. Each is called with the opening, the workstream and the step.
 local STEPS = {redo = redo}
 
@@ -112,7 +119,7 @@ function STEPS.put(opening, id, step)
   save_work(opening.run, id, step.work)
   write(ws_key(opening.run, id), {accepted = step.is_finished and 1, finished = false, feedback = false, note = false})
   write(ws_key(opening.run, id), {['saved:changed_checks'] = false})
-  open_with_links(opening, {id})
+  open_work(opening, id)
 end
 
 -- Its gates or its base have changed. So work that the merge queue has sent back, and that no agent has touched since,
@@ -122,7 +129,7 @@ function STEPS.requeue(opening, id)
   local is_finished = ws.work and ws.tree and ws.tree == ws.accepted_tree
   if not is_finished or not (NOT_DONE[ws.state] or ws.state == 'ready') then return end
   write(ws_key(opening.run, id), {accepted = 1, feedback = false})
-  open_with_links(opening, {id})
+  open_work(opening, id)
 end
 
 -- Have the gates of a workstream with nothing to land run again, and its agent only if they are red.

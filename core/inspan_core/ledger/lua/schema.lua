@@ -38,6 +38,7 @@
 --     after, followers                   those that it waits for without needing them, and those that wait so for it
 --     added                              flag: it is not from the job's file
 --     chore, subjects, merges_base       merge, revert or regate; the W that it reverts or gates again; the base that it merges
+--     unpaid                             flag: a chore that goes to no agent for a red gate, until a retry
 --     anew, mends                        flags: what earlier attempts saved is void; it has to turn its branch green
 --     old_gates                          flag: its gates have changed while this attempt ran
 --     priority, attempts                 as in the job
