@@ -81,23 +81,25 @@ def changes(folder):
             job = user.job(*work, repo="none", defaults={"backend": "mock"})
             return timed(user.inspan, "run", job, "--detach", *options)
 
+        def latest():
+            return fleet.fleet.runs(limit=1)[0].run
+
         def anew():
-            seconds = run_with("Work.", "--again")
-            for run in fleet.fleet.runs()[1:2]:
-                fleet.fleet.run(run.run).cancel()
-            return seconds
+            for earlier in fleet.fleet.runs(limit=1):
+                fleet.fleet.run(earlier.run).cancel()
+            return run_with("Work.", "--again")
 
         def edit():
             return run_with(f"Work at {time.time()}.")
 
         def command(name, *words):
-            return lambda: timed(user.inspan, name, fleet.fleet.run().id, *words, "--detach")
+            return lambda: timed(user.inspan, name, latest(), *words, "--detach")
 
         others = {"add": command("add", "More."), "retry --note": command("retry", "w4000", "--note", "Again.")}
         submit_s, *taken = interleaved(3, anew, edit, *others.values(), command("drop", "w4001"))
         figures = dict(zip(["an edit", *others, "drop"], taken, strict=True))
         fleet.start_worker("mock")
-        assert fleet.fleet.run().wait().state == "done"
+        assert fleet.fleet.run(latest()).wait().state == "done"
         figures["an edit when it is done"] = interleaved(3, edit)[0]
     for name, seconds in figures.items():
         text = f"{seconds:.2f} s against {submit_s:.2f} s to submit, {seconds / submit_s:.2f}x (target 1x)"
