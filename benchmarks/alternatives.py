@@ -63,7 +63,7 @@ def clones(folder):
                 "branch": f"i{time.monotonic_ns()}/{{each}}",
                 "agent_binary": str(binary),
             }
-            return timed(user.inspan, "run", user.job(work), INSPAN_URL=fleet.url)
+            return timed(user.inspan, "run", user.job(work), "--again", INSPAN_URL=fleet.url)
 
         first_s = inspan_s()
         ours, theirs = interleaved(3, inspan_s, script_s)
