@@ -3,7 +3,7 @@
 import functools
 import time
 from collections.abc import Callable
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Annotated, Any
 
 import redis
@@ -20,7 +20,6 @@ from inspan.views.progress import line
 from inspan_core.errors import InspanError
 from inspan_core.job.job import Job
 from inspan_core.job.problems import refusal
-from inspan_core.run.results import RunResult
 
 INSTRUCTIONS = (
     "inspan runs coding agents in parallel and lands their verified work on one git branch. Call `submit`, then `wait` "
@@ -88,8 +87,11 @@ class Tools:
         """Return the state of a run, by default this repository's latest; or a workstream's whole answer and facts."""
         found = self._fleet.run(run)
         if workstream:
-            return asdict(found.status()[found.record.resolve(workstream)])
-        return _brief(found.status()) | {"notices": found.notices}
+            name = found.record.resolve(workstream)
+            whole = found.record.read([name]).result[name]
+            state = found.status(brief=True)[name]
+            return asdict(replace(state, answer=whole.answer, output=whole.output, facts=whole.facts))
+        return _brief(found) | {"notices": found.notices}
 
     def runs(self, here: bool = False, limit: Annotated[int, Field(ge=1, le=100)] = 20) -> Json:
         """List runs, the latest first. `here` keeps those of this repository, and those started in it."""
@@ -98,12 +100,14 @@ class Tools:
     def wait(self, run: str, timeout_s: Annotated[float, Field(ge=0, le=3600)] = 50) -> Json:
         """Wait until a run ends, an agent asks a question, or the time is up. An ended run's branch is delivered."""
         found, deadline = self._fleet.run(run), time.monotonic() + timeout_s
-        view = found.record.read()
+        view = found.record.glance()
         if not any(workstream.state == "asking" for workstream in view.result.workstreams):
             for events in found.follow(view.cursor, None):
                 if time.monotonic() >= deadline or any(event.state == "asking" for event in events):
                     break
-        return _brief(found.status() if found.record.state() == "running" else found.deliver())
+        if found.record.state() != "running":
+            found.deliver()
+        return _brief(found)
 
     def logs(self, run: str, workstream: str) -> str:
         """Return the end of what a workstream's agent said and did, with its gate's output."""
@@ -134,7 +138,9 @@ class Tools:
 
     def cancel(self, run: str, workstream: str | None = None) -> Json:
         """Stop a run or one workstream. Its work is kept."""
-        return _brief(self._fleet.run(run).cancel(workstream))
+        found = self._fleet.run(run)
+        found.cancel(workstream)
+        return _brief(found)
 
     def retry(self, run: str, workstream: str | None = None, note: str | None = None) -> Json:
         """Go on with what failed or was cancelled, from the work that was kept. The agents are told `note`.
@@ -148,7 +154,7 @@ class Tools:
         refuse_in_attempt()
         found = self._fleet.run(run)
         added = found.add(task, id=id, needs=needs or (), detach=True)
-        return _brief(found.status()) | {"added": added, "notices": found.notices}
+        return _brief(found) | {"added": added, "notices": found.notices}
 
     def drop(self, run: str, workstream: str) -> Json:
         """Take a workstream out of a run, with what waits for it. What has landed of it is reverted."""
@@ -173,12 +179,12 @@ class Tools:
     def _change(self, run: str | None, make: Callable[[Run], object]) -> Json:
         found = self._fleet.run(run, to_change=True)
         make(found)
-        return _brief(found.status()) | {"notices": found.notices}
+        return _brief(found) | {"notices": found.notices}
 
     def _start(self, job: Job, *, resume: bool = False) -> Json:
         refuse_in_attempt()
         run = self._fleet.submit(job, resume=resume, detach=True)
-        return _brief(run.status()) | {"notices": run.notices, "paid_by": run.logins}
+        return _brief(run) | {"notices": run.notices, "paid_by": run.logins}
 
 
 def make_server() -> MCPServer:
@@ -215,14 +221,18 @@ def _explaining(tool: Tool) -> Tool:
     return call
 
 
-def _brief(result: RunResult) -> Json:
+def _brief(run: Run) -> Json:
     """A run, small enough for a model's context however many workstreams it has."""
+    result = run.status(brief=True)
     states = [workstream.state for workstream in result.workstreams]
     ranked = sorted(
         result.workstreams, key=lambda workstream: [*URGENT_FIRST, workstream.state].index(workstream.state)
     )
     shown = ranked[:MOST_WORKSTREAMS]
     room = MOST_CHARACTERS // len(shown)
+    longer = run.record.glance([workstream.id for workstream in shown], room + 1).result.workstreams
+    for workstream, said in zip(shown, longer, strict=True):
+        workstream.answer, workstream.output = said.answer, said.output
     return {
         "run": result.run,
         "state": result.state,

@@ -52,8 +52,9 @@ class Run:
     def __repr__(self) -> str:
         return f"<Run {self.id}>"
 
-    def status(self) -> RunResult:
-        view = self.record.read()
+    def status(self, *, brief: bool = False) -> RunResult:
+        """`brief` leaves out the facts, and all but the start of each answer and output."""
+        view = self.record.glance() if brief else self.record.read()
         result = view.result
         if any(branch.delivered_as for branch in result.branches):
             from inspan.delivery.base import look_at_bases
@@ -111,7 +112,7 @@ class Run:
     def cancel(self, workstream: str | None = None, *, reason: str = "it was cancelled") -> RunResult:
         """Stop the run or one workstream, and return when its work has been saved."""
         self.record.cancel(workstream, reason)
-        view = self.record.read(self.record.require(workstream))
+        view = self.record.glance(self.record.require(workstream))
         stopping = {result.id for result in view.result.workstreams if result.state == "running"}
         if stopping:
             self._wait_until_cancelled(stopping, view.cursor)

@@ -99,7 +99,7 @@ class Staffing:
         if not declined:
             return None
         untried = {backend for worker in self.workers() if worker.name not in declined for backend in worker.logins}
-        for workstream in self._record.read().result.workstreams:
+        for workstream in self._record.glance().result.workstreams:
             if workstream.reason_code == "needs_newer_worker" and workstream.backend not in untried:
                 cure = "upgrade inspan and run `inspan down`" if self._local else "upgrade a worker"
                 next_step = f"The run stays queued: {cure}, then `inspan wait {self._record.id}`."

@@ -3,20 +3,24 @@
 import contextlib
 import json
 import os
+import re
 from collections import Counter
 from collections.abc import Collection
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 
 from inspan_core.errors import InputError
-from inspan_core.job.section import MAX_JOB_BYTES, Place
+from inspan_core.job.section import Place, dotted
+from inspan_core.job.size import MAX_JOB_BYTES, MAX_VALUES, TOO_DEEP, TOO_MANY, Oversize, Size, bytes_in
 
-MAX_VALUES = 5_000_000
+JSON_TEXT = re.compile(r'"(?:[^"\\]++|\\.)*+"?')
+MOST_JSON_VALUES_WITH_LINES = 50_000
+"""The lines of JSON are found by reading it again as YAML, which is a hundred times slower."""
 
 
 def read_text(path: Path) -> str:
@@ -28,7 +32,7 @@ def read_text(path: Path) -> str:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
-    if len(text) > MAX_JOB_BYTES:
+    if bytes_in(text) > MAX_JOB_BYTES:
         raise InputError(f"{path} is larger than {MAX_JOB_BYTES >> 20} MB. Split it.")
     return text
 
@@ -46,15 +50,17 @@ class _Fraction(float):
 class Document:
     """YAML's scalars stay the text that was typed, so that `id: 1.10` and `base: 0123e45` survive; the model that
     reads the data knows which are numbers. Below a key in `typed` no model does, and YAML's own types apply.
+
+    `size` is shared by documents that are limited together.
     """
 
-    def __init__(self, path: str | os.PathLike[str], *, typed: Collection[str] = ()) -> None:
+    def __init__(self, path: str | os.PathLike[str], *, typed: Collection[str] = (), size: Size | None = None) -> None:
         self.path = Path(path)
         self._text = read_text(self.path)
         self._is_json = self.path.suffix.lower() == ".json"
         self._typed = typed
         self._yaml = YAML(typ="safe", pure=True)
-        self._values = 0
+        self._size = size or Size()
         try:
             self.data = self._json() if self._is_json else self._plain(self._root)
         except YAMLError as error:
@@ -65,10 +71,21 @@ class Document:
                 "Indent with spaces, and put text that holds ': ' or starts with a symbol in quotes."
             ) from None
         except RecursionError:
-            raise InputError(f"{self.path}: its values are nested without end.") from None
+            raise InputError(f"{self.path}: {TOO_DEEP}.") from None
+        except Oversize as error:
+            raise InputError(f"{self.path}: {error}.") from None
 
     def where(self, place: Place) -> str:
-        return f"{self.path}:{self._line(place)}"
+        return f"{self.path}:{self._line(place)}" if self._has_lines else f"{self.path}: {dotted(place)}"
+
+    @cached_property
+    def _json_values(self) -> int:
+        """About how many there are, found without making them."""
+        return sum(map(JSON_TEXT.sub("", self._text).count, ",[{"))
+
+    @property
+    def _has_lines(self) -> bool:
+        return not self._is_json or self._json_values <= MOST_JSON_VALUES_WITH_LINES
 
     def _line(self, place: Place) -> int:
         """Return the line of the value at `place`, or of the nearest value around it."""
@@ -94,49 +111,59 @@ class Document:
     def _json(self) -> Any:
         def unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
             if len(mapping := dict(pairs)) < len(pairs):
-                with contextlib.suppress(YAMLError):
-                    self._plain(self._root)  # which names the key with its line
+                if self._has_lines:
+                    with contextlib.suppress(YAMLError):
+                        self._plain(self._root)  # which names the key with its line
                 [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
                 raise InputError(f"{self.path}: {key!r} is given twice. Remove one.")
             return mapping
 
+        if self._json_values > MAX_VALUES:
+            raise Oversize(TOO_MANY)
         try:
-            return json.loads(self._text, object_pairs_hook=unique, parse_float=_Fraction)
+            data = json.loads(self._text, object_pairs_hook=unique, parse_float=_Fraction)
         except json.JSONDecodeError as error:
             raise InputError(
                 f"{self.path}:{error.lineno}: this is not valid JSON: {error.msg.lower()} at column {error.colno}. "
                 "JSON allows no comments, no trailing commas and no line breaks inside quotes."
             ) from None
+        self._size.add(data)
+        return data
 
-    def _plain(self, node: Node | None, *, typed: bool = False) -> Any:
-        self._values += 1
-        if self._values > MAX_VALUES:
-            raise InputError(f"{self.path}: it expands to more than {MAX_VALUES:,} values. Split it.")
+    def _plain(self, node: Node | None, depth: int = 0, *, typed: bool = False) -> Any:
+        self._size.add_value(depth)
         if isinstance(node, SequenceNode):
-            return [self._plain(item, typed=typed) for item in node.value]
+            return [self._plain(item, depth + 1, typed=typed) for item in node.value]
         if isinstance(node, MappingNode):
-            return self._mapping(node, typed)
+            return self._mapping(node, depth, typed)
         if node is None or str(node.tag).endswith(":null"):
             return None
+        self._size.add_text(node.value)
         if typed and str(node.tag).endswith((":int", ":float", ":bool")):
             return self._yaml.constructor.construct_object(node)
         return node.value
 
-    def _mapping(self, node: MappingNode, typed: bool) -> dict[str, Any]:
+    def _mapping(self, node: MappingNode, depth: int, typed: bool) -> dict[str, Any]:
         own: dict[str, Any] = {}
-        merged: dict[str, Any] = {}
+        sources: list[dict[str, Any]] = []
         for key, value in node.value:
-            where = f"{self.path}:{key.start_mark.line + 1}"
             if not isinstance(key, ScalarNode) or (node.flow_style and key.value == "each" and not value.value):
-                raise InputError(f"{where}: YAML reads a value that starts with '{{' as a mapping. Put it in quotes.")
+                self._refuse(key, "YAML reads a value that starts with '{' as a mapping. Put it in quotes.")
             if key.value in own:
-                raise InputError(f"{where}: {key.value!r} is given twice. Remove one.")
-            data = self._plain(value, typed=typed or key.value in self._typed)
+                self._refuse(key, f"{key.value!r} is given twice. Remove one.")
+            self._size.add_text(key.value)
+            data = self._plain(value, depth + 1, typed=typed or key.value in self._typed)
             if str(key.tag).endswith(":merge"):
                 for source in data if isinstance(data, list) else [data]:
                     if not isinstance(source, dict):
-                        raise InputError(f"{where}: '<<' takes a mapping, such as *defaults.")
-                    merged = source | merged
+                        self._refuse(key, "'<<' takes a mapping, such as *defaults.")
+                    sources.append(source)
             else:
                 own[key.value] = data
+        merged: dict[str, Any] = {}
+        for source in reversed(sources):  # the first one wins
+            merged |= source
         return merged | own
+
+    def _refuse(self, node: Node, problem: str) -> NoReturn:
+        raise InputError(f"{self.path}:{node.start_mark.line + 1}: {problem}") from None

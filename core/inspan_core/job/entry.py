@@ -1,11 +1,15 @@
 """One item of a job's `workstreams` list, and the workstreams that it stands for."""
 
+import json
 import re
 import shlex
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, NoReturn
+
+from pydantic_core import to_json
 
 from inspan_core.errors import InputError, suggest
 from inspan_core.job.document import read_text
@@ -13,11 +17,13 @@ from inspan_core.job.job import Job
 from inspan_core.job.recipes.library import Library
 from inspan_core.job.recipes.recipe import PLAIN
 from inspan_core.job.section import Place
+from inspan_core.job.size import Oversize, Size, bytes_in
 from inspan_core.job.spec import KindName, Spec
 from inspan_core.job.values import ROOT, folder_inside, slug
 from inspan_core.job.workstream import NO_REPO, Defaults
 
 EACH = "{each}"
+FILLED = ("id", "task", "description", "repo", "base", "branch", "dir", "job_dir", "verify", "job_verify")
 DEFAULT_TIMEOUT_S = 7200
 ID = re.compile(r"\w[\w.-]{0,127}")
 
@@ -84,9 +90,13 @@ class Entry:
         taken.add(chosen)
         return chosen
 
-    def specs(self, entry_id: str) -> Iterator[Spec]:
-        fields = self._common_fields()
-        for value, value_in_ids in self._values():
+    def specs(self, entry_id: str, size: Size) -> Iterator[Spec]:
+        """`size` is that of the job's workstreams so far."""
+        fields, values = self._common_fields(), self._values()
+        self._count(fields, [value or "" for value, _ in values], size)
+        self._check_schema()
+        self._check_templates(fields)
+        for value, value_in_ids in values:
             filled: dict[str, Any] = {
                 "id": self._id(entry_id, value_in_ids),
                 "needs": tuple(self._fill("needs", need, value_in_ids) for need in fields["needs"]),
@@ -102,9 +112,33 @@ class Entry:
                     filled[field] = fields[field].replace(EACH, value)
             yield Spec.model_construct(**fields | filled)
 
+    def _count(self, fields: dict[str, Any], values: list[str], size: Size) -> None:
+        """Add the size of its workstreams as they will be stored, before any is made."""
+        try:
+            stored = Spec.model_construct(**fields).model_dump_json(exclude_defaults=True)
+        except ValueError as error:
+            self._job.refuse(("workstreams", self._index), f"it holds a value that JSON cannot carry ({error}).")
+        uses = sum(fields[field].count(EACH) for field in FILLED) + sum(need.count(EACH) for need in fields["needs"])
+        try:
+            size.add_bytes(len(values) * bytes_in(stored))
+            if uses:
+                size.add_bytes(uses * sum(bytes_in(shlex.quote(value)) for value in values))
+        except Oversize as error:
+            problem = f"the job is too large, as each workstream has its own copy of all that it is given: {error}."
+            self._job.refuse(("workstreams", self._index), problem)
+
+    def _check_templates(self, fields: dict[str, Any]) -> None:
+        if fields["kind"] != "recipe":
+            return
+        try:
+            self._surroundings.library.try_templates(
+                fields["recipe"], {"task_description": fields["task"], **fields["context"]}
+            )
+        except InputError as error:
+            self.refuse("recipe", str(error))
+
     def _common_fields(self) -> dict[str, Any]:
         merged = self._merged
-        self._check_schema()
         recipe = self._recipe()
         expect = self._expect(recipe)
         description = merged.description
@@ -232,14 +266,21 @@ class Entry:
 
     def _check_schema(self) -> None:
         schema = self._merged.output_schema
-        if schema is None:
-            return
-        import jsonschema
+        if schema is not None and (problem := _schema_problem(to_json(schema))):
+            self.refuse("output_schema", f"`output_schema` is not a JSON Schema: {problem}.")
 
-        try:
-            jsonschema.validators.validator_for(schema).check_schema(schema)
-        except jsonschema.SchemaError as error:
-            self.refuse("output_schema", f"`output_schema` is not a JSON Schema: {error.message}.")
+
+@lru_cache(8)
+def _schema_problem(stored: bytes) -> str | None:
+    """A check is slow, and a job's workstreams mostly share their schemas."""
+    import jsonschema
+
+    schema = json.loads(stored)
+    try:
+        jsonschema.validators.validator_for(schema).check_schema(schema)
+    except jsonschema.SchemaError as error:
+        return error.message
+    return None
 
 
 def _given(section: Defaults) -> dict[str, Any]:

@@ -3,8 +3,8 @@
 from collections.abc import Collection, Iterator
 
 from inspan_core.job.entry import Entry, Surroundings
-from inspan_core.job.job import MAX_WORKSTREAMS, Job
-from inspan_core.job.section import MAX_JOB_BYTES
+from inspan_core.job.job import MAX_WORKSTREAMS, Job, too_many
+from inspan_core.job.size import Oversize, Size
 from inspan_core.job.spec import KindName, Spec
 from inspan_core.job.workstream import Workstream
 
@@ -16,6 +16,7 @@ MOST_QUESTIONS = 400
 
 def expand(job: Job, surroundings: Surroundings) -> list[Spec]:
     """Recipes are read into the surroundings' library. `needs` is left as it was written: graph.py resolves it."""
+    _check_size(job)
     given = [name for name in ("workstreams", "goal", "research") if getattr(job, name)]
     if len(given) > 1:
         job.refuse((given[1],), f"a job has either `{given[0]}` or `{given[1]}`. Remove one.")
@@ -63,15 +64,21 @@ def research_problem(depth: int, breadth: int) -> str | None:
 def _listed(job: Job, surroundings: Surroundings) -> list[Spec]:
     _check_count(job)
     specs: dict[str, Spec] = {}
-    size = 0
     for entry, spec in _unrolled(job, surroundings):
         if spec.id in specs:
             entry.refuse("id", f"the id {spec.id!r} is used twice. Give each workstream its own.")
         specs[spec.id] = spec
-        size += len(spec.task)
-        if size > MAX_JOB_BYTES:
-            entry.refuse("task", f"the job's tasks add up to more than {MAX_JOB_BYTES >> 20} MB. Split the job.")
     return _with_setup_where_it_belongs(job, specs.values())
+
+
+def _check_size(job: Job) -> None:
+    """A job from Python or MCP has been through no file."""
+    size = Size()
+    for name in sorted(job.model_fields_set):
+        try:
+            size.add(getattr(job, name))
+        except Oversize as error:
+            job.refuse((name,), f"{error}.")
 
 
 def _check_count(job: Job) -> None:
@@ -79,14 +86,15 @@ def _check_count(job: Job) -> None:
     if not count:
         job.refuse(("workstreams",), "the job has no workstreams. Add one, such as `- task: Fix the failing test.`")
     if count > MAX_WORKSTREAMS:
-        job.refuse(("workstreams",), f"{count:,} workstreams are more than {MAX_WORKSTREAMS:,}. Split the job.")
+        job.refuse(("workstreams",), too_many(count))
 
 
 def _unrolled(job: Job, surroundings: Surroundings) -> Iterator[tuple[Entry, Spec]]:
     taken_ids = {workstream.id for workstream in job.workstreams}
+    size = Size()
     for index in range(len(job.workstreams)):
         entry = Entry(job, index, surroundings)
-        for spec in entry.specs(entry.choose_id(taken_ids)):
+        for spec in entry.specs(entry.choose_id(taken_ids), size):
             yield entry, spec
 
 

@@ -10,6 +10,7 @@ from typing import Self
 from inspan_core.errors import suggest
 from inspan_core.job.entry import EACH
 from inspan_core.job.job import Job
+from inspan_core.job.size import MAX_JOB_BYTES, bytes_in
 from inspan_core.job.spec import Spec
 
 MAX_NEEDS = 1_000_000
@@ -46,19 +47,24 @@ def connect(job: Job, specs: Sequence[Spec]) -> Graph:
     matches.update({name: [name] for name in by_id})
 
     needs: dict[str, list[str]] = {}
-    edges = 0
+    edges = stored_bytes = 0
     for spec in specs:
         place = ("workstreams", spec.entry, "needs")
         found: dict[str, None] = {}
-        for pattern in spec.needs:
+        for pattern in dict.fromkeys(spec.needs):
             if pattern not in matches:
                 matches[pattern] = fnmatch.filter(by_id, pattern)
             if not matches[pattern]:
                 others = [name for name in by_id if name != spec.id] or ["(there is no other workstream)"]
                 job.refuse(place, f"{spec.id} needs {pattern!r}, which is no workstream. {suggest(pattern, others)}")
-            found |= dict.fromkeys(name for name in matches[pattern] if name != spec.id or name == pattern)
-        if (edges := edges + len(found)) > MAX_NEEDS:
-            job.refuse(place, f"the job has more than {MAX_NEEDS:,} dependencies. Split it.")
+            names = [name for name in matches[pattern] if name != spec.id or name == pattern]
+            edges += len(names)
+            stored_bytes += bytes_in("".join(names)) + len(names) * bytes_in(spec.id)  # each side names the other
+            if edges > MAX_NEEDS:
+                job.refuse(place, f"the job has more than {MAX_NEEDS:,} dependencies. Split it.")
+            if stored_bytes > MAX_JOB_BYTES:
+                job.refuse(place, f"the job's dependencies take more than {MAX_JOB_BYTES >> 20} MB. Shorten the ids.")
+            found |= dict.fromkeys(names)
         needs[spec.id] = list(found)
 
     try:

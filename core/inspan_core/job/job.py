@@ -15,6 +15,17 @@ from inspan_core.job.workstream import NO_REPO, Defaults, Workstream
 MAX_WORKSTREAMS = 50_000
 
 
+def _few_enough(workstreams: Any) -> Any:
+    """Each becomes a model of some kilobytes, so they are counted before that."""
+    if isinstance(workstreams, list | tuple) and sum(isinstance(item, dict) for item in workstreams) > MAX_WORKSTREAMS:
+        raise ValueError(too_many(len(workstreams)))
+    return workstreams
+
+
+def too_many(count: int) -> str:
+    return f"{count:,} workstreams are more than {MAX_WORKSTREAMS:,}. Split the job."
+
+
 class WorkspaceSettings(Section):
     setup: Word = ""
     setup_inputs: Paths = ()
@@ -38,7 +49,7 @@ class Research(Section):
 class Job(Section):
     """Workstreams to run together, or a goal or a topic that an agent makes them of; and where their work goes."""
 
-    workstreams: tuple[Workstream, ...] = ()
+    workstreams: Annotated[tuple[Workstream, ...], BeforeValidator(_few_enough)] = ()
     goal: Text = ""
     rounds: Count = 3
     ask_first: bool = False

@@ -4,6 +4,8 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from inspan_core.errors import InputError
+from inspan_core.job.size import Oversize, Size
 from inspan_core.job.values import slug
 
 MOST_PLANNED = 100
@@ -35,7 +37,13 @@ class Plan(BaseModel):
 
     def job(self, goal: str, *, prefix: str = "") -> dict[str, Any]:
         """Return the fields of a job file. `prefix` goes before each id."""
-        workstreams = [self._workstream(planned, goal, prefix) for planned in self.workstreams]
+        workstreams, size = [], Size()
+        for planned in self.workstreams:
+            workstreams.append(self._workstream(planned, goal, prefix))
+            try:
+                size.add(workstreams[-1])
+            except Oversize as error:
+                raise InputError(f"The plan is too large, as each task repeats the goal: {error}.") from None
         fields = {
             "verify": self.verify,
             "workspace": self.setup and {"setup": self.setup},

@@ -10,10 +10,15 @@ from inspan_core.errors import InputError, suggest
 from inspan_core.job.section import Place, dotted
 
 MOST_PROBLEMS = 10
+MOST_READ = 100_000
+"""pydantic gives all of its errors or none, and each takes memory."""
 
 
 def refusal(error: ValidationError, model: type[BaseModel], where: Callable[[Place], str] = dotted) -> InputError:
-    problems = {where(problem["loc"]): _explain(problem, model) for problem in error.errors()[:MOST_PROBLEMS]}
+    if error.error_count() > MOST_READ:
+        return InputError(f"{where(())}: it has {error.error_count():,} mistakes. Check a small part of it first.")
+    first = error.errors(include_url=False, include_context=False)[:MOST_PROBLEMS]
+    problems = {where(problem["loc"]): _explain(problem, model) for problem in first}
     return InputError("\n".join(f"{place}: {problem}" for place, problem in problems.items()))
 
 

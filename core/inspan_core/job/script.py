@@ -6,6 +6,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, NonNegativeFloat, PositiveInt, model_validator
 
+from inspan_core.job.size import Size
+
 Delay = NonNegativeFloat | tuple[NonNegativeFloat, NonNegativeFloat]
 """Seconds, or the least and the most of a random wait."""
 NamedError = Literal["no_credit", "spend_cap", "no_quota", "unknown_model", "forbidden_model", "too_large"]
@@ -69,6 +71,7 @@ class Script(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _from_list(cls, data: Any) -> Any:
+        Size().add(data)  # pydantic copies what a step says, however often Python's objects hold each other
         return {"steps": data} if isinstance(data, list | tuple) else data
 
     def step(self, index: int) -> Step:

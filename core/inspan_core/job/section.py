@@ -7,8 +7,6 @@ from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 from inspan_core.run.record import UnknownField
 
-MAX_JOB_BYTES = 64 * 1024 * 1024
-
 Place = tuple[str | int, ...]
 """The way to a value in a job, such as ("workstreams", 2, "needs")."""
 

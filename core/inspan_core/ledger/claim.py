@@ -1,7 +1,7 @@
 """A workstream as the ledger gives it to a worker."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -9,13 +9,16 @@ from inspan_core.job.spec import Spec
 from inspan_core.ledger.attempt_store import LastWords
 from inspan_core.ledger.gate_runs import GateRuns
 from inspan_core.ledger.lease import Lease, Leaseholder, new_token
+from inspan_core.ledger.ledger import key
 from inspan_core.ledger.versions import Declined, decline
 from inspan_core.run.branch import Branch
 from inspan_core.run.gate_run import GateRun
-from inspan_core.run.need import Need
+from inspan_core.run.need import Need, NeedReport
 from inspan_core.run.record import UnknownField
 from inspan_core.run.run_settings import RunSettings
 from inspan_core.run.work import Work, WorkNotes
+
+REPORTS_AT_ONCE = 20
 
 
 @dataclass(frozen=True)
@@ -123,6 +126,20 @@ class Claim:
         if payer != self.payer and "is_given_back" in self.lease.write("name_payer", payer=payer):
             raise Declined(f"Leaving {self.lease.run}/{self.spec.id}: its provider is paused")
 
+    def reports(self) -> Iterator[NeedReport]:
+        """Yield what its needs have said. Together that may be too much for one reply, which blocks Redis."""
+        for start in range(0, len(self.needs), REPORTS_AT_ONCE):
+            needs = self.needs[start : start + REPORTS_AT_ONCE]
+            pipeline = self.lease.ledger.redis.pipeline(transaction=False)
+            for need in needs:
+                pipeline.hmget(key("run", self.lease.run, "ws", need.id), ["answer", "work_notes"])
+                pipeline.zrange(key("run", self.lease.run, "facts", need.id), 0, -1)
+            replies = pipeline.execute()
+            for need, (answer, notes), facts in zip(needs, replies[::2], replies[1::2], strict=True):
+                whole_work = WorkNotes.from_json(notes.decode()).summary if notes and need.landed_on else ""
+                lines = [f"- {fact.decode()}" for fact in facts]
+                yield NeedReport(need.id, whole_work or (answer or b"").decode(), "\n".join(lines))
+
     @property
     def tips(self) -> list[str]:
         """The commits of its needs in this repository."""
@@ -147,11 +164,8 @@ def _earlier_work(row: Mapping[str, Any]) -> Work | None:
 
 
 def _need(row: Mapping[str, Any]) -> Need:
-    whole_work = WorkNotes.from_json(row.get("work_notes", "{}")).summary if "commit" in row else ""
     return Need(
         id=row["id"],
-        answer=whole_work or row.get("answer", ""),
-        facts=list(row["facts"]),
         source=row.get("source"),
         landed_on=int(row["branch"]) if "commit" in row else None,
         tips=row.get("tips", "").split(),

@@ -21,6 +21,8 @@ from inspan_core.run.work import WorkNotes
 ALL_RUNS = key("runs", "all")
 EVENTS_AT_ONCE = 1000
 MOST_NOTE_CHARACTERS = 100_000
+GLANCE_CHARACTERS = 100
+MOST_BYTES_OF_A_CHARACTER = 4
 
 EventStream = Literal["events", "states"]
 """All events; or only moves, incidents and warnings, without what agents and commands printed."""
@@ -104,6 +106,12 @@ class StoredRun:
     def read(self, workstreams: Sequence[str] | None = None) -> RunView:
         """Read the run with all of its workstreams, or only these."""
         return self.view_of(self._call("read", ids=workstreams))
+
+    def glance(self, workstreams: Sequence[str] | None = None, characters: int = GLANCE_CHARACTERS) -> RunView:
+        """Read it without facts, and with only the start of each answer and output: `characters` of it, or more."""
+        return self.view_of(
+            self._call("read", ids=workstreams, most_bytes=(characters + 1) * MOST_BYTES_OF_A_CHARACTER)
+        )
 
     def view_of(self, reply: Any) -> RunView:
         if not reply:

@@ -110,7 +110,9 @@ def _check_recipe(path: Path, json: bool) -> None:
     from inspan_core.job.recipes.library import Library
 
     library = Library()
-    recipe = library.recipes[library.add(str(path.absolute()), Path.cwd())]
+    key = library.add(str(path.absolute()), Path.cwd())
+    library.try_templates(key, {})
+    recipe = library.recipes[key]
     for notice in library.notices:
         warn(f"Note: {notice}")
     steps = [{"id": step.id, "type": step.kind} for step in recipe.steps]
@@ -121,7 +123,7 @@ def _check_recipe(path: Path, json: bool) -> None:
 
 def status(run: RunId = None, json: Json = False) -> None:
     """Show the state of a run and of each workstream."""
-    _show(find(run).status(), json)
+    _show(find(run).status(brief=not json), json)
 
 
 def wait(run: RunId = None, worker_wait: WorkerWait = 60, json: Json = False) -> None:

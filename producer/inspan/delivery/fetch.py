@@ -30,7 +30,7 @@ def fetch(record: StoredRun, home: Path, workstream: str | None, name: str | Non
 
 
 def _fetch_all_landed(record: StoredRun, home: Path) -> str:
-    view, lines = record.read(), []
+    view, lines = record.glance(), []
     for branch in view.branches:
         if branch.head:
             where = _deliver(record, Destination.of(branch.branch, record.blobs, home), view, branch)
@@ -43,7 +43,7 @@ def _fetch_all_landed(record: StoredRun, home: Path) -> str:
 
 
 def _fetch_landed(record: StoredRun, destination: Destination, workstream: str, name: str | None) -> str:
-    view = record.read()
+    view = record.glance()
     where = _deliver(record, destination, view, view.work[workstream].branch)
     commit = str(record.read([workstream]).result[workstream].commit)  # which delivery may just have signed
     sentence = f"The work of {workstream} has landed as {commit:.8}, and is on {where}"

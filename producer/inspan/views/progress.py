@@ -20,7 +20,7 @@ MARKS = {"text": "", "tool": "$ ", "output": "| "}
 
 def show(run: Run, worker_wait_s: float, *, err: bool) -> None:
     """Return when the run has ended."""
-    view = run.record.read()
+    view = run.record.glance()
     following = _with_obstacles(run, run.follow(view.cursor, worker_wait_s))
     batches = itertools.chain([_under_way(view.result)], following)
     if (sys.stderr if err else sys.stdout).isatty():
@@ -96,6 +96,6 @@ def _show_live(run: Run, result: RunResult, batches: Iterable[list[Event]], err:
             moved = {event.workstream: None for event in events if event.workstream}
             with contextlib.suppress(*Unreachable):
                 if changing := list(moved | dict.fromkeys(table.busy())):
-                    table.update(run.record.read(changing).result, set(changing))
+                    table.update(run.record.glance(changing).result, set(changing))
             if events and events[-1].kind != "run":
                 time.sleep(GATHER_S)  # let a flood of events gather

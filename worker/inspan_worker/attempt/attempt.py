@@ -32,6 +32,7 @@ from inspan_worker.attempt.commit_message import CommitMessage
 from inspan_worker.attempt.giving_up import no_change
 from inspan_worker.attempt.kind import Assignment, Kind
 from inspan_worker.attempt.limits import Limits
+from inspan_worker.attempt.need_reports import NeedReports
 from inspan_worker.attempt.objections import objection
 from inspan_worker.attempt.regating import Regating
 from inspan_worker.attempt.start import Origins
@@ -234,10 +235,11 @@ class Attempt:
             host, self._held, spec, profile, shell, self._limits, log, memory.tools(), conversation, claim.rate_limits
         )
         folder = str(shell.root)
+        reports = NeedReports.of(claim.reports(), lambda: shell.guard.scratch)
         briefing = Briefing(
             task=spec.task,
-            needs=claim.needs,
-            recall=lambda: memory.recall(spec.task, spec.memory_tokens, claim.needs),
+            needs=reports,
+            recall=lambda: memory.recall(spec.task, spec.memory_tokens, reports.text),
             feedback=claim.feedback,
             merge_news=working_copy.merge_news() if working_copy else "",
             red_base=claim.red_base,

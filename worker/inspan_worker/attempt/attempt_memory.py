@@ -6,7 +6,6 @@ from functools import cached_property
 from pathlib import Path
 
 from inspan_core.facts.fact import Fact
-from inspan_core.run.need import Need
 from inspan_core.run.reason import Reason
 from inspan_worker.attempt.attempt_facts import AttemptFacts
 from inspan_worker.attempt.attempt_log import FACT_NOT_STORED, MOST_FACT_CHARACTERS, MOST_FACTS, AttemptLog
@@ -57,15 +56,15 @@ class AttemptMemory:
             return no_price("the model")
         return self._log.overspent
 
-    def recall(self, task: str, most_tokens: int, needs: Sequence[Need]) -> str:
+    def recall(self, task: str, most_tokens: int, reports: str) -> str:
         """Return the facts to add to the first message, but for those that the needs' reports have."""
         heading = prompt("notes")
         room = most_tokens * BYTES_PER_TOKEN - len(heading)
         if room <= 0:
             return ""
-        told = {fact for need in needs for fact in need.facts}
+        told = f"{reports}\n"
         found = retrieval.mixed(self._facts.established(task, MOST_RECALLED))
-        recalled = retrieval.within((fact for fact in found if fact.text not in told), room)
+        recalled = retrieval.within((fact for fact in found if f"\n- {fact.text}\n" not in told), room)
         return "\n".join([heading, *map(str, recalled)]) if recalled else ""
 
     def tools(self) -> list[AgentTool]:

@@ -8,11 +8,9 @@ from pathlib import Path
 from inspan_core.job.spec import Spec
 from inspan_core.run.gate import Gate
 from inspan_core.run.gate_run import GateRun
-from inspan_core.run.need import Need
 from inspan_worker import prompts
+from inspan_worker.attempt.need_reports import NeedReports
 from inspan_worker.prompts import paragraphs, some
-
-NEEDS_CHARACTERS = 60_000
 
 prompt = partial(prompts.fill, Path(__file__).parent / "prompts")
 
@@ -20,7 +18,7 @@ prompt = partial(prompts.fill, Path(__file__).parent / "prompts")
 @dataclass(frozen=True, kw_only=True)
 class Briefing:
     task: str
-    needs: Sequence[Need]
+    needs: NeedReports
     recall: Callable[[], str]
     """Returns the facts that bear on the task. It blocks."""
     feedback: str
@@ -69,17 +67,15 @@ class Briefing:
             prompt("resumed") if self.has_earlier_work else "",
             prompt("new-folder", folder=self.new_folder) if self.is_resumed and self.new_folder else "",
             prompt("left-behind", changes=some(self.left_behind)) if self.left_behind else "",
+            self._whole_reports() if self.has_conversation else "",
         )
 
     def _reports(self) -> str:
-        if not self.needs:
-            return ""
-        share = NEEDS_CHARACTERS // len(self.needs)
-        parts = []
-        for need in self.needs:
-            facts = "\n".join(f"- {fact}" for fact in need.facts)
-            parts += [f"## {need.id}", cut(need.answer, share), cut(facts, share)]
-        return prompt("needs", reports=paragraphs(*parts))
+        return paragraphs(prompt("needs", reports=self.needs.text), self._whole_reports()) if self.needs.count else ""
+
+    def _whole_reports(self) -> str:
+        """Their folder is another in each attempt."""
+        return prompt("needs-folder", count=self.needs.count, folder=self.needs.folder) if self.needs.folder else ""
 
 
 def instructions(spec: Spec, *, takes_tools: bool, read_only: bool) -> str:

@@ -1,16 +1,21 @@
 """A step's condition. simpleeval walks the expression, so nothing in a recipe or its context runs as Python."""
 
 import ast
-import json
 import operator
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 from inspan_core.errors import InputError
+from inspan_core.job.recipes.templates import text_of
+from inspan_core.job.size import Size
 
 FUNCTIONS = {function.__name__: function for function in (int, float, str, bool, len, min, max)}
 CONSTANTS = {"true": True, "false": False, "null": None, "none": None}
 METHODS = "strip lstrip rstrip lower upper title startswith endswith split join count find isdigit replace"
+MAKING = (ast.Call, ast.List, ast.Tuple, ast.Set, ast.Dict, ast.Subscript)
+"""What these make is counted, so that no condition fills a worker's memory."""
+LEFT_OUT = (ast.JoinedStr, ast.ListComp, ast.DictComp, ast.GeneratorExp, ast.Starred)
 
 
 def problem(condition: str) -> str | None:
@@ -24,16 +29,26 @@ def problem(condition: str) -> str | None:
 def is_true(condition: str, context: Mapping[str, Any]) -> bool:
     import simpleeval
 
+    size = Size()
+
+    def counted(evaluate: Callable[[ast.AST], Any], node: ast.AST) -> Any:
+        value = evaluate(node)
+        if not isinstance(node, ast.Subscript) or isinstance(node.slice, ast.Slice):
+            size.add(value)
+        return value
+
     def attribute(node: ast.Attribute) -> Any:
         value = evaluator._eval(node.value)
         if node.attr in METHODS.split() and (value is None or isinstance(value, str | int | float)):
-            return getattr(text_of(value), node.attr)
+            return partial(_call_method, text_of(value), node.attr)
         return value.get(node.attr) if isinstance(value, dict) else None
 
     evaluator = simpleeval.EvalWithCompoundTypes(
         operators=OPERATORS, functions=dict(FUNCTIONS), names=lambda node: context.get(node.id, CONSTANTS.get(node.id))
     )
     evaluator.nodes[ast.Attribute] = attribute
+    for kind in MAKING:
+        evaluator.nodes[kind] = partial(counted, evaluator.nodes[kind])
     try:
         value = evaluator.eval(condition, _parse(condition))
     except (simpleeval.InvalidExpression, SyntaxError, TypeError, ValueError, LookupError, ArithmeticError) as error:
@@ -41,13 +56,20 @@ def is_true(condition: str, context: Mapping[str, Any]) -> bool:
     return bool(value)
 
 
-def text_of(value: Any) -> str:
-    """Return a value as a template shows it."""
-    return value if isinstance(value, str) else "" if value is None else json.dumps(value, ensure_ascii=False)
-
-
 def _parse(condition: str) -> ast.expr:
-    return ast.parse(f"({condition}\n)", mode="eval").body
+    expression = ast.parse(f"({condition}\n)", mode="eval").body
+    if any(isinstance(node, LEFT_OUT) for node in ast.walk(expression)):
+        raise ValueError("a condition has no f-strings, comprehensions or stars")
+    return expression
+
+
+def _call_method(text: str, name: str, /, *arguments: Any, **options: Any) -> Any:
+    """Two of them multiply their arguments, so that their result has to be counted before it is made."""
+    if name == "replace" and len(arguments) > 1:
+        Size().add_bytes(text.count(arguments[0]) * len(arguments[1]))
+    elif name == "join" and arguments:
+        Size().add_bytes(len(text) * len(arguments[0]))
+    return getattr(text, name)(*arguments, **options)
 
 
 def _loosely(compare: Callable[[Any, Any], bool]) -> Callable[[Any, Any], bool]:

@@ -3,22 +3,25 @@
 import json
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from pydantic import ValidationError
 
 from inspan_core.errors import InputError, near_miss, suggest
 from inspan_core.job.document import Document, read_text
 from inspan_core.job.problems import refusal
+from inspan_core.job.recipes import templates
 from inspan_core.job.recipes.recipe import Recipe, RecipeStep
 from inspan_core.job.section import Place
+from inspan_core.job.size import Oversize, Size
 
 BUILT_IN = Path(__file__).resolve().with_name("builtin")
 FOLDERS = (".", "recipes", ".claude/recipes", "amplifier-bundle/recipes", "~/.amplihack/.claude/recipes")
 SUFFIXES = (".yaml", ".yml", ".json")
 MOST_RECIPES = 200
+MOST_STEPS_TRIED = 200
 
 
 class Library:
@@ -27,6 +30,7 @@ class Library:
         self.notices: list[str] = []
         self._paths: dict[tuple[str, Path], Path | None] = {}
         self._keys: dict[Path, str] = {}
+        self._size = Size()
 
     @classmethod
     def from_stored(cls, text: str) -> Self:
@@ -51,7 +55,7 @@ class Library:
         if len(self._keys) >= MOST_RECIPES:
             raise InputError(f"a job can use at most {MOST_RECIPES} recipes.")
         key = self._keys[path] = path.stem if path.parent == BUILT_IN else f"{path.name}#{len(self._keys)}"
-        document = Document(path, typed={"context", "sub_context"})
+        document = Document(path, typed={"context", "sub_context"}, size=self._size)
         recipe, found = _read(document), {}
         self.notices += _misspellings(document)
         doubts: dict[Place, list[str]] = {("extends",): ["`extends` is not supported"]} if recipe.extends else {}
@@ -67,6 +71,24 @@ class Library:
             ]
         self.recipes[key] = recipe.model_copy(update={"found": found})
         return key
+
+    def try_templates(self, key: str, given: Mapping[str, Any]) -> None:
+        """Refuse a recipe whose templates grow too large with the values that are known before any step has run."""
+        top, size = self.recipes[key], Size()
+        calls = [(top, dict(given), 0)]
+        steps_left = min(top.recursion.max_total_steps, MOST_STEPS_TRIED)
+        while calls and steps_left > 0:
+            recipe, passed, depth = calls.pop()
+            context = recipe.context | passed
+            for step in recipe.steps[:steps_left]:
+                try:
+                    templates.fill(f"{step.prompt} {step.command} {step.working_dir}", context, size)
+                    filled = templates.fill_values(step.context, context, size)
+                except Oversize as error:
+                    raise InputError(f"the recipe {top.name}, with the templates of step {step.id}: {error}.") from None
+                if step.recipe in recipe.found and depth < top.recursion.max_depth:
+                    calls.append((self.recipes[recipe.found[step.recipe]], context | filled, depth + 1))
+            steps_left -= len(recipe.steps)
 
     def content(self, key: str) -> list[str]:
         """Return what a recipe and those that it calls say, whatever their keys are."""
@@ -87,7 +109,7 @@ class Library:
 
 
 def is_recipe(path: Path) -> bool:
-    if not re.search(r"""^\W*(steps|extends)["']?\s*:""", read_text(path), re.MULTILINE):
+    if not re.search(r"""^[^\w\n]*(steps|extends)["']?\s*:""", read_text(path), re.MULTILINE):
         return False  # without parsing a large job twice
     data = Document(path).data
     return isinstance(data, dict) and "workstreams" not in data and bool({"steps", "extends"} & data.keys())

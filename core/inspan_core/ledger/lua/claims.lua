@@ -29,9 +29,8 @@ local function best(backend, worker, runs)
 end
 
 local function describe_need(run, id)
-  local need = read(ws_key(run, id), 'answer', 'work_notes', 'branch', 'tips', 'commit')
+  local need = read(ws_key(run, id), 'branch', 'tips', 'commit')
   need.id = id
-  need.facts = call('ZRANGE', run_key(run, 'facts', id), 0, -1)
   if need.branch then need.source = cjson.decode(get(branch_key(run, need.branch), 'branch')).source.key end
   return need
 end

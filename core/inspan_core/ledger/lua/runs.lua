@@ -111,8 +111,18 @@ operation('approve', 'run id', function(args)
   return true
 end)
 
+-- Keep only the start of a workstream's answer and output. An output that is cut becomes text.
+local function abridge(row, most_bytes)
+  local function start_of(text) -- without its last character, if that may be a part of one
+    return (string.gsub(string.sub(text, 1, most_bytes), '[\192-\255][\128-\191]*$', ''))
+  end
+  if row.answer and #row.answer > most_bytes then row.answer = start_of(row.answer) end
+  if row.output and #row.output > most_bytes then row.output = cjson.encode(start_of(row.output)) end
+end
+
 -- Returns the run, its branches and open trials, the workstreams `ids` or all, and the last event that they reflect.
-local function describe_run(run, ids)
+-- With `most_bytes`, answers and outputs are cut there, and facts are left out.
+local function describe_run(run, ids, most_bytes)
   local stored = read(run_key(run), 'state', 'created', 'ended', 'cost', 'branches', 'settings', 'push', 'pr')
   if not stored.state then return false end
   local branches, rows = {}, {}
@@ -126,7 +136,8 @@ local function describe_run(run, ids)
       'start', 'fetched', 'commit', 'verified', 'answer', 'output', 'saved:changed_checks', 'merged_by_rule', 'choice',
       'commits', 'landed_checks', 'chore')
     row.id = id
-    row.facts = call('ZRANGE', run_key(run, 'facts', id), 0, -1)
+    row.facts = most_bytes and {} or call('ZRANGE', run_key(run, 'facts', id), 0, -1)
+    if most_bytes then abridge(row, most_bytes) end
     rows[index] = row
   end
   local cursor = '0'
@@ -135,7 +146,7 @@ local function describe_run(run, ids)
   return {run = stored, branches = branches, rows = rows, trials = open_trials(run), cursor = cursor}
 end
 
-operation('read', 'run ids?', function(args) return describe_run(args.run, args.ids) end)
+operation('read', 'run ids? most_bytes?', function(args) return describe_run(args.run, args.ids, args.most_bytes) end)
 
 -- Returns the backends of a running run, and for each whether the run has a worker of its own for it.
 operation('backends', 'run', function(args)

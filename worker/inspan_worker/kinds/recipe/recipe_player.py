@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from inspan_core.errors import InputError
-from inspan_core.job.recipes import conditions
+from inspan_core.job.recipes import conditions, templates
 from inspan_core.job.recipes.library import Library
 from inspan_core.job.recipes.recipe import Recipe, RecipeHooks, RecipeStep
 from inspan_core.job.spec import Spec
@@ -22,7 +22,6 @@ from inspan_worker.attempt.attempt_log import AttemptLog
 from inspan_worker.attempt.checkpoints import Checkpoints
 from inspan_worker.backends.protocol import Done
 from inspan_worker.held_lease import Stop
-from inspan_worker.kinds.recipe import templates
 from inspan_worker.kinds.recipe.step_runner import StepFailed, StepRunner, parsed, prompt
 
 FINISHED_STEP, LAST_WRITER = "step:", "writer"
@@ -64,7 +63,7 @@ class RecipePlayer:
             feedback = prompt("step-failed", problem=f"{error}\n\n{printed}".strip())  # for the agent, on a retry
             raise Stop(Outcome.of("fail", "recipe_failed", f"the recipe {self._top.name}: {error}", feedback)) from None
         named = context.get(self._top.output) if isinstance(self._top.output, str) else None
-        return Done(self._answer if named is None else conditions.text_of(named))
+        return Done(self._answer if named is None else templates.text_of(named))
 
     async def _recipe(self, recipe: Recipe, given: Context, path: list[str], *, is_alone: bool) -> Context:
         if recipe.extends:
@@ -154,10 +153,7 @@ class RecipePlayer:
             return await self._steps.ask(step, "/".join(path), context, is_alone=is_alone), {}
         if step.recipe not in recipe.found:
             raise StepFailed(f"step {'/'.join(path)}: there is no recipe {step.recipe!r}")
-        passed = dict(step.context)
-        for name, value in passed.items():
-            if isinstance(value, str):
-                passed[name] = templates.fill(value, context)
+        passed = templates.fill_values(step.context, context, self._steps.filled)
         inner = await self._recipe(self._recipes[recipe.found[step.recipe]], context | passed, path, is_alone=is_alone)
         return self._answer, {name: value for name, value in inner.items() if value is not context.get(name)}
 
@@ -184,7 +180,7 @@ class RecipePlayer:
 
 def _validate(recipe: Recipe, context: Context, root: Path) -> None:
     for name, rule in recipe.context_validation.items():
-        value = conditions.text_of(context.get(name)).strip()
+        value = templates.text_of(context.get(name)).strip()
         must_exist = {"git_repo": root / value / ".git", "path": root / value}.get(rule)
         if rule != "optional" and (not value or (must_exist and not must_exist.exists())):
             raise InputError(f"`{name}` is {value!r:.80}, and must be {rule}. Set it in the workstream's `context`")

@@ -12,6 +12,8 @@ from typing import Any
 
 from inspan_core.errors import InspanError
 from inspan_core.job.recipes.recipe import RecipeStep
+from inspan_core.job.recipes.templates import fill
+from inspan_core.job.size import Size
 from inspan_core.run.gate_run import summarise
 from inspan_core.run.outcome import Outcome
 from inspan_worker import prompts
@@ -54,6 +56,8 @@ class StepRunner:
         self._differences = briefing.differences()
         self.root = self._guard.root
         self.cwd = self._guard.cwd
+        self.filled = Size()
+        """Of all that the attempt has filled into templates."""
 
     @property
     def has_news(self) -> bool:
@@ -65,7 +69,7 @@ class StepRunner:
         text = command
         if step and step.working_dir:
             text = "cd -- {{step_working_dir}} || exit\n" + command
-            context = {**context, "step_working_dir": templates.fill(step.working_dir, context)}
+            context = {**context, "step_working_dir": fill(step.working_dir, context, self.filled)}
         script = vacate(self._guard.scratch, f"{uuid.uuid4().hex}.sh")
         script.write_text(templates.script(text, context), errors="replace")
         bash = find_bash()
@@ -91,7 +95,7 @@ class StepRunner:
 
     async def ask(self, step: RecipeStep, key: str, context: Mapping[str, Any], *, is_alone: bool) -> str:
         """Only an agent that works alone, and may write, has its conversation saved."""
-        task = paragraphs(_role(step), templates.fill(step.prompt, context))
+        task = paragraphs(_role(step), fill(step.prompt, context, self.filled))
         # Recipes that were written for one program name its aliases, which mean nothing to another.
         model = step.model if self._agent.profile.understands(step.model) else ""
         options = TurnOptions(model=model, cwd=self._folder(step, context))
@@ -140,7 +144,7 @@ class StepRunner:
     def _folder(self, step: RecipeStep, context: Mapping[str, Any]) -> str:
         if not step.working_dir:
             return ""
-        folder = (self.cwd / templates.fill(step.working_dir, context)).resolve()
+        folder = (self.cwd / fill(step.working_dir, context, self.filled)).resolve()
         if not folder.is_relative_to(self.root.resolve()):
             raise StepFailed(f"its working_dir, {folder}, is outside the workspace")
         return os.path.relpath(folder, self.cwd.resolve())

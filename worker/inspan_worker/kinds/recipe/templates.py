@@ -1,14 +1,12 @@
-"""Filling `{{name}}` into prompts and shell steps. In a shell step a value is only ever the content of a variable."""
+"""Filling `{{name}}` into shell steps, where a value is only ever the content of a variable."""
 
 import re
 import shlex
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from inspan_core.job.recipes.conditions import text_of
+from inspan_core.job.recipes.templates import NAME, TEMPLATE, look_up, text_of
 
-NAME = r"\{\{\s*([A-Za-z_][\w.-]*)\s*\}\}"
-TEMPLATE = re.compile(NAME, re.ASCII)
 TOKEN = re.compile(
     NAME + r"""|<<<|<<(?P<dash>-?)[ \t]*(?P<delimiter>'[^'\n]+'|"[^"\n]+"|\\?[\w.-]+)|\$\(|\$'|\\[^{]|.""",
     re.DOTALL | re.ASCII,
@@ -16,17 +14,6 @@ TOKEN = re.compile(
 MOST_EXPORTED_BYTES = 100_000  # the system's limit for one variable, and a small part of its limit for all
 COMPARISON = r"\s+-(eq|ne|lt|le|gt|ge)\s+"
 CLOSERS = {"'": "'", "$'": "'", '"': '"', "`": "`", "$(": ")", "(": ")", "#": "\n"}
-
-
-def look_up(name: str, context: Mapping[str, Any]) -> Any:
-    value: Any = context
-    for part in [name] if name in context else name.split("."):
-        value = value.get(part) if isinstance(value, Mapping) else None
-    return value
-
-
-def fill(text: str, context: Mapping[str, Any]) -> str:
-    return TEMPLATE.sub(lambda found: text_of(look_up(found[1], context)), text)
 
 
 def script(command: str, context: Mapping[str, Any]) -> str:
