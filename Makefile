@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-deps
 LOCK := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate
 
-.PHONY: demo test lint bench chaos install redis tools lock
+.PHONY: demo test lint bench chaos fuzz install redis tools lock
 
 demo: install
 	@PATH="$$PATH:$(CURDIR)/.venv/agents/bin" $(BIN)/inspan demo
@@ -22,6 +22,9 @@ bench: install .venv/dev.ok .venv/agents.ok
 
 chaos: install
 	$(BIN)/python tests/chaos.py
+
+fuzz: .venv/fuzz.ok
+	$(BIN)/python tests/fuzz/run.py $(ARGS)
 
 install: .venv/run.ok redis
 
@@ -47,6 +50,10 @@ lock:
 
 .venv/dev.ok: requirements/dev.txt .venv/run.ok
 	$(INSTALL) -r requirements/dev.txt
+	@touch $@
+
+.venv/fuzz.ok: | .venv/run.ok
+	$(INSTALL) atheris==3.0.0
 	@touch $@
 
 .venv/agents.ok: scripts/get-agents.sh | .venv/run.ok

@@ -48,10 +48,29 @@ def ignore_lines(patterns: Iterable[str]) -> list[str]:
     for pattern in filter(None, patterns):
         path = pattern.removeprefix(THIS_FOLDER)
         as_typed = SPECIAL_TO_GIT.sub(r"\\\g<0>", path)  # a file may really be named [id].tsx
-        as_glob = LAST_PART_IS_STARS.sub("**", path)  # to pathspec, unlike git, `a/*` does not match a/b/c
-        forms = [as_glob] if pattern.startswith(THIS_FOLDER) else _across_folders(as_glob)
+        forms = _forms(pattern)
+        if not all(map(_is_readable, forms)):  # [post-id] has the range t-i, so its brackets can only be meant as such
+            forms = _forms(re.sub(r"[\[\\]", r"\\\g<0>", pattern))
         lines += [f"/{form}" for form in (as_typed, *forms)]
     return list(dict.fromkeys(lines))
+
+
+def _forms(pattern: str) -> list[str]:
+    path = pattern.removeprefix(THIS_FOLDER)
+    as_glob = LAST_PART_IS_STARS.sub("**", path)  # to pathspec, unlike git, `a/*` does not match a/b/c
+    return [as_glob] if pattern.startswith(THIS_FOLDER) else list(_across_folders(as_glob))
+
+
+def _is_readable(form: str) -> bool:
+    if "[" not in form and "\\" not in form:
+        return True
+    import pathspec
+
+    try:
+        pathspec.PathSpec.from_lines("gitignore", [f"/{form}"])
+    except (ValueError, re.error):
+        return False
+    return True
 
 
 def _across_folders(pattern: str) -> Iterator[str]:

@@ -1,6 +1,7 @@
 """Code travels between machines as git bundles, each holding only what its prerequisites lack."""
 
 import os
+import re
 import shutil
 import tempfile
 from collections.abc import Callable, Iterable
@@ -10,6 +11,7 @@ from inspan_core.git.git import Git, GitError
 
 MAX_WORK_BYTES = 100 * 1024 * 1024
 MOST_LOOSE_OBJECTS = 100  # as in `git fetch`
+PREREQUISITE = re.compile(rb"-([0-9a-f]{40}|[0-9a-f]{64})\s")
 
 
 def write(git: Git, heads: Iterable[str], prerequisites: Iterable[str]) -> IO[bytes]:
@@ -59,10 +61,20 @@ def restore(git: Git, commit: str, find: Callable[[str], IO[bytes] | None], pres
             _unpack(git, opened.pop(commit))
         elif commit not in present and (bundle := find(commit)):
             opened[commit] = bundle
-            header = iter(bundle.readline, b"\n")
-            wanted += [line[1:].split()[0].decode() for line in header if line.startswith(b"-")]
+            wanted += read_header(bundle)
             continue
         present.add(wanted.pop())
+
+
+def read_header(bundle: IO[bytes]) -> list[str]:
+    """Read up to the pack, and return the prerequisites."""
+    commits = []
+    while (line := bundle.readline()) != b"\n":
+        if prerequisite := PREREQUISITE.match(line):
+            commits.append(prerequisite[1].decode())
+        elif not line or line.startswith(b"-"):
+            raise GitError("a stored bundle of commits is cut short or garbled.")
+    return commits
 
 
 def object_format(commit: str) -> str:

@@ -1,5 +1,6 @@
 """What GitHub has answered, and how long that says to wait."""
 
+import contextlib
 import json
 import re
 from collections.abc import Mapping
@@ -9,6 +10,8 @@ from functools import cached_property
 from typing import Any, Self
 
 SECONDARY_WAIT_S = 60.0
+STATUS_LINE = re.compile(r"HTTP/\S* +([0-9]{3})\b")
+SECONDS = re.compile(r"[0-9]{1,12}")
 
 
 @dataclass(frozen=True)
@@ -21,29 +24,29 @@ class GitHubReply:
     @classmethod
     def parse(cls, output: str) -> Self | None:
         """Read the output of `gh api --include`. There is none where gh has not reached GitHub."""
-        if not output.startswith("HTTP/"):
+        if not (status := STATUS_LINE.match(output)):
             return None
         head, *body = re.split(r"\r?\n\r?\n", output, maxsplit=1)
-        status_line, *lines = head.splitlines()
         headers = {}
-        for line in lines:
+        for line in head.splitlines()[1:]:
             name, _, value = line.partition(":")
             headers[name.lower()] = value.strip()
-        return cls(int(status_line.split()[1]), headers, "".join(body))
+        return cls(int(status[1]), headers, "".join(body))
 
     @cached_property
     def data(self) -> Any:
         """The body as JSON; None if it is not that."""
         try:
             return json.loads(self.text)
-        except ValueError:
+        except (ValueError, RecursionError):
             return None
 
     @property
     def problem(self) -> str:
         """GitHub's words for what is wrong. GraphQL reports its errors with status 200."""
         data = self.data if isinstance(self.data, dict) else {}
-        messages = [_message(error) for error in data.get("errors") or []]
+        errors = data.get("errors") or []
+        messages = list(map(_message, errors if isinstance(errors, list) else [errors]))
         if self.status >= 300:
             messages.insert(0, f"{data.get('message') or 'an error'} (HTTP {self.status})")
         return "; ".join(messages)
@@ -57,11 +60,11 @@ class GitHubReply:
         """Return how long GitHub's docs say to wait, or None if this is no refusal for a rate limit."""
         if self.status not in (200, 403, 429) or not self.problem:
             return None
-        if (retry_after := self.headers.get("retry-after", "")).isdigit():
+        if SECONDS.fullmatch(retry_after := self.headers.get("retry-after", "")):
             return float(retry_after)
         reset = self.headers.get("x-ratelimit-reset", "")
-        if self.headers.get("x-ratelimit-remaining") == "0" and reset.isdigit():
-            if "date" in self.headers:  # the reset is by GitHub's clock
+        if self.headers.get("x-ratelimit-remaining") == "0" and SECONDS.fullmatch(reset):
+            with contextlib.suppress(KeyError, ValueError, OverflowError):  # the reset is by GitHub's clock
                 now = parsedate_to_datetime(self.headers["date"]).timestamp()
             return max(int(reset) - now, 0) + 1
         if self.status == 429 or re.search("rate limit|submitted too quickly", self.problem, re.I):

@@ -46,7 +46,7 @@ class McpServer(BaseModel):
 
 
 class AgentOptions(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True)
 
     instructions: str = ""
     instructions_mode: Annotated[Literal["append", "replace"], BeforeValidator(lowered)] = "append"

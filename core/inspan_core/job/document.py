@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import math
 import os
 import re
 from collections import Counter
@@ -41,6 +42,8 @@ class _Fraction(float):
     """A JSON number that is, as text, what was typed: `"each": [3.9, 3.10]` does not end in 3.1."""
 
     def __init__(self, typed: str) -> None:
+        if not math.isfinite(self):
+            raise ValueError(typed)
         self._typed = typed
 
     def __str__(self) -> str:
@@ -106,7 +109,10 @@ class Document:
 
     @cached_property
     def _root(self) -> Any:
-        return self._yaml.compose(self._text.replace("\t", " ") if self._is_json else self._text)
+        try:
+            return self._yaml.compose(self._text.replace("\t", " ") if self._is_json else self._text)
+        except (AssertionError, ValueError, OverflowError) as error:  # for `%YAML 1.0`, or an escape beyond Unicode
+            raise YAMLError(str(error)) from None
 
     def _json(self) -> Any:
         def unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -121,12 +127,14 @@ class Document:
         if self._json_values > MAX_VALUES:
             raise Oversize(TOO_MANY)
         try:
-            data = json.loads(self._text, object_pairs_hook=unique, parse_float=_Fraction)
+            data = json.loads(self._text, object_pairs_hook=unique, parse_float=_Fraction, parse_constant=_Fraction)
         except json.JSONDecodeError as error:
             raise InputError(
                 f"{self.path}:{error.lineno}: this is not valid JSON: {error.msg.lower()} at column {error.colno}. "
                 "JSON allows no comments, no trailing commas and no line breaks inside quotes."
             ) from None
+        except ValueError:
+            raise InputError(f"{self.path}: it has a number that is too large, or NaN. Put it in quotes.") from None
         self._size.add(data)
         return data
 
@@ -140,8 +148,15 @@ class Document:
             return None
         self._size.add_text(node.value)
         if typed and str(node.tag).endswith((":int", ":float", ":bool")):
-            return self._yaml.constructor.construct_object(node)
+            return self._typed_scalar(node)
         return node.value
+
+    def _typed_scalar(self, node: Node) -> Any:
+        with contextlib.suppress(ValueError, LookupError, OverflowError):
+            value = self._yaml.constructor.construct_object(node)
+            if math.isfinite(value):  # JSON, in which it is stored, has no others
+                return value
+        self._refuse(node, f"{node.value!r:.40} is no number or truth value that can be stored. Put it in quotes.")
 
     def _mapping(self, node: MappingNode, depth: int, typed: bool) -> dict[str, Any]:
         own: dict[str, Any] = {}

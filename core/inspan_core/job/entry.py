@@ -1,6 +1,7 @@
 """One item of a job's `workstreams` list, and the workstreams that it stands for."""
 
 import json
+import os
 import re
 import shlex
 from collections.abc import Callable, Collection, Iterator
@@ -213,7 +214,7 @@ class Entry:
             if task:
                 self.refuse("task_file", "`task` and `task_file` are both given. Remove one.")
             try:
-                task = read_text(self._folder / Path(self._own.task_file).expanduser())
+                task = read_text(self._folder / os.path.expanduser(self._own.task_file))
             except InputError as error:
                 self.refuse("task_file", str(error))
         if not task.strip():
@@ -223,7 +224,7 @@ class Entry:
     def _binary(self) -> str:
         """A relative path would mean something else in each directory that a nested process works in."""
         binary = self._merged.agent_binary
-        return str(Path(binary).expanduser().absolute()) if "/" in binary else binary
+        return str(Path(os.path.expanduser(binary)).absolute()) if "/" in binary else binary
 
     def _backends(self) -> tuple[str, ...]:
         named, known = self._merged.backend, self._surroundings.backends
@@ -280,6 +281,8 @@ def _schema_problem(stored: bytes) -> str | None:
         jsonschema.validators.validator_for(schema).check_schema(schema)
     except jsonschema.SchemaError as error:
         return error.message
+    except (TypeError, ValueError, OverflowError, RecursionError) as error:
+        return f"its `$schema` or a `pattern` cannot be read ({error})"
     return None
 
 

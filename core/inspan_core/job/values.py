@@ -43,7 +43,7 @@ def _seconds(value: Any) -> Any:
 def _dollars(value: Any) -> Any:
     if not isinstance(value, str):
         return value
-    if not (amount := re.fullmatch(r"(?:\$|USD)?\s*(-?\d*\.?\d+)\s*(?:\$|USD)?", value.strip(), re.IGNORECASE)):
+    if not (amount := re.fullmatch(r"(?:\$|USD)?\s*(-?(?:\d*\.)?\d+)\s*(?:\$|USD)?", value.strip(), re.IGNORECASE)):
         raise ValueError(
             f"{value!r} is not an amount in US dollars. Write a form such as 1500 or $12.50, without commas"
         )

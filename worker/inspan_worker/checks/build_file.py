@@ -5,15 +5,16 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 
+from inspan_worker.checks.expanding import expanded
+
 ASSIGNMENT = re.compile(r"(?:override +)?([\w.-]+) *(?:[:?+!]|::)?=\s*(.*)")
-RULE = re.compile(r"([^:#]+?) *::?(?!=)([^;]*);?(.*)")
+RULE = re.compile(r"([^:#]*[^:# ]) *::?(?!=)([^;]*);?(.*)")
 REFERENCE = re.compile(r"(?<!\$)\$[({](?:call )?([\w.-]+)(?:[:,][^(){}]*)?[)}]|\{\{ *([\w-]+) *\}\}")
 INCLUDE = re.compile(r"(?:-?include|sinclude|import\??) +(.*)")
 DIRECTIVE = re.compile(r"(ifn?eq|ifn?def|else|endif|export|unexport|set|alias|mod|vpath)\b|\$|\[")
 OWN_VARIABLES = ("SHELL", ".SHELLFLAGS", "MAKEFLAGS", "GNUMAKEFLAGS", ".DEFAULT_GOAL", ".RECIPEPREFIX", "PATH")
 BUILT_IN_RULES_VARIABLES = ("CC", "CXX", "CFLAGS", "CXXFLAGS", "CPPFLAGS")
 MOST_EXPANSIONS = 8
-MOST_EXPANDED_CHARACTERS = 100_000
 
 
 @dataclass
@@ -113,5 +114,5 @@ class BuildFile:
             return "make" if wanted == "MAKE" else " ".join(values)
 
         for _ in range(MOST_EXPANSIONS):
-            text = REFERENCE.sub(value, text)[:MOST_EXPANDED_CHARACTERS]
+            text = expanded(text, REFERENCE, value)
         return text

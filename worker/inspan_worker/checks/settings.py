@@ -14,6 +14,8 @@ from inspan_worker.checks.runners import Configuration
 XML_SUFFIXES = (".xml", ".csproj", ".fsproj", ".vbproj", ".props", ".targets")
 COMMENT = re.compile(r"#(?!!)|//")
 CALL = re.compile(r"^[ \t]*\.?\w+ ?\((?:[^()]|\([^()]*\))*\)", re.MULTILINE)
+UNREADABLE = (ValueError, RecursionError, AttributeError, configparser.Error, ElementTree.ParseError)
+"""configparser raises AttributeError where a line is indented under a key that has no value."""
 
 
 def changes_settings(configuration: Configuration, path: str, old: str, new: str) -> bool:
@@ -27,7 +29,7 @@ def settings_that_count(configuration: Configuration, path: str, text: str) -> l
         return [line.rstrip() for line in text.split("\n") if line.strip() and not COMMENT.match(line.lstrip())]
     try:
         settings = list(_settings(path, text))
-    except (ValueError, RecursionError, configparser.Error, ElementTree.ParseError):
+    except UNREADABLE:
         return [text]  # the runner may read more of it than can be read here
     matters, free = re.compile(configuration.matters), re.compile(configuration.free)
     return [setting for setting in settings if matters.search(setting) and not free.search(setting)]

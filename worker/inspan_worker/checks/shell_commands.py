@@ -5,6 +5,7 @@ import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from inspan_worker.checks.expanding import expanded
 from inspan_worker.checks.runners import PASSERS
 
 SUBSTITUTION = re.compile(r"[$<]\(([^()]*)\)|`([^`]*)`")
@@ -62,7 +63,7 @@ def _split(tokens: list[str], variables: dict[str, str]) -> Iterator[SimpleComma
 
 
 def _expanded(token: str, variables: dict[str, str], *, is_first: bool) -> list[str]:
-    word = VARIABLE.sub(lambda found: variables.get(found[1] or found[3]) or found[2] or UNKNOWN, token)
+    word = expanded(token, VARIABLE, lambda found: variables.get(found[1] or found[3]) or found[2] or UNKNOWN)
     if is_first and (assignment := ASSIGNMENT.fullmatch(word)):
         variables[assignment[1]] = assignment[2]
         return []

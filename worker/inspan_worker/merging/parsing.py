@@ -35,7 +35,10 @@ def _toml(text: bytes) -> None:
 
 
 def _yaml(text: bytes) -> None:
-    list(YAML(typ="safe", pure=True).parse(text))
+    try:
+        list(YAML(typ="safe", pure=True).parse(text))
+    except (AssertionError, OverflowError) as error:  # for `%YAML 1.0`, or an escape beyond Unicode
+        raise YAMLError(str(error)) from None
 
 
 def _xml(text: bytes) -> None:

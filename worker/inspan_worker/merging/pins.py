@@ -69,4 +69,4 @@ def _module_order(line: bytes) -> tuple[bytes, list[int], bytes]:
     """Go sorts the file only if it has something to change."""
     module, _, rest = line.partition(b" ")
     version = re.split(rb"[ /+-]", rest)[0]
-    return module, [int(number) for number in re.findall(rb"\d+", version)], rest
+    return module, [int(number) for number in re.findall(rb"\d{1,100}", version)], rest

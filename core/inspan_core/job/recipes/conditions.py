@@ -15,13 +15,15 @@ CONSTANTS = {"true": True, "false": False, "null": None, "none": None}
 METHODS = "strip lstrip rstrip lower upper title startswith endswith split join count find isdigit replace"
 MAKING = (ast.Call, ast.List, ast.Tuple, ast.Set, ast.Dict, ast.Subscript)
 """What these make is counted, so that no condition fills a worker's memory."""
+UNREADABLE = (SyntaxError, ValueError, RecursionError, MemoryError)
+"""With the last, Python's parser says that an expression is too deep."""
 LEFT_OUT = (ast.JoinedStr, ast.ListComp, ast.DictComp, ast.GeneratorExp, ast.Starred)
 
 
 def problem(condition: str) -> str | None:
     try:
         _parse(condition)
-    except (SyntaxError, ValueError, RecursionError) as error:
+    except UNREADABLE as error:
         return f"its condition is not an expression ({getattr(error, 'msg', error)})"
     return None
 
@@ -51,7 +53,7 @@ def is_true(condition: str, context: Mapping[str, Any]) -> bool:
         evaluator.nodes[kind] = partial(counted, evaluator.nodes[kind])
     try:
         value = evaluator.eval(condition, _parse(condition))
-    except (simpleeval.InvalidExpression, SyntaxError, TypeError, ValueError, LookupError, ArithmeticError) as error:
+    except (simpleeval.InvalidExpression, *UNREADABLE, TypeError, LookupError, ArithmeticError) as error:
         raise InputError(f"its condition `{condition}` cannot be evaluated: {error}") from None
     return bool(value)
 

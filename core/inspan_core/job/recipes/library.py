@@ -126,6 +126,10 @@ def _read(document: Document) -> Recipe:
         recipe = Recipe.model_validate(document.data)
     except ValidationError as error:
         raise refusal(error, Recipe, document.where) from None
+    try:
+        recipe.model_dump_json()
+    except ValueError as error:
+        raise InputError(f"{document.path}: it holds a value that JSON cannot carry ({error}).") from None
     if not (recipe.steps or recipe.extends):
         raise InputError(f"{document.where(('steps',))}: the recipe has no `steps`. Add one.")
     seen: set[str] = set()

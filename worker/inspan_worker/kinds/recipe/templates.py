@@ -79,8 +79,11 @@ def _reference(command: str, template: re.Match[str], inside: str) -> str:
 
 def _is_arithmetic(command: str, token: re.Match[str]) -> bool:
     before = command[command.rfind("\n", 0, token.start()) + 1 : token.start()]
-    compared = re.search(f'{COMPARISON}"?$', before) or re.compile(f'"?{COMPARISON}').match(command, token.end())
-    return before.rfind("((") > before.rfind("))") or bool(compared and before.rfind("[[") > before.rfind("]]"))
+    if before.rfind("((") > before.rfind("))"):
+        return True
+    if before.rfind("[[") <= before.rfind("]]"):
+        return False
+    return bool(re.search(f'{COMPARISON}"?$', before) or re.compile(f'"?{COMPARISON}').match(command, token.end()))
 
 
 def _body(command: str, start: int, heredoc: tuple[str, str]) -> tuple[str, int]:

@@ -30,6 +30,10 @@ CODEX_COMMANDS = {"exec", "e", "review", "resume", "login", "logout", "mcp", "ap
 LONGEST_ARGUMENT_BYTES = 100_000
 
 
+class BadCall(Exception):
+    """Its text says why the call cannot be translated."""
+
+
 @dataclass
 class AgentCall:
     system: list[str] = field(default_factory=list)
@@ -104,7 +108,7 @@ def _read_flag(call: AgentCall, word: str, words: list[str]) -> None:
     elif flag in ("--system-prompt", "--append-system-prompt"):
         call.system.append(value())
     elif flag in ("--system-prompt-file", "--append-system-prompt-file"):
-        call.system.append(Path(value()).read_text())
+        call.system.append(_text_of(flag, value()))
     elif flag in ALLOWING:
         call.allow(tools())
     elif flag in DENYING:
@@ -125,6 +129,13 @@ def _read_flag(call: AgentCall, word: str, words: list[str]) -> None:
             call.rest += _values(words)
         else:
             call.rest.append(value())
+
+
+def _text_of(flag: str, name: str) -> str:
+    try:
+        return Path(name).read_text(errors="replace")
+    except OSError as error:
+        raise BadCall(f"{flag} names {name!r}, which cannot be read: {error.strerror}") from None
 
 
 def needs_bridge(family: str, arguments: list[str]) -> bool:

@@ -31,8 +31,11 @@ def main() -> None:
             env = json.loads(login.read_text()) | env
     for name in ("CLAUDECODE", "CLAUDE_CODE_ENTRYPOINT"):  # with these, claude takes itself for part of its parent
         env.pop(name, None)
-    if bridge.needs_bridge(family, arguments):
-        call = bridge.parse(arguments)
+    try:
+        call = bridge.parse(arguments) if bridge.needs_bridge(family, arguments) else None
+    except bridge.BadCall as error:
+        sys.exit(f"inspan did not start {Path(program).name}: {error}.")
+    if call:
         # With a prompt given, stdin may be a pipe that stays open and empty for ever.
         has_input = not sys.stdin.isatty() and (not call.user or select.select([0], [], [], PIPE_WAIT_S)[0])
         piped = sys.stdin.buffer.read().decode(errors="replace") if has_input else ""
