@@ -175,8 +175,9 @@ class Tools:
         """
         refuse_in_attempt()
         notices: list[str] = []
-        revision = self._fleet.run(run, to_change=True).revise(detach=True, say=notices.append)
-        return _brief(revision.result) | {"revision": revision.to_dict(), "notices": notices}
+        found = self._fleet.run(run, to_change=True)
+        revision = found.revise(detach=True, say=notices.append)
+        return _brief(found) | {"revision": revision.to_dict(), "notices": notices}
 
     def search_facts(
         self, query: str, limit: Annotated[int, Field(ge=1, le=100)] = 10, memory: str | None = None

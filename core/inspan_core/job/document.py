@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Collection
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
@@ -156,22 +156,22 @@ class Document:
             value = self._yaml.constructor.construct_object(node)
             if math.isfinite(value):  # JSON, in which it is stored, has no others
                 return value
-        self._refuse(node, f"{node.value!r:.40} is no number or truth value that can be stored. Put it in quotes.")
+        raise self._refusal(node, f"{node.value!r:.40} is no number or truth value that JSON has. Put it in quotes.")
 
     def _mapping(self, node: MappingNode, depth: int, typed: bool) -> dict[str, Any]:
         own: dict[str, Any] = {}
         sources: list[dict[str, Any]] = []
         for key, value in node.value:
             if not isinstance(key, ScalarNode) or (node.flow_style and key.value == "each" and not value.value):
-                self._refuse(key, "YAML reads a value that starts with '{' as a mapping. Put it in quotes.")
+                raise self._refusal(key, "YAML reads a value that starts with '{' as a mapping. Put it in quotes.")
             if key.value in own:
-                self._refuse(key, f"{key.value!r} is given twice. Remove one.")
+                raise self._refusal(key, f"{key.value!r} is given twice. Remove one.")
             self._size.add_text(key.value)
             data = self._plain(value, depth + 1, typed=typed or key.value in self._typed)
             if str(key.tag).endswith(":merge"):
                 for source in data if isinstance(data, list) else [data]:
                     if not isinstance(source, dict):
-                        self._refuse(key, "'<<' takes a mapping, such as *defaults.")
+                        raise self._refusal(key, "'<<' takes a mapping, such as *defaults.")
                     sources.append(source)
             else:
                 own[key.value] = data
@@ -180,5 +180,5 @@ class Document:
             merged |= source
         return merged | own
 
-    def _refuse(self, node: Node, problem: str) -> NoReturn:
-        raise InputError(f"{self.path}:{node.start_mark.line + 1}: {problem}") from None
+    def _refusal(self, node: Node, problem: str) -> InputError:
+        return InputError(f"{self.path}:{node.start_mark.line + 1}: {problem}")

@@ -278,7 +278,7 @@ def _schema_problem(stored: bytes) -> str | None:
 
     schema = json.loads(stored)
     try:
-        jsonschema.validators.validator_for(schema).check_schema(schema)
+        jsonschema.validators.validator_for(schema, jsonschema.Draft202012Validator).check_schema(schema)
     except jsonschema.SchemaError as error:
         return error.message
     except (TypeError, ValueError, OverflowError, RecursionError) as error:

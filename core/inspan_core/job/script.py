@@ -6,7 +6,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, NonNegativeFloat, PositiveInt, model_validator
 
-from inspan_core.job.size import Size
+from inspan_core.errors import InputError
+from inspan_core.job.size import Oversize, Size
 
 Delay = NonNegativeFloat | tuple[NonNegativeFloat, NonNegativeFloat]
 """Seconds, or the least and the most of a random wait."""
@@ -71,7 +72,10 @@ class Script(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _from_list(cls, data: Any) -> Any:
-        Size().add(data)  # pydantic copies what a step says, however often Python's objects hold each other
+        try:
+            Size().add(data)  # pydantic copies what a step says, however often Python's objects hold each other
+        except Oversize as error:
+            raise InputError(f"agent.script: {error}.") from None
         return {"steps": data} if isinstance(data, list | tuple) else data
 
     def step(self, index: int) -> Step:

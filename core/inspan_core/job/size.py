@@ -17,8 +17,8 @@ TOO_MANY = f"it expands to more than {MAX_VALUES:,} values. Split it, or repeat 
 TOO_DEEP = f"its values are nested more than {MAX_DEPTH} deep. Flatten them"
 
 
-class Oversize(InputError, ValueError):
-    """Whoever knows the place puts that in front. As a ValueError, it gets its place from pydantic."""
+class Oversize(InputError):
+    """Whoever knows the place puts that in front. It is no ValueError, or pydantic would print the whole input."""
 
 
 class Size:

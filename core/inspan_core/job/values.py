@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, TypeAdapter, Valida
 
 from inspan_core.errors import InputError
 from inspan_core.globs import MOST_STARS, THIS_FOLDER
-from inspan_core.job.size import MAX_VALUES, TOO_MANY, Oversize
+from inspan_core.job.size import MAX_VALUES, TOO_MANY
 from inspan_core.run import namespaces
 
 ROOT = "."
@@ -52,7 +52,7 @@ def _dollars(value: Any) -> Any:
 
 def listed(value: Any) -> Any:
     if isinstance(value, range) and value[MAX_VALUES:]:
-        raise Oversize(TOO_MANY)
+        raise ValueError(TOO_MANY)
     return [value] if isinstance(value, str | int | float) else value
 
 

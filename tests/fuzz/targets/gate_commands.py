@@ -6,7 +6,7 @@ from inspan_worker.checks.gate_parts import GateParts
 
 NAMES = ["Makefile", "a.sh", "package.json", "justfile", "check.py", "tox.ini", "sub/Makefile", "first.sh"]
 SEEDS = [
-    'A=sub; cd $A && make -C .. test 2>/dev/null | tee log; sh -c "$(./a.sh `b`)"\ftest: b\n\t@./a.sh $(B)\nB = 1\fmake',
+    'A=sub; cd $A && make -C .. test 2>/dev/null | tee l; sh -c "$(./a.sh `b`)"\ftest: b\n\t@./a.sh $(B)\nB = 1\fmake',
     "make\finclude sub/*\ndefine A\nb\nendef\n.PHONY: a\n%.o a: ; $(A) $<\f\f\f\f\f\fb:\n\tc",
     'npm run test -w\f\f\f{"scripts": {"test": "yarn b", "b": "node a.js"}}',
     "just a; uv run python -m check; tox\f\f\f\fa b:\n  c {{d}}\fimport a\nrun('b')\f[testenv]\ncommands = pytest",

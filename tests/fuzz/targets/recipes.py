@@ -3,10 +3,11 @@
 import contextlib
 from pathlib import Path
 
+from targets import job_yaml
+
 from inspan_core.errors import InputError
 from inspan_core.job.recipes.library import Library, is_recipe
 from inspan_core.job.recipes.recipe import Recipe, RecipeStep
-from targets import job_yaml
 
 SEEDS = [
     "name: r\ncontext: {a: 1}\noutput: a\nsteps:\n- {id: a, command: 'echo {{a}}', condition: a == 1, timeout: 0}\n",

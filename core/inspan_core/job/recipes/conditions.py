@@ -8,7 +8,7 @@ from typing import Any
 
 from inspan_core.errors import InputError
 from inspan_core.job.recipes.templates import text_of
-from inspan_core.job.size import Size
+from inspan_core.job.size import Oversize, Size
 
 FUNCTIONS = {function.__name__: function for function in (int, float, str, bool, len, min, max)}
 CONSTANTS = {"true": True, "false": False, "null": None, "none": None}
@@ -53,7 +53,7 @@ def is_true(condition: str, context: Mapping[str, Any]) -> bool:
         evaluator.nodes[kind] = partial(counted, evaluator.nodes[kind])
     try:
         value = evaluator.eval(condition, _parse(condition))
-    except (simpleeval.InvalidExpression, *UNREADABLE, TypeError, LookupError, ArithmeticError) as error:
+    except (simpleeval.InvalidExpression, *UNREADABLE, Oversize, TypeError, LookupError, ArithmeticError) as error:
         raise InputError(f"its condition `{condition}` cannot be evaluated: {error}") from None
     return bool(value)
 
@@ -91,6 +91,8 @@ def _loosely(compare: Callable[[Any, Any], bool]) -> Callable[[Any, Any], bool]:
 
 def _is_in(item: Any, container: Any) -> bool:
     if isinstance(container, list | tuple | set):
+        if isinstance(item, list | tuple | dict):  # made text once, and not for each member
+            return item in list(container) or text_of(item) in container
         return any(_loosely(operator.eq)(item, member) for member in container)
     return item is not None and text_of(item) in text_of(container)
 
