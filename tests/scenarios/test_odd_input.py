@@ -40,7 +40,7 @@ def short(value):
         *(("job.yaml", text, "not valid YAML") for text in NOT_YAML),
         *(("job.yaml", f"- {{task: x, context: {{a: {typed}}}}}", "Put it in quotes") for typed in NO_NUMBERS),
         *(("job.yaml", f"- {{task: x, output_schema: {{{typed}}}}}", "not a JSON Schema") for typed in NO_SCHEMAS),
-        *(("job.json", f'[{{"context": {{"a": {typed}}}}}]', "too large") for typed in ("NaN", "1e999", "9" * 5000)),
+        *(("job.json", f'["NaN",\n{typed}]', "2: this number is too large") for typed in ("NaN", "1e999", "9" * 5000)),
         ("job.yaml", '- {task: x, context: {a: "\\ud800"}}', "JSON cannot carry"),
         ("job.yaml", "- {task: x, agent: {retry_delay_s: inf}}", "finite"),
         ("job.yaml", "- task_file: ~nobody-at-all/task.md", "Cannot read"),

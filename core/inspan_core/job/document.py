@@ -133,8 +133,10 @@ class Document:
                 f"{self.path}:{error.lineno}: this is not valid JSON: {error.msg.lower()} at column {error.colno}. "
                 "JSON allows no comments, no trailing commas and no line breaks inside quotes."
             ) from None
-        except ValueError:
-            raise InputError(f"{self.path}: it has a number that is too large, or NaN. Put it in quotes.") from None
+        except ValueError as error:  # from _Fraction, or for more digits than Python reads
+            before = re.split(rf"{re.escape(str(error))}|\d{{1000}}", JSON_TEXT.sub("", self._text), maxsplit=1)[0]
+            line = before.count("\n") + 1
+            raise InputError(f"{self.path}:{line}: this number is too large, or NaN. Put it in quotes.") from None
         self._size.add(data)
         return data
 
