@@ -30,6 +30,8 @@ def check(data):
     pieces = [ended(parts[0])]
     for start in range(1, len(parts), 4):
         pieces += [Hunk(*map(ended, parts[start : start + 3])), ended(parts[start + 3])]
+    if any(hunk.landed == hunk.work for hunk in pieces[1::2]):  # which is no conflict to git
+        return
     sides = [b"".join(pieces[:1] + version(pieces[1:], side)) for side in ("landed", "base", "work")]
     if len(parts) > 1 and not parts[-1]:  # a file may end in a hunk, and with no newline
         sides = [side[:-1] if part != ended(part) else side for side, part in zip(sides, parts[-4:-1], strict=True)]
