@@ -8,6 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, TypeAdapter, Valida
 
 from inspan_core.errors import InputError
 from inspan_core.globs import MOST_STARS, THIS_FOLDER
+from inspan_core.job.size import MAX_VALUES, TOO_MANY
 from inspan_core.run import namespaces
 
 ROOT = "."
@@ -42,7 +43,7 @@ def _seconds(value: Any) -> Any:
 def _dollars(value: Any) -> Any:
     if not isinstance(value, str):
         return value
-    if not (amount := re.fullmatch(r"(?:\$|USD)?\s*(-?\d*\.?\d+)\s*(?:\$|USD)?", value.strip(), re.IGNORECASE)):
+    if not (amount := re.fullmatch(r"(?:\$|USD)?\s*(-?(?:\d*\.)?\d+)\s*(?:\$|USD)?", value.strip(), re.IGNORECASE)):
         raise ValueError(
             f"{value!r} is not an amount in US dollars. Write a form such as 1500 or $12.50, without commas"
         )
@@ -50,6 +51,8 @@ def _dollars(value: Any) -> Any:
 
 
 def listed(value: Any) -> Any:
+    if isinstance(value, range) and value[MAX_VALUES:]:
+        raise ValueError(TOO_MANY)
     return [value] if isinstance(value, str | int | float) else value
 
 
