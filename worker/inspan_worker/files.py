@@ -40,6 +40,13 @@ def remove(path: Path) -> None:
         shutil.rmtree(path)
 
 
+def make_folder(path: Path) -> None:
+    """Make it if it is missing, or if something else stands in its place."""
+    if not path.is_dir():
+        remove(path)
+        path.mkdir(parents=True, exist_ok=True)
+
+
 def vacate(root: Path, name: str) -> Path:
     """Return a free path below `root` for a new file."""
     path = root / name

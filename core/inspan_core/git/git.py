@@ -1,8 +1,8 @@
 """Running the `git` program."""
 
-import errno
 import os
 import re
+import signal
 import subprocess
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import IO, Self
 
 from inspan_core.errors import InspanError, UnfitError
+from inspan_core.exhaustion import Resource, named_in
 
 GITLINK = "160000"
 """The mode of a submodule."""
@@ -20,14 +21,16 @@ LOCATORS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT
 
 
 class GitError(InspanError):
-    def __init__(self, message: str, stderr: str = "") -> None:
+    def __init__(self, message: str, stderr: str = "", *, was_killed: bool = False) -> None:
         super().__init__(message)
+        self.was_killed = was_killed
         self.stderr = stderr
         """Git's own words, in English."""
 
     @property
-    def is_disk_full(self) -> bool:
-        return any(os.strerror(number) in self.stderr for number in (errno.ENOSPC, errno.EDQUOT))
+    def exhausted(self) -> Resource | None:
+        """What the machine had run out of. It kills a process for want of memory."""
+        return "memory" if self.was_killed else named_in(self.stderr)
 
 
 @dataclass(frozen=True)
@@ -66,10 +69,12 @@ class Git:
         return os.fsdecode(self.run(*args, stdin=stdin).stdout).removesuffix("\n")
 
     def maybe(self, *args: str, stdin: bytes | IO[bytes] = b"") -> str | None:
-        """Return None where the command fails."""
+        """Return None where the command fails. A failure that is the machine's is no answer, and is raised."""
         try:
             return self(*args, stdin=stdin)
-        except GitError:
+        except GitError as error:
+            if error.exhausted:
+                raise
             return None
 
     def names(self, *args: str, stdin: bytes = b"") -> list[str]:
@@ -85,6 +90,15 @@ class Git:
 
     def has(self, commit: str) -> bool:
         return self.maybe("cat-file", "-e", commit) is not None
+
+    def has_whole(self, *commits: str) -> bool:
+        """Whether every object of their history is there. It takes as long as that history is."""
+        revisions = "".join(f"{commit}\n" for commit in commits).encode()
+        return self.maybe("rev-list", "--objects", "--quiet", "--stdin", stdin=revisions) is not None
+
+    def lacks(self, objects: Iterable[str]) -> set[str]:
+        listing = self("cat-file", "--batch-check", stdin="".join(f"{name}\n" for name in objects).encode())
+        return {line.removesuffix(" missing") for line in listing.split("\n") if line.endswith(" missing")}
 
     def contains(self, descendant: str, commit: str) -> bool:
         return self.maybe("merge-base", "--is-ancestor", commit, descendant) is not None
@@ -113,10 +127,12 @@ class Git:
                 start_new_session=True,  # or Ctrl-C on a worker would kill the snapshot that saves its work
             )
         except OSError as error:
-            raise GitError(f"git could not start in {self.cwd}: {error}") from None
+            raise GitError(f"git could not start in {self.cwd}: {error}", error.strerror or "") from None
         if finished.returncode not in ok:
             stderr = finished.stderr.decode(errors="replace").strip()
-            raise GitError(f"git {args[0]} failed: {stderr[-2000:]}", stderr)
+            raise GitError(
+                f"git {args[0]} failed: {stderr[-2000:]}", stderr, was_killed=finished.returncode == -signal.SIGKILL
+            )
         return finished
 
 

@@ -1,29 +1,36 @@
 """Each host keeps one bare repository per source, from which its workspaces borrow their objects."""
 
+import contextlib
 import hashlib
+import logging
 import re
 import shutil
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Callable
 from functools import lru_cache
 from pathlib import Path
-from typing import IO
+from typing import IO, TypeVar
 
 from filelock import FileLock
 
 from inspan_core.errors import UnfitError
-from inspan_core.git import bundles
+from inspan_core.exhaustion import named_in
+from inspan_core.git import bundles, damage
 from inspan_core.git.git import Git, GitError
 from inspan_core.ledger.blob_store import BlobStore
 from inspan_core.ledger.run_blobs import RunBlobs
 from inspan_core.run.source import Source
 from inspan_core.urls import without_password
 
+T = TypeVar("T")
 MOST_KNOWN = 10_000
+MOST_MENDS = 3
 # Workspaces point into the cache at commits that no ref names, so git must never collect it.
 CONFIG = "[gc]\n\tauto = 0\n[maintenance]\n\tauto = false\n[core]\n\thooksPath = /dev/null\n"
 # A power cut can leave an unsynced object empty, and git never writes an object that seems to be there.
 CONFIG += "\tfsync = loose-object\n\tfsyncMethod = batch\n"
+
+log = logging.getLogger(__name__)
 
 
 def source_key(location: str, *distinctions: str) -> str:
@@ -34,7 +41,7 @@ def source_key(location: str, *distinctions: str) -> str:
 
 
 @lru_cache(256)
-def _commits_of(path: Path, created_ns: int) -> set[str]:
+def _commits_of(path: Path, generation: int) -> set[str]:
     return set()
 
 
@@ -47,27 +54,67 @@ class GitCache:
         self.path = self.folder / "cache.git"
         self.git = Git.isolated(self.path)
         self._repository_blobs = BlobStore.of_repository(run_blobs.ledger, source.key)
+        self._required: dict[str, None] = {}
+        self._submodules: dict[str, GitCache] = {}
+        self._used_generation: int | None = None
+        self._mended = self.path / "mended"
+        """Once this is there, a commit may be present without all of its objects."""
 
     def require(self, *commits: str) -> None:
         """Make sure that these commits are here, with their history."""
-        if self.path.exists() and self._known().issuperset(commits):
-            return
-        self.folder.mkdir(parents=True, exist_ok=True)
-        with FileLock(self.folder / "cache.lock", poll_interval=0.005):
-            if not self.path.exists():
-                self._create()
-            known = self._known()
-            find = self._find_news if known else self._find
-            for commit in commits:
-                bundles.restore(self.git, commit, find, known)
+        self._required |= dict.fromkeys(commits)
+        if not (self.generation and self._known().issuperset(commits)):
+            with self._locked():
+                if not self.path.exists():
+                    self._new().rename(self.path)
+                self._restore(*commits)
+        self._used_generation = self._used_generation or self.generation
 
-    def lacks(self, objects: Iterable[str]) -> set[str]:
-        listing = self.git("cat-file", "--batch-check", stdin="".join(f"{name}\n" for name in objects).encode())
-        return {line.removesuffix(" missing") for line in listing.split("\n") if line.endswith(" missing")}
+    def of_submodule(self, source: Source) -> "GitCache":
+        return self._submodules.setdefault(source.key, GitCache(self.home, source, self.run_blobs))
+
+    @property
+    def generation(self) -> int:
+        """It changes when the cache is made anew or mended, by any process. With no cache it is 0."""
+        try:
+            return (self.path / "HEAD").stat().st_ctime_ns
+        except (FileNotFoundError, NotADirectoryError):
+            return 0
+
+    def mending(self, action: Callable[[], T]) -> T:
+        """Do something that is safe to repeat. Where it fails and the cache is damaged, mend that and do it again."""
+        for _ in range(MOST_MENDS):
+            try:
+                return action()
+            except (GitError, OSError, UnfitError) as error:
+                if not (may_come_of_damage(error) and self.mend()):
+                    raise
+        return action()
+
+    def mend(self) -> bool:
+        """Take out what is damaged, and bring back what was required. Others may go on using the cache meanwhile.
+
+        Return whether it has been damaged since this object last asked. It reads every object: ask after a failure.
+        """
+        if not self._required:
+            return False
+        in_submodules = [cache.mend() for cache in self._submodules.values()]
+        with self._locked():
+            if self._remove_damage() or not self.git.has_whole(*self._present()):
+                log.warning("The cache %s was damaged, and is being mended", self.path)
+                self._mended.touch()
+                (self.path / "HEAD").touch()
+                self._used_generation = -1
+            was_damaged = self._used_generation not in (None, self.generation)
+            self._used_generation = self.generation
+            for commit in self._required if was_damaged else ():
+                with contextlib.suppress(UnfitError):  # such as a checkpoint that a later one has replaced
+                    self._restore(commit)
+        return was_damaged or any(in_submodules)
 
     def fetch_all(self) -> None:
         """Fetch every branch and tag of a URL, as `git clone` does."""
-        with FileLock(self.folder / "cache.lock", poll_interval=0.005):
+        with self._locked():
             self._fetch("+refs/heads/*:refs/fetched/heads/*", "+refs/tags/*:refs/fetched/tags/*")
 
     @property
@@ -81,7 +128,7 @@ class GitCache:
 
     def _known(self) -> set[str]:
         """Return the commits that this process knows to be here. A cache that was pruned and made anew has none."""
-        known = _commits_of(self.path, (self.path / "HEAD").stat().st_ctime_ns)
+        known = _commits_of(self.path, self.generation)
         if len(known) > MOST_KNOWN:
             known.clear()
         return known
@@ -93,7 +140,7 @@ class GitCache:
     def lfs_object(self, oid: str, commit: str) -> Path | None:
         """Return the content of a Git LFS file; None if the submitter's repository lacked it too."""
         path = self.path / lfs_path(oid)
-        with FileLock(self.folder / "cache.lock"):
+        with self._locked():
             if not path.exists() and self.source.is_url:
                 try:
                     self.online()("-c", f"remote.origin.url={self.source.location}", "lfs", "fetch", "origin", commit)
@@ -106,38 +153,72 @@ class GitCache:
                 path.with_suffix(".part").rename(path)
         return path if path.exists() else None
 
-    def _create(self) -> None:
+    def _locked(self) -> FileLock:
+        self.folder.mkdir(parents=True, exist_ok=True)
+        return FileLock(self.folder / "cache.lock", poll_interval=0.005)
+
+    def _restore(self, *commits: str) -> None:
+        known = self._known()
+        find = self._find_news if known else self._find
+        for commit in commits:
+            bundles.restore(self.git, commit, find, known)
+
+    def _remove_damage(self) -> bool:
+        model = self._new()
+        try:
+            in_frame = damage.mend_frame(self.path, model)
+        finally:
+            shutil.rmtree(model)
+        in_locks, in_objects = damage.remove_stale_locks(self.path), damage.remove_bad_objects(self.git)
+        return any([in_frame, in_locks, in_objects, damage.remove_bad_refs(self.git)])
+
+    def _present(self) -> set[str]:
+        """Return the commits that should be whole. A required one that could never be had is no damage."""
+        return self._known() | (self._required.keys() - self.git.lacks(self._required))
+
+    def _new(self) -> Path:
         unfinished = Path(tempfile.mkdtemp(dir=self.folder))
         Git.isolated(unfinished)("init", "--bare", "--template=", f"--object-format={self.source.object_format}")
         with (unfinished / "config").open("a") as config:
             config.write(CONFIG)
         if self.source.shallow:
             (unfinished / "shallow").write_text(self.source.shallow)
-        unfinished.rename(self.path)
+        return unfinished
 
     def _find_news(self, commit: str) -> IO[bytes] | None:
         """Once this process knows the cache, it lacks nearly all work that it does not know of, so git is not asked."""
         return self.run_blobs.bundle(commit) or self._find(commit)
 
     def _find(self, commit: str) -> IO[bytes] | None:
-        if self.git.has(commit):
+        is_present = self.git.has(commit)
+        if is_present and (not self._mended.exists() or self.git.has_whole(commit)):
             return None
         if bundle := self.run_blobs.bundle(commit) or self._repository_blobs.open(commit):
             return bundle
         location = without_password(self.source.location)
         if not self.source.is_url:
             raise UnfitError(f"Redis no longer has commit {commit:.10} of {location}. Start the job anew with --again.")
-        self._fetch(f"{commit}:refs/inspan/{commit}")
+        self._fetch(f"{commit}:refs/inspan/{commit}", in_full=is_present)
         return None
 
-    def _fetch(self, *refspecs: str) -> None:
+    def _fetch(self, *refspecs: str, in_full: bool = False) -> None:
         # As loose objects, `fetch` would write a commit before its tree.
-        fetch = ["-c", "fetch.unpackLimit=1", "fetch", "--quiet", "--no-tags", "--prune", "--update-shallow", "--"]
+        fetch = ["-c", "fetch.unpackLimit=1", "fetch", "--quiet", "--no-tags", "--prune", "--update-shallow"]
+        if in_full:
+            fetch.append("--refetch")
         try:
-            self.online()(*fetch, self.source.location, *refspecs)
+            self.online()(*fetch, "--", self.source.location, *refspecs)
         except GitError as error:
+            if error.exhausted:
+                raise
             location = without_password(self.source.location)
             raise UnfitError(f"Cannot fetch {location}: give this machine access to it. {error}") from None
+
+
+def may_come_of_damage(error: BaseException) -> bool:
+    if isinstance(error, UnfitError):  # a fetch that failed is one
+        return damage.is_hinted_at(str(error))
+    return isinstance(error, GitError | OSError) and not named_in(str(error))
 
 
 def lfs_path(oid: str) -> Path:

@@ -69,5 +69,6 @@ class TrialClaim:
             contested_gate=failure.gate if failure.gate and len(self.plan.steps) > 1 else None,
         )
 
-    def release(self) -> None:
-        self.lease.write("release_trial")
+    def release(self, fault: TrialFailure | None = None) -> None:
+        """Leave it to be run again. A `fault` of the machine that keeps coming back ends it."""
+        self.lease.write("release_trial", fault=fault and fault.to_json())

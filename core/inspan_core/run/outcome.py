@@ -10,6 +10,7 @@ Verdict = Literal[
     "land",  # into the merge queue
     "again",  # another attempt, which counts against `attempts`
     "release",  # another attempt, at no charge
+    "excused",  # the same, after a fault of its machine; but not without end
     "repair",  # the same on the new head
     "blame",  # other workstreams have to mend what a changed gate is red with
     "ask",  # wait for the user's answer

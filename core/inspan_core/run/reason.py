@@ -28,6 +28,8 @@ ReasonCode = Literal[
     "worker_stopped",
     "worker_slept",
     "lease_lost",
+    "host_exhausted",
+    "rebuilt",
     "failover",
     "conflict",
     "gate_red_together",
@@ -59,6 +61,7 @@ ReasonCode = Literal[
     "idle",
     "runaway",
     "kills_workers",
+    "over_cap",
     # Limits on spending.
     "budget_spent",
     "tokens_spent",

@@ -37,7 +37,7 @@ class Destination:
         if clone := cls.in_clone(branch, blobs):
             return clone
         cache = GitCache(home, branch.source, blobs)
-        cache.require(branch.start)
+        cache.mending(lambda: cache.require(branch.start))
         return cls(cache.online(), blobs, cache)
 
     @classmethod
@@ -51,14 +51,16 @@ class Destination:
         return None
 
     def bring(self, commit: str) -> None:
-        if self.cache:
-            self.cache.require(commit)
+        if cache := self.cache:
+            cache.mending(lambda: cache.require(commit))
         else:
             bundles.restore(self.git, commit, self._bundle_if_missing, set())
 
     def put(self, commit: str, branch: str) -> tuple[str, str | None]:
         """Advance a branch to a commit, or else one beside it. Return its name, and why if it is another."""
         obstacle = self._advance(branch, commit)
+        if obstacle and self.cache and self.cache.mend():
+            obstacle = self._advance(branch, commit)
         if not obstacle:
             return branch, None
         beside = f"{branch}-{self.blobs.run}"

@@ -17,14 +17,13 @@ def diff(record: StoredRun, home: Path, workstream: str | None, *, stat: bool) -
         return b""
     cache = GitCache(home, work.branch.branch.source, record.blobs)
     if work.kept and work.start:
-        cache.require(work.kept)
-        parts = [cache.git.run("diff", *form, work.start, work.kept).stdout]
+        parts = [_output(cache, [work.kept], "diff", *form, work.start, work.kept)]
         for name, commit in record.work_notes(workstream).aside.items():
-            parts += [os.fsencode(f"# Left in {name}\n"), cache.git.run("diff", *form, f"{commit}^", commit).stdout]
+            parts += [os.fsencode(f"# Left in {name}\n"), _output(cache, [], "diff", *form, f"{commit}^", commit)]
         return b"".join(parts)
     if work.commits and work.branch.head:
-        cache.require(work.branch.head, *work.branch.branch.superseded)
-        return cache.git.run("show", "--format=", "--remerge-diff", *form, *work.commits).stdout
+        heads = [work.branch.head, *work.branch.branch.superseded]
+        return _output(cache, heads, "show", "--format=", "--remerge-diff", *form, *work.commits)
     return b""
 
 
@@ -33,8 +32,15 @@ def _diff_of_branches(record: StoredRun, home: Path, form: list[str]) -> bytes:
     parts = []
     for branch, start, head in landed:
         cache = GitCache(home, branch.source, record.blobs)
-        cache.require(head, start)
         if len(landed) > 1:
             parts.append(f"# {branch.name} of {branch.source.name}\n".encode())
-        parts.append(cache.git.run("diff", *form, start, head).stdout)
+        parts.append(_output(cache, [head, start], "diff", *form, start, head))
     return b"".join(parts)
+
+
+def _output(cache: GitCache, commits: list[str], *args: str) -> bytes:
+    def run() -> bytes:
+        cache.require(*commits)
+        return cache.git.run(*args).stdout
+
+    return cache.mending(run)

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 from inspan.changes.local_copy import LocalCopy
 from inspan.revise import wording
-from inspan.revise.given_feedback import FeedbackKind
 from inspan.revise.blame import Blame
 from inspan.revise.failed_check import read_failed_checks, with_details
+from inspan.revise.given_feedback import FeedbackKind
 from inspan.revise.live_pull_request import LivePullRequest
 from inspan.revise.place import places_in
 from inspan.revise.review_thread import read_threads

@@ -49,7 +49,9 @@ class Reviser:
         pulls = {}
         for view in self._record.read([]).branches:
             if url := view.result.pull_request:
-                pulls[view.number] = LivePullRequest.read(LocalCopy(view.branch, self._record.blobs, self._home).git, url)
+                pulls[view.number] = LivePullRequest.read(
+                    LocalCopy(view.branch, self._record.blobs, self._home).git, url
+                )
         return pulls
 
     def feedback(self, pulls: Pulls) -> dict[int, list[Feedback]]:

@@ -45,7 +45,7 @@ from inspan_worker.process.host import Host
 from inspan_worker.process.masker import Masker, secrets_in
 from inspan_worker.process.shell import Shell
 from inspan_worker.prompts import some
-from inspan_worker.workspace.workspace import Workspace
+from inspan_worker.workspace.workspace import Workspace, WorkspaceLost
 
 NO_ANSWER = Outcome.of("again", "no_answer", "it gave no answer, and `expect` is `answer`")
 
@@ -63,6 +63,7 @@ class Attempt:
         self._masker = Masker(host.secrets())
         self._log = AttemptLog(self._store, self._masker)
         self._result = AttemptResult(self._store, self._log, self._masker, claim.tips, may_land=claim.spec.may_land)
+        self._cache = GitCache(host.settings.home, claim.branch.source, self._run.blobs) if claim.branch else None
 
     def run(self) -> Outcome:
         try:
@@ -115,9 +116,9 @@ class Attempt:
     def _look_for_culprits(self, profile: AgentProfile) -> Outcome | None:
         claim = self._claim
         branch, is_its_agents_turn = claim.branch, claim.note or not claim.earlier_work or claim.earlier_work.message
-        if not branch or is_its_agents_turn:
+        cache = self._cache
+        if not (branch and cache) or is_its_agents_turn:
             return None
-        cache = GitCache(self._host.settings.home, branch.source, self._run.blobs)
 
         @contextmanager
         def gates_on(commit: str) -> Iterator[AttemptGates]:
@@ -151,9 +152,16 @@ class Attempt:
                     was_full = failures.has_no_room(home)
         except (LeaseLost, Declined, UnknownField, *Unreachable):
             raise
+        except WorkspaceLost as lost:
+            outcome = Outcome.of("excused", "rebuilt", f"{lost} on {worker}")
         except Exception as error:  # noqa: BLE001
             outcome = failures.outcome_of(error, f"{self._run.id}/{self._spec.id}", worker)
-        return failures.blame_full_disk(outcome, worker, was_full=was_full)
+        outcome = failures.blame_full_disk(outcome, worker, was_full=was_full)
+        if self._cache and failures.was_damage(outcome, self._cache):
+            outcome = Outcome.of("excused", "rebuilt", f"the cache of {worker} was damaged, and has been mended")
+        if outcome.verdict == "excused":
+            self._result.spare_agent()
+        return outcome
 
     def _check_backend(self) -> AgentProfile:
         profile = AgentProfile.choose(self._claim.backend, self._spec, self._host, self._claim.branch)
@@ -166,18 +174,22 @@ class Attempt:
         return profile
 
     def _check_out(self, cleanup: ExitStack) -> WorkingCopy | None:
-        claim = self._claim
-        if not (claim.branch and self._kind.has_checkout):
+        if not (self._cache and self._kind.has_checkout):
             return None
-        cache = GitCache(self._host.settings.home, claim.branch.source, self._run.blobs)
+        return self._cache.mending(partial(self._working_copy, cleanup))
+
+    def _working_copy(self, cleanup: ExitStack) -> WorkingCopy:
+        claim, cache = self._claim, self._cache
+        assert claim.branch and cache
         is_gated, is_merge = bool(self._spec.gates), bool(self._spec.merges)
         origins = Origins(claim.head, claim.tips_elsewhere, claim.earlier_work, claim.work_notes, is_gated, is_merge)
-        with self._host.git_bursts.turn():
-            workspace = cleanup.enter_context(Workspace.borrowed(cache, "agent", claim.branch, claim.settings))
+        with self._host.git_bursts.turn(), ExitStack() as on_failure:
+            workspace = on_failure.enter_context(Workspace.borrowed(cache, "agent", claim.branch, claim.settings))
             signed_off_by = cache.source.author if workspace.clone.signs_off else ""
             message = CommitMessage(self._spec, self._run.id, claim.backend, signed_off_by)
             merger = Merger(self._host, self._held, cache, claim.branch, claim.settings, lambda _: self._log.flush())
             working_copy = WorkingCopy(workspace, origins, merger, message, self._store, self._masker, claim.number)
+            cleanup.push(on_failure.pop_all())
         self._masker.add(secrets_in(workspace.copied_settings()))
         return working_copy
 

@@ -1,13 +1,14 @@
 """What an attempt leaves behind, and its way into the ledger."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from inspan_core.errors import InspanError
+from inspan_core.git.git_cache import MOST_MENDS, may_come_of_damage
 from inspan_core.ledger.attempt_store import AttemptStore, Checkpoint, LastWords
 from inspan_core.run.outcome import Outcome
 from inspan_core.run.reason import ReasonCode
+from inspan_core.run.work import Work
 from inspan_worker.attempt.attempt_log import AttemptLog
 from inspan_worker.attempt.working_copy import WorkingCopy
 from inspan_worker.failures import is_disk_full
@@ -29,6 +30,7 @@ class AttemptResult:
         self._tips = tips
         self._may_land = may_land
         self._last_words = LastWords()
+        self._has_finished = False
         self._checkpoint = Checkpoint()
         self._collected_from: WorkingCopy | None = None
 
@@ -44,32 +46,41 @@ class AttemptResult:
         self, last_words: LastWords | None, conversation: bytes | None, working_copy: WorkingCopy | None
     ) -> None:
         """Take what the agent has left, however its turn ended."""
+        self._has_finished = last_words is not None
         if last_words:
             answer = self._masker.mask(last_words.answer)[:MOST_ANSWER_CHARACTERS]
             self._last_words = LastWords(answer, self._masker.mask_data(last_words.output))
         self._checkpoint, self._collected_from = Checkpoint(None, conversation), working_copy
         if not working_copy:
             return
-        with self._saving(working_copy):
+
+        def take_files() -> Work:
             working_copy.look()
             working_copy.gather(self.answer if self._last_words.output is None else "")
-            if self._may_land and not last_words and working_copy.outside_tree:
-                self._log.warn(working_copy.leave_behind())
-        self.commit(working_copy)
+            return working_copy.work()
+
+        self._save(working_copy, take_files)
+        if self._may_land and not last_words and working_copy.outside_tree:
+            self._log.warn(working_copy.leave_behind())
 
     def commit(self, working_copy: WorkingCopy) -> None:
         """Take the work as it is now. Hooks change it after the agent is done."""
-        with self._saving(working_copy):
-            self._checkpoint = replace(self._checkpoint, work=working_copy.work())
+        self._save(working_copy, working_copy.work)
 
-    @contextmanager
-    def _saving(self, working_copy: WorkingCopy) -> Iterator[None]:
+    def _save(self, working_copy: WorkingCopy, take: Callable[[], Work]) -> None:
+        # Without the files, the conversation would tell the next attempt of some that it lacks.
+        before, self._checkpoint = self._checkpoint, Checkpoint()
         try:
-            yield
+            self._checkpoint = replace(before, work=_persist(working_copy, take))
         except (InspanError, OSError) as error:
-            self._checkpoint = Checkpoint()  # the conversation would tell the next attempt of files that it lacks
             code: ReasonCode = "disk_full" if is_disk_full(error) else "work_not_saved"
             raise Stop(working_copy.fail_and_keep(code, f"its work could not be saved: {error}")) from None
+
+    def spare_agent(self) -> None:
+        """If the agent has finished and its work is saved, the next attempt is to do without it."""
+        has_files = self._checkpoint.work or not self._collected_from
+        if self._has_finished and has_files:
+            self.save_as_finished()
 
     def save_as_finished(self) -> None:
         """Call this before a gate, so that losing the worker now costs no model call."""
@@ -90,3 +101,16 @@ class AttemptResult:
         work = self._checkpoint.work
         if self._collected_from and work and work.commit:
             self._collected_from.keep_in_cache(work.commit)
+
+
+def _persist(working_copy: WorkingCopy, take: Callable[[], Work]) -> Work:
+    """The agent has been paid for these files, so what stands in the way of saving them is mended."""
+    for tries in range(MOST_MENDS):
+        try:
+            if tries and not working_copy.mend() and tries > 1:
+                break
+            return take()
+        except (InspanError, OSError) as error:
+            if not may_come_of_damage(error):
+                raise
+    return take()

@@ -4,6 +4,7 @@ import threading
 import time
 
 from inspan_core.errors import InspanError
+from inspan_core.git import damage
 from inspan_core.ledger.attempt_store import AttemptStore, Checkpoint
 from inspan_core.run.reason import Reason
 from inspan_worker.attempt.agent import Agent
@@ -44,7 +45,7 @@ class Checkpoints:
         if time.monotonic() - self._saved_at < self._interval_s:
             return
         try:
-            self.save()
+            self._save_mending()
         except (InspanError, OSError) as error:  # the agent is busy with these files, and the next try may do
             self._log.write("note", f"No checkpoint this time: {error}")
         self._saved_at = time.monotonic()
@@ -67,6 +68,15 @@ class Checkpoints:
     def latest_conversation(self) -> bytes | None:
         with self._lock:  # a recipe's step may still be saving, in a thread that no cancel stops
             return self._export() or self._saved_conversation
+
+    def _save_mending(self) -> None:
+        try:
+            self.save()
+        except (InspanError, OSError) as error:
+            if not (self._working_copy and damage.is_hinted_at(str(error))):
+                raise
+            self._working_copy.mend()
+            self.save()
 
     def _export(self) -> bytes | None:
         conversation = self._agent.export()

@@ -62,6 +62,14 @@ class OwnHistory:
         if stashes:
             self._agents_git.put_stashes(stashes, STASH_TITLE)
 
+    @property
+    def restored(self) -> list[str]:
+        return list(self._restored)
+
+    def forget_imports(self) -> None:
+        """Call this when the cache has been damaged."""
+        self._imported.clear()
+
     def begin(self, locate: Callable[[Path], Path]) -> None:
         """Call this after setup, which may fetch. `locate` turns a path of the agent's into one of the worker's."""
         self._given.update(set(self._agents_git.refs().values()) - set(self._restored))

@@ -18,6 +18,7 @@ from inspan_worker.attempt.markers import Markers
 from inspan_worker.attempt.merge_news import merge_news
 from inspan_worker.attempt.own_history import OwnHistory
 from inspan_worker.attempt.start import Origins, Start
+from inspan_worker.attempt.start_copy import StartCopy
 from inspan_worker.merging.merger import Merger
 from inspan_worker.process.masker import Masker
 from inspan_worker.prompts import some
@@ -73,6 +74,18 @@ class WorkingCopy:
         workspace.agents_git.show_unmerged(merged.stages)
         self._history = OwnHistory(workspace, self.start, masker)
         self._history.restore(origins.notes.aside)
+        self._start_copy = StartCopy(workspace, start, self._history.restored)
+
+    def mend(self) -> bool:
+        """Make the work fit to be read again, whatever was damaged around it. Return whether the cache was."""
+        with self._looking:
+            self.workspace.require_present()
+            was_damaged = self.workspace.cache.mend()
+            if was_damaged:
+                self._start_copy.restore()
+                self._history.forget_imports()
+            self.workspace.mend()
+            return was_damaged
 
     def begin(self, locate: Callable[[Path], Path]) -> None:
         """Call this after setup: what inspan and setup put here is not the agent's work.

@@ -98,6 +98,8 @@ class GateRunner:
         while True:
             sleeps = self.held.sleeps
             run = self._run_once(guard, command)
+            if self.shell.workspace:
+                self.shell.workspace.require_present()
             # While the worker slept, the guard may have ended the command, or the network have gone.
             if run.is_green or self.held.sleeps == sleeps or self.held.stopped:
                 return replace(run, tree=tree, setup=self.setup)

@@ -6,6 +6,7 @@ Only these make work `verified`.
 from dataclasses import replace
 from pathlib import Path
 
+from inspan_core.git import damage
 from inspan_core.git.commits import Commits
 from inspan_core.git.git_cache import GitCache
 from inspan_core.ledger.branch_gates import branch_tasks
@@ -27,7 +28,15 @@ from inspan_worker.process.failure_signs import first_failure
 from inspan_worker.process.host import Host
 from inspan_worker.process.masker import Masker, secrets_in
 from inspan_worker.process.shell import Shell
-from inspan_worker.workspace.workspace import Workspace
+from inspan_worker.workspace.workspace import Workspace, WorkspaceLost
+
+
+class Excused(Exception):
+    """A gate has failed for a fault of this machine, so its trial is to run again."""
+
+    def __init__(self, outcome: Outcome) -> None:
+        super().__init__(str(outcome))
+        self.outcome = outcome
 
 
 class TrialRunner:
@@ -46,12 +55,18 @@ class TrialRunner:
 
     def run(self) -> None:
         try:
-            failure = self._first_failure()
+            failure = self._cache.mending(self._first_failure)
         except Stop:
             self._claim.release()
             return
         except (LeaseLost, *Unreachable):
             raise
+        except Excused as excused:
+            self._claim.release(self._fault(excused.outcome))
+            return
+        except WorkspaceLost as lost:
+            self._claim.release(self._fault(Outcome.of("excused", "rebuilt", str(lost))))
+            return
         except Exception as error:  # noqa: BLE001
             about = f"{self._lease.run}/trial {self._lease.id}"
             failure = self._fault(failures.outcome_of(error, about, self._lease.holder.name))
@@ -103,6 +118,8 @@ class TrialRunner:
         """Call this before the clean-up frees what a gate has filled."""
         if failures.has_no_room(self._host.settings.home):
             return self._fault(Outcome.of("unfit", "disk_full", run.summary))
+        if damage.is_hinted_at(run.output) and self._cache.mend():
+            raise Excused(Outcome.of("excused", "rebuilt", f"the cache {self._cache.path} was damaged"))
         was_red_before = bool(self._gate_runs.known("red", run.tree, [run.gate], run.setup))
         self._gate_runs.add_from_trial(run)
         failure = TrialFailure(run.status, run.gate.to_stored(), was_red_before, first_failure(run.output))

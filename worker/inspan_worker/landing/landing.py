@@ -30,11 +30,11 @@ MOST_MERGES_BEFORE_OTHERS = 4
 
 
 class Landing:
-    def __init__(self, host: Host, held: HeldLease, batch: Batch) -> None:
+    def __init__(self, host: Host, held: HeldLease, batch: Batch, cache: GitCache) -> None:
         self._batch = batch
         self._store = QueueStore(batch)
         self._run = StoredRun(batch.lease.ledger, batch.lease.run)
-        self._cache = GitCache(host.settings.home, batch.branch.source, self._run.blobs)
+        self._cache = cache
         self._stacker = Stacker(batch, Merger(host, held, self._cache, batch.branch, batch.settings, lambda _: None))
         self._verdicts = Verdicts(batch)
         self._works = {work.spec.id: work for work in batch.queued}

@@ -4,12 +4,15 @@ import logging
 from dataclasses import replace
 
 from inspan_core.errors import InspanError, UnfitError
+from inspan_core.git.git_cache import GitCache
 from inspan_core.ledger.batch import Batch
 from inspan_core.ledger.queue_store import QueueStore
+from inspan_core.ledger.run_blobs import RunBlobs
 from inspan_core.run.outcome import Outcome, Verdict
 from inspan_worker.held_lease import HeldLease, Stop
 from inspan_worker.landing.landing import AT_ONCE, Landing
 from inspan_worker.process.host import Host
+from inspan_worker.workspace.workspace import WorkspaceLost
 
 log = logging.getLogger(__name__)
 
@@ -28,8 +31,11 @@ def serve_queue(host: Host, held: HeldLease, first: Batch) -> None:
 
 def _look(host: Host, held: HeldLease, batch: Batch) -> float | None:
     """An error may be one workstream's, the batch's size or this machine's. Only work that fails alone is given up."""
+    cache = GitCache(host.settings.home, batch.branch.source, RunBlobs(batch.lease.ledger, batch.lease.run))
     try:
-        return Landing(host, held, batch).look()
+        return cache.mending(lambda: Landing(host, held, batch, cache).look())
+    except WorkspaceLost:
+        return AT_ONCE
     except (InspanError, OSError) as error:
         log.warning("Landing on %s failed: %s", batch.branch.name, error)
         if len(batch.queued) > 1:

@@ -17,7 +17,7 @@ from inspan_worker.landing.planner.queue import Trial
 from inspan_worker.landing.stacking import Conflict
 from inspan_worker.prompts import some
 
-UNFIT_CODES = ("unfit", "disk_full", "setup_failed", "gate_cannot_run")
+UNFIT_CODES = ("unfit", "disk_full", "host_exhausted", "rebuilt", "setup_failed", "gate_cannot_run")
 
 prompt = partial(prompts.fill, Path(__file__).parent / "prompts")
 

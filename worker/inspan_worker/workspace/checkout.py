@@ -74,6 +74,12 @@ class Checkout:
         self.copies = {name: mode for name, mode in wanted.items() if name not in tracked}
         self.agents_git.write(head, self.index, self._excluded())
 
+    def make_index_anew(self) -> None:
+        """The files stay as they are."""
+        remove(self.index)
+        self.git("read-tree", self.tree)
+        self.git.run("update-index", "-q", "--refresh", ok=(0, 1))
+
     def show(self, tree: str, head: str) -> None:
         """Have the agent's git show the files, which hold `tree`, as staged on `head`."""
         git = self._on_a_copy_of_the_index()

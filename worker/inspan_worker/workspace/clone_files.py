@@ -1,7 +1,6 @@
 """The user's clone as files in the cache, made once on each host. A workspace then only copies them."""
 
 import os
-import tempfile
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
@@ -12,6 +11,7 @@ from filelock import FileLock
 from inspan_core.git.git_cache import GitCache
 from inspan_core.run.branch import Branch
 from inspan_core.run.users_clone import UsersClone
+from inspan_worker.files import Signature, make_folder, signature
 
 
 @dataclass(frozen=True)
@@ -21,13 +21,18 @@ class CloneFiles:
 
     @classmethod
     def of(cls, cache: GitCache, branch: Branch) -> Self:
+        """They are made again where they are damaged, and where the cache has been: it may lack their objects."""
         folder = cache.path / "clones" / (branch.clone or "bare")
-        if not folder.exists():
-            cache.require(branch.start)
+        cache.require(branch.start)
+        clone = _read(folder, cache.generation)
+        if not clone:
             with FileLock(cache.folder / "clones.lock", poll_interval=0.005):
-                if not folder.exists():
-                    _write(folder, _with_objects(cache, branch))
-        return cls(folder, _read(folder))
+                clone = _read(folder, cache.generation) or _write(
+                    folder, _with_objects(cache, branch), cache.generation
+                )
+        if clone.refs_bundle:
+            cache.require(clone.refs_bundle)
+        return cls(folder, clone)
 
     @property
     def packed_refs(self) -> Path:
@@ -44,9 +49,18 @@ class CloneFiles:
         return self.folder / "all-attributes"
 
 
+def _read(folder: Path, generation: int) -> UsersClone | None:
+    return _read_if_sound(folder, generation, *(signature(folder / name) for name in NAMES))
+
+
 @lru_cache(32)
-def _read(folder: Path) -> UsersClone:
-    return UsersClone.from_json((folder / "clone.json").read_bytes())
+def _read_if_sound(folder: Path, generation: int, *_: Signature) -> UsersClone | None:
+    try:
+        clone = UsersClone.from_json((folder / "clone.json").read_bytes())
+        is_sound = all((folder / name).read_bytes() == text for name, text in _contents(clone, generation).items())
+    except (FileNotFoundError, NotADirectoryError, IsADirectoryError, ValueError, TypeError, AttributeError):
+        return None
+    return clone if is_sound else None
 
 
 def _with_objects(cache: GitCache, branch: Branch) -> UsersClone:
@@ -59,13 +73,13 @@ def _with_objects(cache: GitCache, branch: Branch) -> UsersClone:
     if not cache.source.is_url:
         return clone
     cache.require(branch.base)
-    if cache.lacks(clone.refs.values()):
+    if cache.git.lacks(clone.refs.values()):
         cache.fetch_all()
-    gone = cache.lacks(clone.refs.values())
+    gone = cache.git.lacks(clone.refs.values())
     return replace(clone, refs={ref: target for ref, target in clone.refs.items() if target not in gone})
 
 
-def _write(folder: Path, clone: UsersClone) -> None:
+def _contents(clone: UsersClone, generation: int) -> dict[str, bytes]:
     refs = (f"{clone.refs[ref]} {ref}\n" for ref in sorted(clone.refs, key=os.fsencode))
     texts = {
         "clone.json": clone.to_json(),
@@ -73,9 +87,19 @@ def _write(folder: Path, clone: UsersClone) -> None:
         "ignore": clone.ignore,
         "attributes": clone.attributes,
         "all-attributes": f"{clone.attributes}\n{clone.local_attributes}",
+        "generation": str(generation),
     }
-    folder.parent.mkdir(exist_ok=True)
-    unfinished = Path(tempfile.mkdtemp(dir=folder.parent))
-    for name, text in texts.items():
-        (unfinished / name).write_bytes(os.fsencode(text))
-    unfinished.rename(folder)
+    return {name: os.fsencode(text) for name, text in texts.items()}
+
+
+def _write(folder: Path, clone: UsersClone, generation: int) -> UsersClone:
+    """Each file is replaced in one step, since other attempts may be using them."""
+    make_folder(folder.parent)
+    make_folder(folder)
+    for name, content in _contents(clone, generation).items():
+        (folder / "unfinished").write_bytes(content)
+        (folder / "unfinished").replace(folder / name)
+    return clone
+
+
+NAMES = tuple(_contents(UsersClone(), 0))

@@ -9,7 +9,7 @@ from typing import Literal
 
 from filelock import FileLock, Timeout
 
-from inspan_worker.files import remove
+from inspan_worker.files import make_folder, remove
 
 Purpose = Literal["agent", "landing", "merging"]
 
@@ -36,7 +36,7 @@ def borrow(pool: Path, purpose: Purpose, prefer: Callable[[Path], bool] | None =
         in_use = folder / "in-use"
         if in_use.exists():
             discard(folder)
-        folder.mkdir(exist_ok=True)
+        make_folder(folder)
         in_use.touch()
         yield folder
     finally:

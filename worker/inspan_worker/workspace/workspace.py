@@ -15,7 +15,7 @@ from inspan_core.git.git_cache import GitCache
 from inspan_core.globs import Globs
 from inspan_core.run.branch import Branch
 from inspan_core.run.run_settings import RunSettings
-from inspan_worker.files import read_regular, remove, vacate
+from inspan_worker.files import read_regular, remove, signature, vacate
 from inspan_worker.workspace.checkout import NEVER_WORK, Checkout
 from inspan_worker.workspace.clone_files import CloneFiles
 from inspan_worker.workspace.given_files import GivenFiles
@@ -37,6 +37,10 @@ class Contents:
     """Changes that no tree can have, each in words."""
 
 
+class WorkspaceLost(Exception):
+    """Its folder has been deleted while it was in use."""
+
+
 class Workspace:
     def __init__(self, cache: GitCache, folder: Path, purpose: Purpose, branch: Branch, settings: RunSettings) -> None:
         self.cache = cache
@@ -52,6 +56,9 @@ class Workspace:
         self.trees = Trees(cache.git, folder / "trees.index")
         lent = cache.folder / folder.relative_to(cache.folder).parts[0]  # siblings may put `folder` deeper
         self.setups = SavedSetups(lent, self.path, settings)
+        self._in_use = lent / "in-use"
+        self._loan = signature(self._in_use)
+        self._inode: int | None = None
         self._submodules: list[Checkout] = []
         self._unfilled: dict[Path, PreparedFiles] = {}
         """The submodules that inspan has no source for. Setup may fill them."""
@@ -70,19 +77,37 @@ class Workspace:
                 yield workspace
 
     def reset(self, tree: str, head: str) -> None:
-        self.setups.set_aside()
+        self._remove_locks()
         try:
+            self.setups.set_aside()
+            if not self._top.index.exists():  # so nothing says which of the files are the last user's
+                remove(self.path)
             self._top.reset(tree, head)
-        except (GitError, OSError):  # the last user left something that git cannot undo
-            remove(self.path)
-            remove(self._top.index)
+        except (GitError, OSError, ValueError):  # it is damaged, or the last user left something that git cannot undo
+            self.setups.forget()
+            for path in [self.path, *self.folder.glob("top.*")]:
+                remove(path)
             self._top.reset(tree, head)
+        self._inode = self.path.stat().st_ino
         self._submodules, self._unfilled = [], {}
         self._fill(self._top, self.branch.start)
         for name, mode in self._top.copies.items():
             path = vacate(self.path, name)
             path.touch(mode)
             path.write_bytes(self.cache.run_blobs.file(self.cache.source.key, name))
+
+    def require_present(self) -> None:
+        """Call this after reading the files or gating them. What is left of a deleted workspace says nothing."""
+        found, loan = signature(self.path), signature(self._in_use)
+        is_still_lent = loan == self._loan or (not loan and self.agents_git.is_whole)
+        if self._inode and not (found and found[1] == self._inode and is_still_lent):
+            raise WorkspaceLost(f"its workspace {self.path} was deleted")
+
+    def mend(self) -> None:
+        """Make again all that the worker needs to read the files, and leave those alone. Mend the cache first."""
+        self._remove_locks()
+        for checkout in [self._top, *self._submodules]:
+            checkout.make_index_anew()
 
     @property
     def may_skip_setup(self) -> bool:
@@ -105,6 +130,8 @@ class Workspace:
         self._unfilled = {path: PreparedFiles(path, files_below(path)) for path in self._unfilled}
 
     def contents(self) -> Contents:
+        self.require_present()
+        CloneFiles.of(self.cache, self.branch)  # git would take a missing file of ignore rules for an empty one
         top = self._top.snapshot()
         outside_tree = [f"{path} is a nested repository" for path in top.repositories]
         changed = []
@@ -117,6 +144,7 @@ class Workspace:
                 if snapshot.repositories or snapshot.tree != submodule.tree:
                     changed.append(submodule.path)
         outside_tree += [f"{path.relative_to(self.path)} is a submodule" for path in changed]
+        self.require_present()
         return Contents(top.tree, outside_tree)
 
     def revert(self, tree: str) -> None:
@@ -164,7 +192,14 @@ class Workspace:
         kept.parent.mkdir(exist_ok=True)
         remove(self._top.index)
         self.setups.forget()
+        self._inode = None
         return self.path.rename(kept)
+
+    def _remove_locks(self) -> None:
+        """Only this workspace's user runs git on its indexes, so these are of a git that was killed."""
+        for lock in self.folder.glob("*.lock"):
+            if lock != self.path:
+                remove(lock)
 
     def _fill(self, checkout: Checkout, base: str) -> None:
         """Put in what a tree only points to."""
@@ -175,7 +210,7 @@ class Workspace:
             if source is None:
                 self._unfilled[path] = PreparedFiles(path)
                 continue
-            cache = GitCache(self.cache.home, source, self.cache.run_blobs)
+            cache = self.cache.of_submodule(source)
             cache.require(commit)
             index = self.folder / f"submodule-{len(self._submodules)}.index"
             remove(index)

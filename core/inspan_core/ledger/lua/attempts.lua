@@ -71,6 +71,16 @@ function VERDICTS.release(run, id, outcome) move(run, id, 'ready', outcome.reaso
 function VERDICTS.fail(run, id, outcome) fail(run, id, outcome.reason) end
 function VERDICTS.unfit(run, id, outcome) fail_as_unfit(run, id, outcome.reason) end
 
+local MOST_EXCUSES = 6
+
+function VERDICTS.excused(run, id, outcome)
+  incident(run, id, outcome.reason)
+  if call('HINCRBY', ws_key(run, id), 'excuses', 1) < MOST_EXCUSES then return move(run, id, 'ready', outcome.reason) end
+  write(ws_key(run, id), {excuses = false})
+  local text = MOST_EXCUSES .. ' attempts met a fault of their machine, so it may be the cause. The last: '
+  fail_as_unfit(run, id, because(outcome.reason.code, text .. outcome.reason.text))
+end
+
 function VERDICTS.ask(run, id, outcome)
   move(run, id, 'asking', outcome.reason)
   call('ZADD', key('questions'), now + outcome.wait_s * 1000, run .. ' ' .. id)
@@ -82,6 +92,7 @@ local LAST_WORD = {done = true, land = true, ask = true, blame = true}
 -- How history.py calls an attempt that ended with each verdict. The others have failed.
 local ENDINGS = {
   done = 'succeeded', land = 'succeeded', blame = 'succeeded', ask = 'asked', pause = 'paused', release = 'interrupted',
+  excused = 'interrupted',
 }
 
 -- End an attempt. `outcome` is as in run/outcome.py. `has_spent` says that a model answered before any rate limit.
@@ -95,7 +106,7 @@ leased_operation('finish', 'outcome news tips has_spent work? conversation? answ
   local fields = {answer = args.answer, output = args.output, tips = args.tips, feedback = args.outcome.feedback}
   if asked.commit then fields.tips = nil end -- those are of its work that has landed
   fields.doing, fields.steered, fields.probes, fields.ending = false, false, false, ENDINGS[verdict] or 'failed'
-  local work_stands = verdict == 'release' or args.outcome.work_stands
+  local work_stands = verdict == 'release' or verdict == 'excused' or args.outcome.work_stands
   if not work_stands or asked.steered then fields.finished = false end
   fields.accepted = verdict == 'land' and not asked.steered and 1
   args.outcome.is_wasted = args.has_spent and not args.conversation -- the next attempt would pay for the same again

@@ -2,6 +2,7 @@
 -- tree, gate and setup.
 
 local MOST_TRIAL_CRASHES = 4
+local MOST_TRIAL_EXCUSES = 6
 local HEAD_START_MS = 2000
 
 -- Note that the gate run at `place` was red with this workstream's work.
@@ -123,7 +124,12 @@ leased_operation('fail_trial', 'failure may_be_machine is_line contested_gate?',
   end_trial(run, trial, 'red', args.failure)
 end)
 
-leased_operation('release_trial', '', function(run, trial) end_trial(run, trial) end)
+-- `fault` is JSON: the TrialFailure that it ends with, if faults of its machines go on.
+leased_operation('release_trial', 'fault?', function(run, trial, args)
+  local is_last = args.fault and call('HINCRBY', trial_key(run, trial), 'excuses', 1) >= MOST_TRIAL_EXCUSES
+  if is_last then return end_trial(run, trial, 'red', args.fault) end
+  end_trial(run, trial)
+end)
 
 -- Give back a trial that has a field which this worker does not know.
 leased_operation('decline_trial', 'reason', function(run, trial)

@@ -48,6 +48,7 @@
 --                                        flag: it has a new note
 --     ending                             how the attempt ended, until the move that follows has counted it
 --     starts, charged                    how many attempts it has had, and how many of them count against `attempts`
+--     excuses                            attempts that ended for a fault of their machine
 --     crashes, conflicts, rate_limits    lost workers; repairs; pauses in a row
 --     cost, unpriced, tokens             US dollars; model calls of unknown cost; tokens
 --     subscription, unfit                flags: a plan paid; it failed for want of something on the worker
@@ -116,6 +117,7 @@
 --     gate_set, careful                  a name for its gates; flag: it runs beside none that it may collide with
 --     state, score                       waiting, running, green or red; its place among those that wait
 --     planned, offered, started          three times: the last two are anew for each worker
+--     excuses                            how often it was given back for a fault of its machine
 --     token, worker, stop, crashes       its lease; why it has to stop; how many workers were lost with it
 --     tried, tried:WORKER                how many workers failed at it, perhaps for their own want; a flag for each
 --     tried_by_backend, source           flag: one of them serves its branch's backend; the key of its repository
