@@ -32,6 +32,9 @@ class Settings:
     log: str = "text"
     min_disk_mb: int | None = None
     min_memory_mb: int | None = None
+    max_processes: int = 2048
+    """Of one attempt or trial. 0 lifts this cap, and the next."""
+    max_memory_mb: int | None = None
     flower_auth: str | None = field(default=None, repr=False)
 
     @classmethod
@@ -47,6 +50,8 @@ class Settings:
             log=_choice(environ, "INSPAN_LOG", ("text", "json")),
             min_disk_mb=_megabytes(environ, "INSPAN_MIN_DISK"),
             min_memory_mb=_megabytes(environ, "INSPAN_MIN_MEMORY"),
+            max_processes=_count(environ, "INSPAN_MAX_PROCESSES", cls.max_processes),
+            max_memory_mb=_megabytes(environ, "INSPAN_MAX_MEMORY"),
             flower_auth=environ.get("INSPAN_FLOWER_AUTH") or None,
         )
 
@@ -74,6 +79,13 @@ def _megabytes(environ: Mapping[str, str], name: str) -> int | None:
     if value and not value.isdecimal():
         raise InputError(f"{name} is {value!r}. Set it to a number of megabytes, such as 2000.")
     return int(value) if value else None
+
+
+def _count(environ: Mapping[str, str], name: str, default: int) -> int:
+    value = environ.get(name, "").strip() or str(default)
+    if not value.isdecimal():
+        raise InputError(f"{name} is {value!r}. Set it to a whole number, such as {default}.")
+    return int(value)
 
 
 def _seconds(environ: Mapping[str, str], name: str, default: float) -> float:

@@ -171,6 +171,15 @@ def test_a_local_run_survives_the_death_of_its_redis_and_its_worker(user, tmp_pa
     assert client.returncode == 0 and "was lost" in output[0], output
 
 
+def test_a_dead_local_workers_lease_is_not_waited_out(user, tmp_path):
+    client = user.start("run", user.job(two_steps(tmp_path)), INSPAN_LEASE="3600")
+    pid_in(tmp_path / "pid")
+    [worker] = user.json("workers")["workers"]
+    os.kill(worker["pid"], signal.SIGKILL)
+    output = client.communicate(timeout=60)
+    assert client.returncode == 0 and "was lost" in output[0], output
+
+
 def test_a_workstream_that_keeps_killing_its_worker_is_stopped(user, tmp_path):
     worker = f"$({sys.executable} -m inspan workers --json | grep -o '\"pid\": [0-9]*' | tail -1 | cut -d' ' -f2)"
     killer = executable(tmp_path / "agent", f"until kill -9 {worker}; do :; done; sleep 600")
@@ -199,15 +208,14 @@ def test_a_full_disk_is_named_and_loses_no_stored_work(cluster, repo, tmp_path):
     prefix = ["bwrap", "--die-with-parent", "--dev-bind", "/", "/", "--size", "4000000", "--tmpfs", tmp_path / "small"]
     cramped = cluster.start_worker("mock", prefix=prefix, INSPAN_HOME=str(tmp_path / "small"), **QUICK)
     fill = f"[ $INSPAN_ATTEMPT != 1 ] || {{ {wait_for(tmp_path / 'go')}; cat /dev/urandom > filler; }}"
-    run = cluster.submit(repo, agent("echo saved > a", fill, id="a"))
+    run = cluster.submit(repo, agent("echo saved > a", fill, id="a", attempts=1))
     wait_until(lambda: b"+saved" in run.diff("a"))
     (tmp_path / "go").touch()
-    result = run.wait()
-    assert result.exit_status == 3 and "is full" in result["a"].reason and b"+saved" in run.diff("a")
-    cluster.fleet.drain(cramped.name)
+    waiting = wait_for_state(run, "a", "ready")
+    assert "is full" in waiting.reason and "workspace is kept" in waiting.reason
     cluster.start_worker("mock")
-    run.retry()
     assert repo.show(run.wait()["a"].commit, "a") == "saved"
+    cluster.fleet.drain(cramped.name)
 
 
 def test_an_agent_that_prints_a_gigabyte_exhausts_neither_worker_nor_redis(cluster, tmp_path):
@@ -240,6 +248,21 @@ def test_redis_works_with_tls_and_an_acl_user(tmp_path, repo):
         assert cluster.run(repo, agent("touch a")).state == "done"
     finally:
         cluster.close()
+
+
+def test_work_goes_to_branches_in_the_cache_when_redis_forgets_its_run(cluster, repo, user, tmp_path):
+    worker = cluster.start_worker("mock", INSPAN_CHECKPOINT="600")
+    assert cluster.run(repo, agent("touch delivered"), branch="earlier").state == "done"
+    prune(cluster.fleet.ledger, tmp_path / "no-home", older_than_s=0, force=True)
+    working = agent(f"touch second {tmp_path}/wrote; sleep 600", id="b", needs="a")
+    cluster.submit(repo, agent("touch first", id="a"), working)
+    wait_until((tmp_path / "wrote").exists)
+    cluster.redis.client.flushall()
+    wait_until(lambda: [len(it.kept) for it in cluster.fleet.workers()] == [2])
+    shown = user.inspan("workers", INSPAN_URL=cluster.url).stdout
+    kept = {name: Repo(cache).files(ref) for name, ref, cache in re.findall(r"/(\w) is on (\S+) in (\S+)", shown)}
+    assert ("first" in kept["a"], "second" in kept["b"]) == (True, True)
+    assert worker.log.read_text().count("is on unsaved/") == 2
 
 
 @pytest.mark.parametrize("when", ["while it works", "when it is done"])

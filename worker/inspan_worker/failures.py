@@ -1,28 +1,32 @@
-"""What follows when an error ends an attempt or a trial."""
+"""What follows when an error ends an attempt or a trial, and whether the fault was the machine's."""
 
-import errno
 import logging
-import shutil
-from pathlib import Path
 
 from inspan_core.errors import InputError, InspanError, UnfitError
+from inspan_core.exhaustion import Resource, exhausted_in
 from inspan_core.git import damage
 from inspan_core.git.git import GitError
 from inspan_core.git.git_cache import GitCache
 from inspan_core.run.outcome import Outcome
+from inspan_core.run.reason import ReasonCode
 from inspan_worker.held_lease import Stop
+from inspan_worker.machine.host_faults import HostFaults
 
-FULL_BELOW_BYTES = 256 * 1024
-FAILURES = ("again", "fail", "unfit")
+AGENT_FELL_SHORT: set[ReasonCode] = {"no_change", "no_answer"}
+MAY_BE_THE_MACHINES: set[ReasonCode] = {
+    *AGENT_FELL_SHORT,
+    *("agent_error", "timed_out", "idle", "recipe_failed", "gate_cannot_run", "machine_error", "unfit", "bug"),
+}
 
 log = logging.getLogger(__name__)
 
 
-def outcome_of(error: Exception, workstream: str, worker: str) -> Outcome:
+def outcome_of(error: Exception, workstream: str, worker: str, faults: HostFaults) -> Outcome:
     if isinstance(error, Stop):
         return error.outcome
-    if is_disk_full(error):
-        return Outcome.of("unfit", "disk_full", str(error))
+    if resource := exhausted_in(error):
+        faults.note(resource)
+        return out_of(resource, worker, str(error))
     if isinstance(error, GitError | OSError):  # a hiccup of the machine may pass
         return Outcome.of("again", "machine_error", str(error))
     if isinstance(error, UnfitError):
@@ -33,38 +37,28 @@ def outcome_of(error: Exception, workstream: str, worker: str) -> Outcome:
     return Outcome.of("fail", "bug", f"a bug in inspan: {error!r}. The log of {worker} has more")
 
 
-def was_damage(outcome: Outcome, cache: GitCache) -> bool:
-    """Whether a failure came of a damaged cache, which is then mended. An agent or a gate may be the one to meet it."""
-    if not outcome.reason or outcome.verdict not in FAILURES or outcome.reason.code == "work_not_saved":
-        return False
-    words = f"{outcome.reason.text}\n{outcome.feedback}"
-    if outcome.reason.code != "machine_error" and not damage.is_hinted_at(words):
-        return False
+def may_be_the_machines(outcome: Outcome) -> bool:
+    is_failure = outcome.verdict in ("again", "fail", "unfit")
+    return is_failure and outcome.reason is not None and outcome.reason.code in MAY_BE_THE_MACHINES
+
+
+def out_of(resource: Resource, worker: str, effect: str) -> Outcome:
+    if resource == "disk":
+        text = f"the disk of {worker} is full; `inspan prune` there frees some. {effect}"
+        return Outcome.of("excused", "disk_full", text)
+    return Outcome.of("excused", "host_exhausted", f"the machine of {worker} ran out of {resource}: {effect}")
+
+
+def mended(cache: GitCache, worker: str) -> Outcome | None:
+    """Return what follows a failure, if the cache turns out to have been damaged."""
     try:
-        return cache.mend()
+        if cache.mend():
+            return Outcome.of("excused", "rebuilt", f"the cache of {worker} was damaged, and has been mended")
     except (InspanError, OSError) as error:
         log.warning("Cannot mend %s: %s", cache.path, error)
-        return False
+    return None
 
 
-def is_disk_full(error: Exception) -> bool:
-    if isinstance(error, GitError):
-        return error.exhausted == "disk"
-    return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
-
-
-def has_no_room(home: Path) -> bool:
-    return home.exists() and shutil.disk_usage(home).free < FULL_BELOW_BYTES
-
-
-def blame_full_disk(outcome: Outcome, worker: str, *, was_full: bool) -> Outcome:
-    """An agent or a gate fails in its own words when the disk is full, and may use the same ones when it is not.
-
-    So the disk is measured.
-    """
-    if not outcome.reason or outcome.verdict not in FAILURES:
-        return outcome
-    if outcome.reason.code != "disk_full" and not was_full:
-        return outcome
-    text = f"the disk of {worker} is full; `inspan prune` there frees some. {outcome.reason.text}"
-    return Outcome.of("unfit", "disk_full", text)
+def hints_at_damage(outcome: Outcome) -> bool:
+    assert outcome.reason
+    return outcome.reason.code == "machine_error" or damage.is_hinted_at(f"{outcome.reason.text}\n{outcome.feedback}")

@@ -10,8 +10,8 @@ from functools import cache
 from pathlib import Path
 from typing import IO, Self
 
-from inspan_core.errors import InspanError, UnfitError
-from inspan_core.exhaustion import Resource, named_in
+from inspan_core.errors import UnfitError
+from inspan_core.exhaustion import MachineError, named_in
 
 GITLINK = "160000"
 """The mode of a submodule."""
@@ -20,17 +20,12 @@ OLDEST_GIT = (2, 38)  # `merge-tree --write-tree`
 LOCATORS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY", "GIT_PREFIX")
 
 
-class GitError(InspanError):
+class GitError(MachineError):
     def __init__(self, message: str, stderr: str = "", *, was_killed: bool = False) -> None:
         super().__init__(message)
-        self.was_killed = was_killed
+        self.exhausted = "memory" if was_killed else named_in(stderr)  # the system kills for want of memory
         self.stderr = stderr
         """Git's own words, in English."""
-
-    @property
-    def exhausted(self) -> Resource | None:
-        """What the machine had run out of. It kills a process for want of memory."""
-        return "memory" if self.was_killed else named_in(self.stderr)
 
 
 @dataclass(frozen=True)

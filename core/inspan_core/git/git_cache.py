@@ -14,7 +14,7 @@ from typing import IO, TypeVar
 from filelock import FileLock
 
 from inspan_core.errors import UnfitError
-from inspan_core.exhaustion import named_in
+from inspan_core.exhaustion import exhausted_in
 from inspan_core.git import bundles, damage
 from inspan_core.git.git import Git, GitError
 from inspan_core.ledger.blob_store import BlobStore
@@ -218,7 +218,7 @@ class GitCache:
 def may_come_of_damage(error: BaseException) -> bool:
     if isinstance(error, UnfitError):  # a fetch that failed is one
         return damage.is_hinted_at(str(error))
-    return isinstance(error, GitError | OSError) and not named_in(str(error))
+    return isinstance(error, GitError | OSError) and not exhausted_in(error)
 
 
 def lfs_path(oid: str) -> Path:

@@ -62,6 +62,10 @@ class AttemptStore:
         found = self.lease.ledger.redis.hscan_iter(self._key, f"{start}*")
         return {name.decode().removeprefix(start): value.decode() for name, value in found}
 
+    def is_forgotten(self, number: int) -> bool:
+        """Whether Redis has lost the start of this attempt, or its whole run."""
+        return int(self.lease.ledger.field(self._key, "starts") or 0) < number
+
     def propose(self, workstreams: Sequence[Mapping[str, Any]], run_fields: Mapping[str, str | int]) -> None:
         """Store the workstreams and fields that the run gains if this workstream becomes done."""
         self.lease.write("propose", additions=json.dumps({"workstreams": workstreams, "fields": run_fields}))

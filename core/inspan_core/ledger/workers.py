@@ -29,6 +29,9 @@ class Orders:
     """Whether it is being drained, or the run whose own worker it is has ended or has another."""
     slots: int | None
     """The slots that `inspan scale` has asked it to have."""
+    alive_until: int
+    was_alive_until: int
+    """What the last heartbeat answered as `alive_until`, unless Redis has lost that write."""
 
 
 def send_heartbeat(holder: Leaseholder, info: WorkerInfo, leases: Iterable[Lease]) -> Orders:
@@ -48,11 +51,18 @@ def send_heartbeat(holder: Leaseholder, info: WorkerInfo, leases: Iterable[Lease
         has_trial=reply.get("has_trial", False),
         is_dismissed=reply["is_dismissed"],
         slots=reply.get("slots"),
+        alive_until=reply["alive_until"],
+        was_alive_until=reply["was_alive_until"],
     )
 
 
 def sign_off(holder: Leaseholder) -> None:
     holder.ledger.call("sign_off", worker=holder.name)
+
+
+def bury(ledger: Ledger, worker: str) -> None:
+    """End the leases of a worker whose process is known to be dead."""
+    ledger.call("bury", worker=worker)
 
 
 def signals(worker: str) -> str:

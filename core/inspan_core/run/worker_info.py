@@ -25,8 +25,10 @@ class WorkerInfo(Record):
     trials: int = 0
     """How many it runs. They have as many slots again, so that agents cannot crowd them out."""
     shortage: str | None = None
-    """The want of disk or memory for which it takes no new work."""
+    """The want of disk, memory, processes or files for which it takes no new work."""
     version: str = ""
+    kept: list[str] = field(default_factory=list)
+    """Where it has put work that Redis does not have, each in words."""
 
     @property
     def open_backends(self) -> list[str]:

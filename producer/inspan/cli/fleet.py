@@ -58,7 +58,7 @@ def _logins(wanted: list[str] | None) -> dict[str, str]:
 
 
 def workers(
-    here: Annotated[bool, Option("--here", help="Only this machine's; exit 3 if there is none.")] = False,
+    here: Annotated[bool, Option("--here", help="Only this machine's; exit 3 if none, or one is unhealthy.")] = False,
     json: Json = False,
 ) -> None:
     """Show the workers, and each backend's backlog."""
@@ -79,6 +79,8 @@ def workers(
         "backends": {backend: asdict(backlog) for backend, backlog in by_backend.items()},
     }
     respond(document, render(shown, by_backend), json=json)
+    if here and any(worker.shortage for worker in shown):
+        raise SystemExit(UnfitError.exit_status)
 
 
 def scale(

@@ -22,17 +22,23 @@ from inspan_core.ledger.ledger import Ledger
 from inspan_core.ledger.stored_run import StoredRun
 from inspan_core.ledger.upgrade import old_workers
 
+CRASHED = 1
+"""With any other exit status, a worker has said what is wrong, and another would say the same."""
+MOST_CRASHES = 2
+
 
 class LocalWorker:
     def __init__(self, home: Path, record: StoredRun) -> None:
         self._home = home
         self._record = record
         self._process: subprocess.Popen[bytes] | None = None
+        self._crashes = 0
         self._log = log_of(home, record.id)
 
     def ensure(self, served: Collection[str], slots: int) -> None:
         """See to it that the run has a worker for each backend that no standing worker serves."""
-        if self._process and (self._process.returncode or 0) > 0:
+        status = self._process.returncode if self._process else None
+        if (status or 0) > 0 and (status != CRASHED or self._crashes >= MOST_CRASHES):
             raise UnfitError(f"The worker could not run. The end of {self._log}:\n{log_tail(self._log)}")
         self._log.parent.mkdir(exist_ok=True)
         with FileLock(self._log.with_name("lock")):
@@ -40,6 +46,10 @@ class LocalWorker:
             wanted = [backend for backend in is_its_own if is_its_own[backend] or backend not in served]
             if not wanted or (all(is_its_own[backend] for backend in wanted) and self.process()):
                 return
+            if (dead := self._record.field("local_worker")) and not self.process():
+                workers.bury(self._record.ledger, dead)
+            if status == CRASHED:
+                self._crashes += 1
             name = f"{self._record.id}-{secrets.token_hex(2)}@{socket.gethostname()}"
             self._record.assign_local_worker(name, wanted)
             argv = [sys.executable, "-P", "-m", "inspan", "worker", "--for-run", self._record.id, "--name", name]

@@ -39,6 +39,7 @@ class _Fleet(Collector):
         )
         yield self._gauge("cap", "The most attempts that may run at once.", lambda _, tally: tally.cap)
         yield self._gauge("workers", "Workers that take work.", lambda name, _: len(self._slots(name)))
+        yield self._gauge("unhealthy_workers", "Workers whose machine has no room.", lambda name, _: self._short(name))
         yield self._gauge("slots", "The slots of those workers.", lambda name, _: sum(self._slots(name)))
         yield self._gauge(
             "paused_seconds", "What is left of the longest pause.", lambda name, _: self._pauses.get(name, 0)
@@ -67,6 +68,9 @@ class _Fleet(Collector):
             if (value := read(backend, tally)) is not None:
                 gauge.add_metric([backend], value)
         return gauge
+
+    def _short(self, backend: str) -> int:
+        return sum(backend in worker.logins for worker in self._workers if worker.shortage)
 
     def _slots(self, backend: str) -> list[int]:
         return [worker.slots for worker in self._workers if backend in worker.open_backends]

@@ -56,14 +56,14 @@ def _worker_row(worker: WorkerInfo) -> tuple[str, ...]:
 
 def _health(worker: WorkerInfo) -> str:
     if worker.shortage:
-        return "no room"
+        return "unhealthy: no room"
     if worker.refusals:
         return f"login refused: {', '.join(worker.refusals)}"
     return "ok"
 
 
 def _troubles(worker: WorkerInfo) -> list[str]:
-    troubles = [worker.shortage, *worker.refusals.values(), worker.sandbox_problem]
+    troubles = [worker.shortage, *worker.refusals.values(), worker.sandbox_problem, *worker.kept]
     if worker.version != version():
         troubles.append(f"it has version {worker.version}, and this command {version()}")
     return [text for text in troubles if text]

@@ -9,6 +9,8 @@ from harness import agent, wait_for
 from inspan.views.metrics import exposition
 from inspan_core.ledger.history import History
 from inspan_core.settings import Settings
+from inspan_worker.machine import gauges
+from inspan_worker.machine.cgroups import Cgroups
 from inspan_worker.service import health
 from waiting import wait_until
 
@@ -98,7 +100,7 @@ def test_memory_is_short_by_the_setting_or_by_a_containers_limit(tmp_path):
     files = {"cgroup": "0::/\n", "memory.max": "1000\n", "memory.current": "900\n"}
     for name, text in (files | {"memory.stat": "anon 850\nactive_file 20\ninactive_file 30\n"}).items():
         (tmp_path / name).write_text(text)
-    assert health.memory(tmp_path, tmp_path / "cgroup") == (1000, 150)
+    assert gauges.memory(Cgroups(tmp_path, tmp_path / "cgroup")) == (1000, 150)
 
 
 def test_a_small_run_ends_while_a_thousand_workstreams_wait_and_the_metrics_add_up(cluster, tmp_path):

@@ -1,5 +1,6 @@
 """The life of one attempt: workspace, setup, agent, review of checks, and its result into the ledger."""
 
+import logging
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, nullcontext
 from functools import partial
@@ -16,7 +17,6 @@ from inspan_core.run import namespaces
 from inspan_core.run.outcome import Outcome
 from inspan_core.run.reason import Reason
 from inspan_core.run.record import UnknownField
-from inspan_worker import failures
 from inspan_worker.attempt.agent import Agent
 from inspan_worker.attempt.agent_profile import NO_BINARY, AgentProfile
 from inspan_worker.attempt.attempt_facts import AttemptFacts
@@ -24,6 +24,7 @@ from inspan_worker.attempt.attempt_gates import AttemptGates
 from inspan_worker.attempt.attempt_log import AttemptLog
 from inspan_worker.attempt.attempt_memory import AttemptMemory
 from inspan_worker.attempt.attempt_result import AttemptResult
+from inspan_worker.attempt.blame import Blame
 from inspan_worker.attempt.briefing import Briefing
 from inspan_worker.attempt.check_review import CheckReview
 from inspan_worker.attempt.check_reviewer import CheckReviewer
@@ -45,9 +46,11 @@ from inspan_worker.process.host import Host
 from inspan_worker.process.masker import Masker, secrets_in
 from inspan_worker.process.shell import Shell
 from inspan_worker.prompts import some
-from inspan_worker.workspace.workspace import Workspace, WorkspaceLost
+from inspan_worker.workspace.workspace import Workspace
 
 NO_ANSWER = Outcome.of("again", "no_answer", "it gave no answer, and `expect` is `answer`")
+
+log = logging.getLogger(__name__)
 
 
 class Attempt:
@@ -62,7 +65,8 @@ class Attempt:
         self._limits = Limits(claim.has_budget, claim.spec.max_tokens)
         self._masker = Masker(host.secrets())
         self._log = AttemptLog(self._store, self._masker)
-        self._result = AttemptResult(self._store, self._log, self._masker, claim.tips, may_land=claim.spec.may_land)
+        self._result = AttemptResult(host, claim, self._log, self._masker)
+        self._shells: list[Shell] = []
         self._cache = GitCache(host.settings.home, claim.branch.source, self._run.blobs) if claim.branch else None
 
     def run(self) -> Outcome:
@@ -74,8 +78,8 @@ class Attempt:
             return self._result.finish(outcome)
         except UnknownField as unknown:
             decline(self._claim.lease, unknown)
-        except Unreachable:
-            self._result.rescue()
+        except (LeaseLost, *Unreachable) as error:
+            self._result.rescue(error)
             raise
 
     def _steps(self, cleanup: ExitStack) -> Outcome:
@@ -142,26 +146,20 @@ class Attempt:
 
     def _outcome(self) -> Outcome:
         """Run the steps, and make an outcome of whatever ends them early."""
-        worker, home = self._claim.lease.holder.name, self._host.settings.home
-        was_full = False
-        try:
-            with ExitStack() as cleanup:
-                try:
-                    outcome = self._steps(cleanup)
-                finally:  # before the clean-up frees what a gate or an agent has filled
-                    was_full = failures.has_no_room(home)
-        except (LeaseLost, Declined, UnknownField, *Unreachable):
-            raise
-        except WorkspaceLost as lost:
-            outcome = Outcome.of("excused", "rebuilt", f"{lost} on {worker}")
-        except Exception as error:  # noqa: BLE001
-            outcome = failures.outcome_of(error, f"{self._run.id}/{self._spec.id}", worker)
-        outcome = failures.blame_full_disk(outcome, worker, was_full=was_full)
-        if self._cache and failures.was_damage(outcome, self._cache):
-            outcome = Outcome.of("excused", "rebuilt", f"the cache of {worker} was damaged, and has been mended")
-        if outcome.verdict == "excused":
+        blame = Blame(self._host.faults, self._cache, self._claim.lease.holder.name, self._log)
+        with ExitStack() as cleanup:
+            try:
+                outcome = self._steps(cleanup)
+            except (LeaseLost, Declined, UnknownField, *Unreachable):
+                raise
+            except Exception as error:  # noqa: BLE001
+                outcome = blame.of_error(error, f"{self._run.id}/{self._spec.id}")
+            # Before the clean-up frees what an agent has filled.
+            judged = blame.judge(outcome, [hit for shell in self._shells for hit in shell.family.hits])
+            _close(cleanup)
+        if judged.verdict == "excused" and judged.work_stands:
             self._result.spare_agent()
-        return outcome
+        return judged
 
     def _check_backend(self) -> AgentProfile:
         profile = AgentProfile.choose(self._claim.backend, self._spec, self._host, self._claim.branch)
@@ -202,7 +200,8 @@ class Attempt:
         }
         folder = prepare_folder(workspace.path, self._spec, self._claim.earlier_work is not None) if workspace else ""
         shell = Shell.open(self._host, self._claim.settings, workspace, variables, takes_facts=True, folder=folder)
-        return cleanup.enter_context(shell)
+        self._shells.append(cleanup.enter_context(shell))
+        return self._shells[-1]
 
     def _gates(self, shell: Shell, working_copy: WorkingCopy | None) -> AttemptGates:
         settings, log = self._claim.settings, self._log
@@ -300,3 +299,11 @@ class Attempt:
             return None
         self._result.save_as_finished()
         return gates.check(self._spec.own_gates)
+
+
+def _close(cleanup: ExitStack) -> None:
+    """What it leaves is removed later, and changes nothing about the work."""
+    try:
+        cleanup.close()
+    except Exception:
+        log.exception("Cannot clean up after an attempt")

@@ -1,18 +1,22 @@
 """What an attempt leaves behind, and its way into the ledger."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 
 from inspan_core.errors import InspanError
-from inspan_core.git.git_cache import MOST_MENDS, may_come_of_damage
+from inspan_core.exhaustion import exhausted_in
 from inspan_core.ledger.attempt_store import AttemptStore, Checkpoint, LastWords
+from inspan_core.ledger.claim import Claim
+from inspan_core.ledger.lease import LeaseLost
+from inspan_core.ledger.ledger import Unreachable
 from inspan_core.run.outcome import Outcome
-from inspan_core.run.reason import ReasonCode
 from inspan_core.run.work import Work
 from inspan_worker.attempt.attempt_log import AttemptLog
+from inspan_worker.attempt.saving import Saving
 from inspan_worker.attempt.working_copy import WorkingCopy
-from inspan_worker.failures import is_disk_full
+from inspan_worker.failures import out_of
 from inspan_worker.held_lease import Stop
+from inspan_worker.process.host import Host
 from inspan_worker.process.masker import Masker
 
 MOST_ANSWER_CHARACTERS = 256_000
@@ -21,14 +25,12 @@ MOST_ANSWER_CHARACTERS = 256_000
 class AttemptResult:
     """All that goes through here to the ledger is masked."""
 
-    def __init__(
-        self, store: AttemptStore, log: AttemptLog, masker: Masker, tips: Sequence[str], *, may_land: bool
-    ) -> None:
-        self._store = store
+    def __init__(self, host: Host, claim: Claim, log: AttemptLog, masker: Masker) -> None:
+        self._host = host
+        self._claim = claim
+        self._store = AttemptStore(claim.lease)
         self._log = log
         self._masker = masker
-        self._tips = tips
-        self._may_land = may_land
         self._last_words = LastWords()
         self._has_finished = False
         self._checkpoint = Checkpoint()
@@ -60,7 +62,7 @@ class AttemptResult:
             return working_copy.work()
 
         self._save(working_copy, take_files)
-        if self._may_land and not last_words and working_copy.outside_tree:
+        if self._claim.spec.may_land and not last_words and working_copy.outside_tree:
             self._log.warn(working_copy.leave_behind())
 
     def commit(self, working_copy: WorkingCopy) -> None:
@@ -71,10 +73,17 @@ class AttemptResult:
         # Without the files, the conversation would tell the next attempt of some that it lacks.
         before, self._checkpoint = self._checkpoint, Checkpoint()
         try:
-            self._checkpoint = replace(before, work=_persist(working_copy, take))
-        except (InspanError, OSError) as error:
-            code: ReasonCode = "disk_full" if is_disk_full(error) else "work_not_saved"
-            raise Stop(working_copy.fail_and_keep(code, f"its work could not be saved: {error}")) from None
+            self._checkpoint = replace(before, work=Saving(self._host, self._log, working_copy).persist(take))
+        except (LeaseLost, *Unreachable) as error:
+            if self._is_nowhere_else(error):
+                working_copy.keep_workspace()
+            raise
+        except (InspanError, OSError, MemoryError) as error:
+            text = f"its work could not be saved: {error}"
+            if resource := exhausted_in(error):
+                text = f"{text.rstrip('.')}. {working_copy.keep_workspace()}"
+                raise Stop(out_of(resource, self._claim.lease.holder.name, text)) from None
+            raise Stop(working_copy.fail_and_keep("work_not_saved", text)) from None
 
     def spare_agent(self) -> None:
         """If the agent has finished and its work is saved, the next attempt is to do without it."""
@@ -93,24 +102,25 @@ class AttemptResult:
         if outcome.feedback:
             outcome = replace(outcome, feedback=mask(outcome.feedback))
         news, has_spent = self._log.close(), self._log.has_spent
-        self._store.finish(outcome, news, self._checkpoint, self._last_words, tips=self._tips, has_spent=has_spent)
+        lease, tips, work = self._claim.lease, self._claim.tips, self._checkpoint.work
+        self._store.finish(outcome, news, self._checkpoint, self._last_words, tips=tips, has_spent=has_spent)
+        if self._collected_from and work:
+            self._host.recent_work.remember(lease.run, lease.id, self._collected_from.workspace.cache.git, work)
         return outcome
 
-    def rescue(self) -> None:
-        """Where Redis is gone, keep the work on this machine."""
-        work = self._checkpoint.work
-        if self._collected_from and work and work.commit:
-            self._collected_from.keep_in_cache(work.commit)
+    def rescue(self, error: Exception) -> None:
+        """Where Redis is gone, or has forgotten the attempt, keep the work on this machine."""
+        lease, work, working_copy = self._claim.lease, self._checkpoint.work, self._collected_from
+        if not (working_copy and self._is_nowhere_else(error)):
+            return
+        if work:
+            self._host.recent_work.keep(lease.run, lease.id, working_copy.workspace.cache.git, work)
+        if working_copy.kept_in:
+            self._host.recent_work.tell(f"The workspace of {lease.run}/{lease.id} is kept in {working_copy.kept_in}")
 
-
-def _persist(working_copy: WorkingCopy, take: Callable[[], Work]) -> Work:
-    """The agent has been paid for these files, so what stands in the way of saving them is mended."""
-    for tries in range(MOST_MENDS):
+    def _is_nowhere_else(self, error: Exception) -> bool:
+        """A lease that is merely lost has gone to a worker which does the work again."""
         try:
-            if tries and not working_copy.mend() and tries > 1:
-                break
-            return take()
-        except (InspanError, OSError) as error:
-            if not may_come_of_damage(error):
-                raise
-    return take()
+            return not isinstance(error, LeaseLost) or self._store.is_forgotten(self._claim.number)
+        except Unreachable:
+            return True

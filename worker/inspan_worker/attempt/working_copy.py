@@ -1,6 +1,5 @@
 """A workstream's code in a workspace: where it starts, and what it has become."""
 
-import logging
 import threading
 from collections.abc import Callable
 from dataclasses import replace
@@ -26,8 +25,6 @@ from inspan_worker.workspace.trees import ChangedFile
 from inspan_worker.workspace.workspace import Workspace
 
 MOST_PATCH_BYTES = 100_000
-
-log = logging.getLogger(__name__)
 
 
 class WorkingCopy:
@@ -69,6 +66,7 @@ class WorkingCopy:
         """The last that was made of the work."""
         by_rule = sorted({*origins.notes.merged_by_rule, *merged.by_rule})
         self.notes = self._earlier_notes = replace(origins.notes, merged_by_rule=by_rule)
+        self.kept_in: Path | None = None
         self._settled_message = ""
         workspace.reset(merged.tree, self.start)
         workspace.agents_git.show_unmerged(merged.stages)
@@ -180,18 +178,18 @@ class WorkingCopy:
         self.notes = replace(self.notes, message_was_refused=True)
 
     def fail_and_keep(self, code: ReasonCode, why: str) -> Outcome:
-        return Outcome.of("fail", code, f"{why.rstrip('.')}. {self._keep_workspace()}")
+        return Outcome.of("fail", code, f"{why.rstrip('.')}. {self.keep_workspace()}")
 
     def leave_behind(self) -> Reason:
         """Keep the changes that no tree can have, where an attempt ends before its agent is done."""
         text = f"{self._lease.id} stopped with changes that cannot travel: {some(self.outside_tree)}."
-        return Reason("changes_left_behind", f"{text} {self._keep_workspace()}")
+        return Reason("changes_left_behind", f"{text} {self.keep_workspace()}")
 
-    def _keep_workspace(self) -> str:
+    def keep_workspace(self) -> str:
         """Keep the files where they are, since Redis cannot, and say where."""
         lease = self._lease
-        kept = self.workspace.retire(f"{lease.run}-{lease.id}-{self._attempt_number}")
-        return f"Its workspace is kept on {lease.holder.name}, in {kept}"
+        self.kept_in = self.kept_in or self.workspace.retire(f"{lease.run}-{lease.id}-{self._attempt_number}")
+        return f"Its workspace is kept on {lease.holder.name}, in {self.kept_in}"
 
     def _fit_to_store(self, tree: str, made_from: str) -> str:
         """Return a tree without secrets, and without the changes that a clean filter should have had."""
@@ -211,12 +209,6 @@ class WorkingCopy:
             blobs = {file.blob for file in changed}
             deleted -= {file.path for file in self.workspace.trees.changes(tree, self.start_tree) if file.blob in blobs}
         return {path: name for path, name in filtered.items() if path not in deleted}
-
-    def keep_in_cache(self, commit: str) -> None:
-        """A branch in the cache keeps `inspan prune` from removing the work."""
-        branch = f"unsaved/{self._lease.run}-{commit:.10}"
-        self._git("update-ref", f"refs/heads/{branch}", commit)
-        log.warning("The work of %s is on %s in %s", self._lease.id, branch, self.workspace.cache.path)
 
 
 def _needs_filter(path: str, name: str) -> str:

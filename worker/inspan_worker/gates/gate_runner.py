@@ -5,10 +5,14 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from inspan_core.git import damage
 from inspan_core.run.gate import Gate
 from inspan_core.run.gate_run import GateRun, GateStatus
+from inspan_core.run.outcome import Outcome
+from inspan_worker import failures
 from inspan_worker.gates.setup_reuse import SetupReuse
-from inspan_worker.held_lease import HeldLease
+from inspan_worker.held_lease import HeldLease, Stop
+from inspan_worker.machine.host_faults import Moment
 from inspan_worker.process.bash import find_bash
 from inspan_worker.process.folders import folder_problem, is_unwritten
 from inspan_worker.process.guard import Guard
@@ -96,13 +100,24 @@ class GateRunner:
 
     def _run(self, guard: Guard, command: str, tree: str) -> GateRun:
         while True:
-            sleeps = self.held.sleeps
+            sleeps, began, hits = self.held.sleeps, self.shell.faults.now(), len(self.shell.family.hits)
             run = self._run_once(guard, command)
             if self.shell.workspace:
                 self.shell.workspace.require_present()
+            if not run.is_green and len(self.shell.family.hits) == hits and (excuse := self._excuse(run, began)):
+                raise Stop(excuse)
             # While the worker slept, the guard may have ended the command, or the network have gone.
             if run.is_green or self.held.sleeps == sleeps or self.held.stopped:
                 return replace(run, tree=tree, setup=self.setup)
+
+    def _excuse(self, run: GateRun, began: Moment) -> Outcome | None:
+        """Return what follows, if a command may have failed for a fault of this machine."""
+        worker = self.held.lease.holder.name
+        if resource := self.shell.faults.since(began):
+            return failures.out_of(resource, worker, run.summary)
+        if self.shell.workspace and damage.is_hinted_at(run.output):
+            return failures.mended(self.shell.workspace.cache, worker)
+        return None
 
     def _run_once(self, guard: Guard, command: str) -> GateRun:
         transcript = Transcript(self.masker)

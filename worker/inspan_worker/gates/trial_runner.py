@@ -6,7 +6,6 @@ Only these make work `verified`.
 from dataclasses import replace
 from pathlib import Path
 
-from inspan_core.git import damage
 from inspan_core.git.commits import Commits
 from inspan_core.git.git_cache import GitCache
 from inspan_core.ledger.branch_gates import branch_tasks
@@ -17,7 +16,6 @@ from inspan_core.ledger.run_blobs import RunBlobs
 from inspan_core.ledger.trial_claim import TrialClaim
 from inspan_core.run.gate import Gate
 from inspan_core.run.gate_run import GateRun
-from inspan_core.run.outcome import Outcome
 from inspan_core.run.trial import TrialFailure
 from inspan_worker import failures
 from inspan_worker.gates.gate_runner import GateRunner
@@ -28,15 +26,7 @@ from inspan_worker.process.failure_signs import first_failure
 from inspan_worker.process.host import Host
 from inspan_worker.process.masker import Masker, secrets_in
 from inspan_worker.process.shell import Shell
-from inspan_worker.workspace.workspace import Workspace, WorkspaceLost
-
-
-class Excused(Exception):
-    """A gate has failed for a fault of this machine, so its trial is to run again."""
-
-    def __init__(self, outcome: Outcome) -> None:
-        super().__init__(str(outcome))
-        self.outcome = outcome
+from inspan_worker.workspace.workspace import Workspace
 
 
 class TrialRunner:
@@ -56,20 +46,11 @@ class TrialRunner:
     def run(self) -> None:
         try:
             failure = self._cache.mending(self._first_failure)
-        except Stop:
-            self._claim.release()
-            return
         except (LeaseLost, *Unreachable):
             raise
-        except Excused as excused:
-            self._claim.release(self._fault(excused.outcome))
-            return
-        except WorkspaceLost as lost:
-            self._claim.release(self._fault(Outcome.of("excused", "rebuilt", str(lost))))
-            return
         except Exception as error:  # noqa: BLE001
-            about = f"{self._lease.run}/trial {self._lease.id}"
-            failure = self._fault(failures.outcome_of(error, about, self._lease.holder.name))
+            self._end_early(error)
+            return
         if failure:
             self._claim.fail(failure)
         else:
@@ -115,11 +96,6 @@ class TrialRunner:
         return None
 
     def _failure(self, run: GateRun, root: Path) -> TrialFailure:
-        """Call this before the clean-up frees what a gate has filled."""
-        if failures.has_no_room(self._host.settings.home):
-            return self._fault(Outcome.of("unfit", "disk_full", run.summary))
-        if damage.is_hinted_at(run.output) and self._cache.mend():
-            raise Excused(Outcome.of("excused", "rebuilt", f"the cache {self._cache.path} was damaged"))
         was_red_before = bool(self._gate_runs.known("red", run.tree, [run.gate], run.setup))
         self._gate_runs.add_from_trial(run)
         failure = TrialFailure(run.status, run.gate.to_stored(), was_red_before, first_failure(run.output))
@@ -129,7 +105,14 @@ class TrialRunner:
         reason = why_unfit(run, root, tasks)
         return replace(failure, code=reason.code, text=reason.text) if reason else failure
 
-    def _fault(self, outcome: Outcome) -> TrialFailure:
-        reason = failures.blame_full_disk(outcome, self._lease.holder.name, was_full=False).reason
-        assert reason
-        return TrialFailure("fault", code=reason.code, text=self._masker.mask(reason.text))
+    def _end_early(self, error: Exception) -> None:
+        about = f"{self._lease.run}/trial {self._lease.id}"
+        outcome = failures.outcome_of(error, about, self._lease.holder.name, self._host.faults)
+        assert outcome.reason
+        fault = TrialFailure("fault", code=outcome.reason.code, text=self._masker.mask(outcome.reason.text))
+        if outcome.verdict == "excused":
+            self._claim.release(fault)
+        elif isinstance(error, Stop):
+            self._claim.release()
+        else:
+            self._claim.fail(fault)

@@ -4,6 +4,7 @@ import logging
 from dataclasses import replace
 
 from inspan_core.errors import InspanError, UnfitError
+from inspan_core.exhaustion import exhausted_in
 from inspan_core.git.git_cache import GitCache
 from inspan_core.ledger.batch import Batch
 from inspan_core.ledger.queue_store import QueueStore
@@ -12,7 +13,6 @@ from inspan_core.run.outcome import Outcome, Verdict
 from inspan_worker.held_lease import HeldLease, Stop
 from inspan_worker.landing.landing import AT_ONCE, Landing
 from inspan_worker.process.host import Host
-from inspan_worker.workspace.workspace import WorkspaceLost
 
 log = logging.getLogger(__name__)
 
@@ -26,18 +26,21 @@ def serve_queue(host: Host, held: HeldLease, first: Batch) -> None:
             log.info("Landing on %s is left to another worker", batch.branch.name)
             again_s = AT_ONCE
         handled = None if again_s == AT_ONCE else batch
-        batch = Batch.take(held.lease, is_leaving=held.stopped is not None, handled=handled, again_s=again_s)
+        is_leaving = bool(held.stopped or host.faults.present)
+        batch = Batch.take(held.lease, is_leaving=is_leaving, handled=handled, again_s=again_s)
 
 
 def _look(host: Host, held: HeldLease, batch: Batch) -> float | None:
     """An error may be one workstream's, the batch's size or this machine's. Only work that fails alone is given up."""
+    began = host.faults.now()
     cache = GitCache(host.settings.home, batch.branch.source, RunBlobs(batch.lease.ledger, batch.lease.run))
     try:
         return cache.mending(lambda: Landing(host, held, batch, cache).look())
-    except WorkspaceLost:
-        return AT_ONCE
-    except (InspanError, OSError) as error:
+    except (InspanError, OSError, RuntimeError, MemoryError) as error:
         log.warning("Landing on %s failed: %s", batch.branch.name, error)
+        if resource := exhausted_in(error) or host.faults.since(began):
+            host.faults.note(resource)
+            return AT_ONCE
         if len(batch.queued) > 1:
             return _look(host, held, replace(batch, queued=batch.queued[: len(batch.queued) // 2], has_agents=True))
         if QueueStore(batch).pass_on():

@@ -17,6 +17,8 @@ from pathlib import Path
 from subprocess import DEVNULL, STDOUT
 from typing import Any, Self
 
+from inspan_worker.machine.caps import Family
+from inspan_worker.machine.gauges import process_limit_of_commands
 from inspan_worker.process.output import Listener, Output
 from inspan_worker.sandbox.sandbox import Sandbox, with_loader_variables_inside
 
@@ -55,6 +57,7 @@ class Guard:
         scratch: Callable[[], Path] | None = None,
         patience_s: float | None = None,
         sandbox: Callable[[], Sandbox] | None = None,
+        family: Family | None = None,
     ) -> None:
         self.cwd = cwd
         self.root = root or cwd
@@ -64,6 +67,7 @@ class Guard:
         """Returns the layout, which takes longer to work out than an attempt that starts no process takes to run."""
         self._scratch = scratch or cache(self._own_scratch)
         self._patience_s = patience_s
+        self._family = family or Family()
         self._launches: list[tuple[list[str], dict[str, str], bool]] = []
         self._keepers: dict[asyncio.StreamWriter, asyncio.Event] = {}
         self._outputs: weakref.WeakSet[Output] = weakref.WeakSet()
@@ -99,11 +103,12 @@ class Guard:
         another model call, so it is started `abrupt`, and killed at once.
         """
         keeper = await self._register(argv, env, abrupt)
-        outputs = [Output(on_output), *([Output(on_stderr)] if split_stderr else [])]
-        self._outputs.update(outputs)
+        outputs, earlier_hits = [], len(self._family.hits)
         with contextlib.ExitStack() as ours:
-            for output in outputs:
-                ours.callback(os.close, output.writer)
+            for listener in [on_output, on_stderr] if split_stderr else [on_output]:
+                outputs.append(Output(listener))
+                ours.callback(os.close, outputs[-1].writer)
+            self._outputs.update(outputs)
             source = None if stdin is None else ours.enter_context(tempfile.TemporaryFile())
             if source:
                 source.write(stdin or b"")
@@ -122,6 +127,8 @@ class Guard:
                 with contextlib.suppress(ProcessLookupError):
                     front.kill()
                 await front.wait()
+        for hit in self._family.hits[earlier_hits:][:1]:
+            outputs[-1].add(f"\ninspan: {hit}\n".encode())
         texts = [output.finish() for output in outputs]
         return Finished(status, texts[0], "".join(texts[1:]), outputs[0].dropped_bytes)
 
@@ -150,6 +157,7 @@ class Guard:
             scratch=self._scratch,
             patience_s=self._patience_s,
             sandbox=sandbox,
+            family=self._family,
         )
 
     def outside(self, path: Path) -> Path:
@@ -201,12 +209,15 @@ class Guard:
     async def _serve(self, keeper: asyncio.StreamReader, line: asyncio.StreamWriter) -> None:
         """Tell a keeper what to run, then show it that this process is alive until it hangs up."""
         gone = self._keepers[line] = asyncio.Event()
+        pid = 0
         try:
             request = await keeper.readexactly(int.from_bytes(await keeper.readexactly(4)))
             if self._closed:
                 return
             reply = marshal.dumps(self._orders(*marshal.loads(request)))
             line.write(len(reply).to_bytes(4) + reply)
+            pid = int.from_bytes(await keeper.readexactly(4))
+            self._family.keepers.add(pid)
             while not keeper.at_eof():
                 try:
                     await asyncio.wait_for(keeper.read(), self._patience_s and self._patience_s / 4)
@@ -216,6 +227,7 @@ class Guard:
         except (asyncio.IncompleteReadError, ConnectionError):
             pass
         finally:
+            self._family.keepers.discard(pid)
             line.close()
             del self._keepers[line]
             gone.set()
@@ -228,7 +240,7 @@ class Guard:
         env = {**self.env, **own, **added, "PWD": str(self.cwd)}
         if self.sandbox:
             argv, env = with_loader_variables_inside(argv, env)
-        return [*argv, *arguments], env, str(self.cwd), self._patience_s, abrupt, sys.path
+        return [*argv, *arguments], env, str(self.cwd), self._patience_s, abrupt, process_limit_of_commands(), sys.path
 
     def _own_scratch(self) -> Path:
         (scratch := self._temporary_directory(None) / "scratch").mkdir()

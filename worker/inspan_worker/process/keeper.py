@@ -21,6 +21,7 @@ MARK = "INSPAN_LAUNCH"
 GRACE_S = 0.5
 SILENCES = 8  # patience runs out in steps, so that a sleep of the whole machine takes only one
 PR_SET_CHILD_SUBREAPER = 36
+SOONER_KILLED = 300  # of 1,000
 # The front only has to wait for a number, which a shell does in a tenth of Python's memory.
 FRONT = 'read status; exit "${status:-137}"'
 
@@ -33,7 +34,7 @@ def main() -> None:
     size = int.from_bytes(line.recv(4, _socket.MSG_WAITALL))
     if not size:
         sys.exit(137)
-    argv, env, cwd, patience_s, abrupt, sys.path = marshal.loads(line.recv(size, _socket.MSG_WAITALL))
+    argv, env, cwd, patience_s, abrupt, most_processes, sys.path = marshal.loads(line.recv(size, _socket.MSG_WAITALL))
 
     front, back = (end.detach() for end in _socket.socketpair())
     if os.fork():
@@ -41,7 +42,8 @@ def main() -> None:
         os.execve("/bin/sh", ["sh", "-c", FRONT], {})
     os.close(front)
     os.setsid()
-    Keeper(line.detach(), back, patience_s).keep(argv, env, cwd, abrupt)
+    line.sendall(os.getpid().to_bytes(4))
+    Keeper(line.detach(), back, patience_s).keep(argv, env, cwd, abrupt, most_processes)
     os._exit(0)
 
 
@@ -54,12 +56,12 @@ class Keeper:
         self.adopts = _become_subreaper()
         self.command = 0
 
-    def keep(self, argv: list[str], env: dict[str, str], cwd: str, abrupt: bool) -> None:
+    def keep(self, argv: list[str], env: dict[str, str], cwd: str, abrupt: bool, most_processes: int | None) -> None:
         child_exited, wake = os.pipe()
         os.set_blocking(wake, False)
         _signal.set_wakeup_fd(wake)
         _signal.signal(_signal.SIGCHLD, lambda *_: None)
-        self.command = _start(argv, {**env, MARK: self.mark}, cwd)
+        self.command = _start(argv, {**env, MARK: self.mark}, cwd, most_processes)
         # An agent's `pkill python` must not take away the process that cleans up after it.
         _signal.signal(_signal.SIGTERM, _signal.SIG_IGN)
         null = os.open("/dev/null", os.O_RDWR)
@@ -123,7 +125,9 @@ class Keeper:
 
     def _signal_all(self, number: int) -> None:
         for pid in self._family():
-            try:  # noqa: SIM105 - contextlib takes longer to import than the rest of this program
+            try:
+                if number == _signal.SIGKILL and os.getpgid(pid) != os.getpid():  # no fork outruns that of a group
+                    os.killpg(os.getpgid(pid), number)
                 os.kill(pid, number)
             except (ProcessLookupError, PermissionError):
                 pass
@@ -139,13 +143,27 @@ def _become_subreaper() -> bool:
     return bool(_ctypes.call_function(prctl, (PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)) == 0)
 
 
-def _start(argv: list[str], env: dict[str, str], cwd: str) -> int:
+def _give_way(most_processes: int | None) -> None:
+    """Where processes or memory run out, it is to be the command that fails, and not the worker that saves its work."""
+    if most_processes:
+        import resource
+
+        resource.setrlimit(resource.RLIMIT_NPROC, (most_processes, resource.getrlimit(resource.RLIMIT_NPROC)[1]))
+    try:
+        score = os.open("/proc/self/oom_score_adj", os.O_RDWR)
+        os.write(score, b"%d" % min(int(os.read(score, 16)) + SOONER_KILLED, 1000))
+    except OSError:
+        pass
+
+
+def _start(argv: list[str], env: dict[str, str], cwd: str, most_processes: int | None) -> int:
     if pid := os.fork():
         return pid
     try:
         os.setsid()
         for ignored_by_python in (_signal.SIGPIPE, _signal.SIGXFSZ):
             _signal.signal(ignored_by_python, _signal.SIG_DFL)
+        _give_way(most_processes)
         os.chdir(cwd)
         if "/" in argv[0]:
             os.execve(argv[0], argv, env)

@@ -28,6 +28,11 @@ class Output:
         self._listener = None
         return self._tail.decode(errors="replace")
 
+    def add(self, text: bytes) -> None:
+        """Put this after all that has come through so far."""
+        self._read()
+        self._take(text)
+
     def close(self) -> None:
         if self._reader >= 0:
             self._loop.remove_reader(self._reader)
@@ -41,9 +46,12 @@ class Output:
             chunk = os.read(self._reader, PIPE_BYTES)
         except BlockingIOError:
             return
-        if not chunk:
+        if chunk:
+            self._take(chunk)
+        else:
             self.close()
-            return
+
+    def _take(self, chunk: bytes) -> None:
         self._tail += chunk
         excess = max(0, len(self._tail) - KEPT_BYTES)
         del self._tail[:excess]

@@ -46,6 +46,8 @@ class Shell:
         self._settings = settings
         self.workspace = workspace
         self._cleanup = cleanup
+        self.faults = host.faults
+        self.family = cleanup.enter_context(host.caps.family())
         self._setup_guards: list[Guard] = []
         private = host.settings.home / "scratch" / secrets.token_hex(8)
         cleanup.callback(remove, private)
@@ -76,6 +78,7 @@ class Shell:
             scratch=cache(self._make_scratch),
             patience_s=max(host.settings.lease_s, LEAST_PATIENCE_S),
             sandbox=cache(self._sandbox) if host.is_sandboxed else None,
+            family=self.family,
         )
         self.guard = self._closed_with_this(guard)
         """For gates. Setup and agents get more than it gives."""

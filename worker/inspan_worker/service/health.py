@@ -1,17 +1,20 @@
 """Whether this machine has room for another attempt."""
 
-import shutil
 from dataclasses import dataclass
-from pathlib import Path
 
-import psutil
-
+from inspan_core.exhaustion import Resource
 from inspan_core.settings import Settings
+from inspan_worker.machine.gauges import MB, disk, memory
 
-MB = 1 << 20
 MIN_DISK_MB, MIN_MEMORY_MB = 512, 256
 SMALL_SHARE = 0.05
 """On a small disk or in a small container, the defaults shrink to this share of it."""
+FIXES: dict[Resource, str] = {
+    "processes": "raise its limit (`ulimit -u`, or the cgroup's), or give it fewer slots",
+    "files": "raise its limit (`ulimit -n`), or give it fewer slots",
+    "memory": "give it more, or fewer slots",
+    "disk": "run `inspan prune` there",
+}
 
 
 @dataclass(frozen=True)
@@ -25,30 +28,19 @@ class Shortage:
         return f"{self.problem}: {self.fix}"
 
 
-def shortage(settings: Settings) -> Shortage | None:
-    disk = shutil.disk_usage(next(path for path in (settings.home, *settings.home.parents) if path.exists()))
-    least_mb = _least_mb(settings.min_disk_mb, MIN_DISK_MB, disk.total)
-    if disk.free < least_mb * MB:
+def shortage(settings: Settings, exhausted: Resource | None = None) -> Shortage | None:
+    total, free = disk(settings.home)
+    least_mb = _least_mb(settings.min_disk_mb, MIN_DISK_MB, total)
+    if free < least_mb * MB:
         return Shortage(f"under {least_mb} MB of disk are free", "run `inspan prune` there, or lower INSPAN_MIN_DISK")
+    if exhausted:
+        return Shortage(f"the machine has run out of {exhausted}", FIXES[exhausted])
     total, available = memory()
     least_mb = _least_mb(settings.min_memory_mb, MIN_MEMORY_MB, total)
     if available < least_mb * MB:
         fix = "give it more or fewer slots, or lower INSPAN_MIN_MEMORY"
         return Shortage(f"under {least_mb} MB of memory are free", fix)
     return None
-
-
-def memory(cgroups: Path = Path("/sys/fs/cgroup"), membership: Path = Path("/proc/self/cgroup")) -> tuple[int, int]:
-    """Return the total and the available bytes. In a container or a systemd unit, its limit (cgroup v2) counts too."""
-    machine = psutil.virtual_memory()
-    try:
-        group = cgroups / membership.read_text().rpartition("0::/")[2].strip()
-        limit, used = (int((group / f"memory.{name}").read_text()) for name in ("max", "current"))
-        stat = dict(line.split() for line in (group / "memory.stat").read_text().splitlines())
-    except (OSError, ValueError):  # no cgroup, or its limit is "max"
-        return machine.total, machine.available
-    cached = int(stat["active_file"]) + int(stat["inactive_file"])
-    return min(machine.total, limit), min(machine.available, limit - used + cached)
 
 
 def _least_mb(setting_mb: int | None, default_mb: int, total: int) -> int:

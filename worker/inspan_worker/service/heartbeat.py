@@ -11,6 +11,7 @@ import redis
 from inspan_core.ledger import workers
 from inspan_core.ledger.lease import Leaseholder
 from inspan_core.run.outcome import Outcome
+from inspan_worker.process.host import Host
 from inspan_worker.service.intake import Intake
 from inspan_worker.service.slots import LEASE_LOST, Slots
 
@@ -23,13 +24,18 @@ class HeartbeatThread(threading.Thread):
     """Beats once a second, and at once when the ledger signals. No error ends it: all leases would run out."""
 
     def __init__(
-        self, holder: Leaseholder, slots: Slots, intake: Intake, outage_s: float, dismiss: Callable[[], None]
+        self, holder: Leaseholder, slots: Slots, intake: Intake, host: Host, dismiss: Callable[[], None]
     ) -> None:
         super().__init__(name="heartbeat", daemon=True)
         self._holder = holder
         self._slots = slots
         self._intake = intake
-        self._outage_s = outage_s
+        self._host = host
+        self._outage_s = host.settings.outage_s
+        self.has_given_up = False
+        self._alive_until = 0
+        self._has_lost_writes = False
+        self._reviewed_at = self._healthy_at = time.monotonic()
         self._dismiss = dismiss
         self._interval_s = min(1, holder.lease_s / 6)
         self._signals = holder.ledger.redis.pubsub(ignore_subscribe_messages=True)
@@ -80,10 +86,27 @@ class HeartbeatThread(threading.Thread):
         if orders.has_trial:
             with _logged("Cannot start a trial"):
                 self._slots.take_trials()
+        self._review_recent_work(orders)
+        self._give_up_if_exhausted_for_long()
         if orders.slots and orders.slots != self._intake.slots:
             self._intake.resize(orders.slots)
             self._beat()  # `inspan scale` waits to hear of it
         elif orders.is_dismissed and not self._slots.is_leaving:
+            self._dismiss()
+
+    def _review_recent_work(self, orders: workers.Orders) -> None:
+        self._has_lost_writes |= orders.was_alive_until < self._alive_until
+        self._alive_until = orders.alive_until
+        if self._has_lost_writes or time.monotonic() - self._reviewed_at >= self._interval_s:
+            self._host.recent_work.review(self._holder.ledger, has_lost_writes=self._has_lost_writes)
+            self._has_lost_writes, self._reviewed_at = False, time.monotonic()
+
+    def _give_up_if_exhausted_for_long(self) -> None:
+        """It may be this process that holds what is lacking, and then a new one is the cure. Not so with a disk."""
+        if self._host.faults.present in (None, "disk") or self._slots.held_leases():
+            self._healthy_at = time.monotonic()
+        elif time.monotonic() - self._healthy_at > self._outage_s and not self._slots.is_leaving:
+            self.has_given_up = True
             self._dismiss()
 
     def _stop_if_out_of_touch(self) -> None:

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import queue
 import resource
 import signal
 import socket
@@ -9,6 +10,7 @@ import threading
 import time
 from collections.abc import Callable, Mapping
 
+from inspan_core.errors import InspanError, UnfitError
 from inspan_core.git.git import require_git
 from inspan_core.ledger.lease import Leaseholder
 from inspan_core.ledger.ledger import Ledger
@@ -44,25 +46,22 @@ def serve(settings: Settings, url: str, name: str, logins: Mapping[str, str], sl
         version=version(),
     )
     host = Host(settings, os.environ, backends.secret_files(os.environ, logins), is_sandboxed=info.sandbox == "on")
-    settings.home.mkdir(parents=True, exist_ok=True)
-    os.chdir(settings.home)  # Celery imports from the current directory, and litellm reads a .env there
+    host.keep_home()
+    host.caps.start()
 
-    celery = CeleryWorker(url, info)
-    intake = Intake(celery, info, settings)
+    celery = CeleryWorker(url, info, on_no_thread=lambda: host.faults.note("processes"))
+    intake = Intake(celery, info, host)
     slots = Slots(host, Leaseholder(Ledger.connect(url, patience_s=settings.outage_s), name, settings.lease_s), intake)
 
     def leave() -> None:
         slots.leave()
         celery.stop()
 
-    def leave_soon() -> None:
-        """In a thread, because a signal may have interrupted code that has the lock of Celery's hub."""
-        threading.Thread(target=leave).start()
-
+    leave_soon = _in_a_thread(leave)  # a signal may have interrupted code that has the lock of Celery's hub
     _on_signals(leave_soon)
     # In a partition no error comes, and a worker that waited for a reply would keep its agents past their leases.
     impatient = Leaseholder(Ledger.connect(url, timeout_s=settings.lease_s / 3), name, settings.lease_s)
-    heartbeat = HeartbeatThread(impatient, slots, intake, settings.outage_s, dismiss=leave)
+    heartbeat = HeartbeatThread(impatient, slots, intake, host, dismiss=leave)
     heartbeat.start()
     for backend in logins:
         threading.Thread(target=backends.load, args=[backend], name="import", daemon=True).start()
@@ -71,10 +70,26 @@ def serve(settings: Settings, url: str, name: str, logins: Mapping[str, str], sl
         log.warning("Agents run without a sandbox: %s", info.sandbox_problem)
     try:
         celery.run(slots.answer, slots.attempts, leave_soon)
+        if not slots.is_leaving:
+            raise InspanError("The worker has crashed; its log above says why. Start it again.")
+        if heartbeat.has_given_up:
+            raise UnfitError(f"The worker has not recovered in {settings.outage_s:g} s: {intake.info.shortage}.")
     finally:
         slots.leave()
         slots.wait_for_landings()
         heartbeat.sign_off()
+
+
+def _in_a_thread(action: Callable[[], None]) -> Callable[[], None]:
+    """Return what sets it off. The thread starts now: by then the machine may have none to spare."""
+    calls: queue.SimpleQueue[None] = queue.SimpleQueue()
+
+    def wait_and_act() -> None:
+        calls.get()
+        action()
+
+    threading.Thread(target=wait_and_act, name="leave", daemon=True).start()
+    return lambda: calls.put(None)
 
 
 def _on_signals(leave: Callable[[], None]) -> None:

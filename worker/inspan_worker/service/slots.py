@@ -73,25 +73,23 @@ class Slots:
 
     def land(self, run: str, branch_number: int, wait_s: float = 0) -> None:
         """Landing has threads of its own, so it goes on when every slot is busy. A heartbeat makes up for a miss."""
-        if self.is_leaving or not self._room_for_landings.acquire(blocking=False):
+        if self.is_leaving or self._host.faults.present or not self._room_for_landings.acquire(blocking=False):
             return
         lease = Lease(self._holder, run, "branch", str(branch_number))
         thread = threading.Thread(target=self._land, args=[lease], name=f"land-{run}-{branch_number}", daemon=True)
-        try:
-            thread.start()
-        except RuntimeError:  # the machine has no thread to spare
+        if self._start(thread):
+            thread.join(wait_s)
+        else:
             self._room_for_landings.release()
-            raise
-        thread.join(wait_s)
 
     def take_trials(self) -> None:
         """Trials have as many slots again as attempts, so agents cannot crowd them out."""
         with self._starting:
-            if self.is_leaving or len(self._trial_threads) >= self._intake.slots:
+            if self.is_leaving or len(self._trial_threads) + 1 > self._intake.usable_slots:
                 return
             thread = threading.Thread(target=self._run_trial, name="trial", daemon=True)
-            thread.start()
-            self._trial_threads.add(thread)
+            if self._start(thread):
+                self._trial_threads.add(thread)
 
     def stop_all(self, outcome: Outcome) -> None:
         for held in self.held_leases().values():
@@ -110,9 +108,17 @@ class Slots:
         for _ in range(self._most_landings):
             self._room_for_landings.acquire()
 
+    def _start(self, thread: threading.Thread) -> bool:
+        try:
+            thread.start()
+        except RuntimeError:
+            self._host.faults.note("processes")
+            return False
+        return True
+
     def _claim(self, queue: str, *, is_woken: bool) -> Claim | None:
         # Celery may have asked for this message before the pool shrank. If it is needed, a heartbeat sends it again.
-        if self.is_leaving or len(self._attempts) > self._intake.slots or not self._intake.listens_to(queue):
+        if self.is_leaving or len(self._attempts) > self._intake.usable_slots or not self._intake.listens_to(queue):
             return None
         info = self._intake.info
         other_queues = [other for other in info.queues if other != queue]

@@ -14,8 +14,10 @@ from inspan_core.git.git import GitError
 from inspan_core.git.git_cache import GitCache
 from inspan_core.globs import Globs
 from inspan_core.run.branch import Branch
+from inspan_core.run.outcome import Outcome
 from inspan_core.run.run_settings import RunSettings
 from inspan_worker.files import read_regular, remove, signature, vacate
+from inspan_worker.held_lease import Stop
 from inspan_worker.workspace.checkout import NEVER_WORK, Checkout
 from inspan_worker.workspace.clone_files import CloneFiles
 from inspan_worker.workspace.given_files import GivenFiles
@@ -35,10 +37,6 @@ class Contents:
     tree: str
     outside_tree: list[str]
     """Changes that no tree can have, each in words."""
-
-
-class WorkspaceLost(Exception):
-    """Its folder has been deleted while it was in use."""
 
 
 class Workspace:
@@ -83,7 +81,7 @@ class Workspace:
             if not self._top.index.exists():  # so nothing says which of the files are the last user's
                 remove(self.path)
             self._top.reset(tree, head)
-        except (GitError, OSError, ValueError):  # it is damaged, or the last user left something that git cannot undo
+        except (GitError, OSError, ValueError):  # it is damaged, or the last user left what git cannot undo
             self.setups.forget()
             for path in [self.path, *self.folder.glob("top.*")]:
                 remove(path)
@@ -101,7 +99,7 @@ class Workspace:
         found, loan = signature(self.path), signature(self._in_use)
         is_still_lent = loan == self._loan or (not loan and self.agents_git.is_whole)
         if self._inode and not (found and found[1] == self._inode and is_still_lent):
-            raise WorkspaceLost(f"its workspace {self.path} was deleted")
+            raise Stop(Outcome.of("excused", "rebuilt", f"its workspace {self.path} was deleted"))
 
     def mend(self) -> None:
         """Make again all that the worker needs to read the files, and leave those alone. Mend the cache first."""

@@ -76,7 +76,6 @@ local MOST_EXCUSES = 6
 function VERDICTS.excused(run, id, outcome)
   incident(run, id, outcome.reason)
   if call('HINCRBY', ws_key(run, id), 'excuses', 1) < MOST_EXCUSES then return move(run, id, 'ready', outcome.reason) end
-  write(ws_key(run, id), {excuses = false})
   local text = MOST_EXCUSES .. ' attempts met a fault of their machine, so it may be the cause. The last: '
   fail_as_unfit(run, id, because(outcome.reason.code, text .. outcome.reason.text))
 end
@@ -106,7 +105,7 @@ leased_operation('finish', 'outcome news tips has_spent work? conversation? answ
   local fields = {answer = args.answer, output = args.output, tips = args.tips, feedback = args.outcome.feedback}
   if asked.commit then fields.tips = nil end -- those are of its work that has landed
   fields.doing, fields.steered, fields.probes, fields.ending = false, false, false, ENDINGS[verdict] or 'failed'
-  local work_stands = verdict == 'release' or verdict == 'excused' or args.outcome.work_stands
+  local work_stands = verdict == 'release' or args.outcome.work_stands
   if not work_stands or asked.steered then fields.finished = false end
   fields.accepted = verdict == 'land' and not asked.steered and 1
   args.outcome.is_wasted = args.has_spent and not args.conversation -- the next attempt would pay for the same again

@@ -35,6 +35,20 @@ local function forget_worker(worker)
   call('DEL', key('payers', worker))
 end
 
+local function reap_lease(name)
+  local run, kind, id = string.match(name, '(%S+) (%S+) (%S+)')
+  if call('ZSCORE', key('leases'), name) then REAPERS[kind](run, id) end -- a run that has ended takes its trials along
+  conclude(run)
+end
+
+-- For a worker that is known to be dead, there is no deadline to wait for.
+operation('bury', 'worker', function(args)
+  for _, name in ipairs(call('ZRANGE', key('leases'), 0, -1)) do
+    if get(run_key(string.match(name, '(%S+) (%S+) (%S+)')), 'worker') == args.worker then reap_lease(name) end
+  end
+  forget_worker(args.worker)
+end)
+
 local function reap(lease_ms)
   -- After a gap with no heartbeat at all (Redis was down, or the laptop slept), the living get a moment to renew.
   local grace_ms = math.min(GRACE_MS, lease_ms / 2)
@@ -42,11 +56,7 @@ local function reap(lease_ms)
   write(key('upkeep'), {ticked = now})
   if now < number(key('upkeep'), 'reap_after') then return end
 
-  for _, name in ipairs(due_in(key('leases'))) do
-    local run, kind, id = string.match(name, '(%S+) (%S+) (%S+)')
-    if call('ZSCORE', key('leases'), name) then REAPERS[kind](run, id) end -- a run that has ended takes its trials along
-    conclude(run)
-  end
+  for _, name in ipairs(due_in(key('leases'))) do reap_lease(name) end
   for _, worker in ipairs(due_in(key('workers', 'alive'))) do forget_worker(worker) end
 end
 

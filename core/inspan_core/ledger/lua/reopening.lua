@@ -18,6 +18,7 @@ local function open(opening, id, reason)
   if opening.seen[id] then return end
   opening.count = opening.count + 1
   write(ws_key(run, id), {charged = 0, crashes = 0, conflicts = 0, rate_limits = 0, unfit = false, refused_by = false})
+  write(ws_key(run, id), {excuses = false})
   local state = get(ws_key(run, id), 'state')
   if state == 'running' then
     opening.seen[id] = true

@@ -90,8 +90,9 @@ end
 -- and `run` is given by a run's own worker.
 operation('heartbeat', 'worker lease_ms info backends slots leases has_room run?', function(args)
   call('HSET', key('workers'), args.worker, args.info)
-  call('ZADD', key('workers', 'alive'), now + args.lease_ms, args.worker)
-  local orders = {branches = {}}
+  local orders = {branches = {}, was_alive_until = score_of(key('workers', 'alive'), args.worker)}
+  orders.alive_until = now + args.lease_ms
+  call('ZADD', key('workers', 'alive'), orders.alive_until, args.worker)
   orders.lost, orders.stops = renew_all(args.leases, args.lease_ms)
   reap(args.lease_ms)
   lapse_questions()

@@ -26,7 +26,7 @@ class _Worker(Worker):  # type: ignore[misc]
 class CeleryWorker:
     """Any thread may call its methods while it runs. Flower can change its slots and its queues too."""
 
-    def __init__(self, url: str, info: WorkerInfo) -> None:
+    def __init__(self, url: str, info: WorkerInfo, on_no_thread: Callable[[], None]) -> None:
         self._pid = info.pid
         self._app = make_app(url)
         warnings.simplefilter("ignore", SecurityWarning)  # about pickle, which this app refuses
@@ -40,6 +40,7 @@ class CeleryWorker:
             without_gossip=True,
             quiet=True,
         )
+        self._worker.pool.on_no_thread = on_no_thread
 
     def run(
         self, answer: Callable[[str], None], attempts: Callable[[], list[str]], shut_down: Callable[[], None]
