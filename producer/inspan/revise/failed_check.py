@@ -5,9 +5,9 @@ from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Any
 
+from inspan.revise.file_lines import FileLines
 from inspan.revise.job_log import excerpt_of
 from inspan.revise.live_pull_request import LivePullRequest
-from inspan.revise.place import Place
 from inspan_core.github.gh import GitHubError, GitHubLimitError
 
 FAILED_RUN = ("failure", "timed_out")
@@ -24,7 +24,7 @@ class FailedCheck:
     run_id: int | None = None
     """Of a check run. A job of GitHub Actions has the same id."""
     app: str | None = None
-    annotations: list[tuple[Place, str]] = field(default_factory=list)
+    annotations: list[tuple[FileLines, str]] = field(default_factory=list)
     log: str = ""
 
 
@@ -48,13 +48,13 @@ def with_details(pull: LivePullRequest, check: FailedCheck, say: Callable[[str],
     if check.run_id is None:
         return check
     try:
-        listing = pull.gh.pages(f"{pull.repository_path}/check-runs/{check.run_id}/annotations")
+        listing = pull.gh.pages(f"repos/{pull.repository}/check-runs/{check.run_id}/annotations")
         check = replace(check, annotations=_failures(list(islice(listing, MOST_ANNOTATIONS_READ))))
     except GitHubError as error:
         _go_on_without(f"the annotations of {check.name}", error, say)
     try:
         if check.app in ("github-actions", None):
-            log = pull.gh.download(f"{pull.repository_path}/actions/jobs/{check.run_id}/logs")
+            log = pull.gh.download(f"repos/{pull.repository}/actions/jobs/{check.run_id}/logs")
             check = replace(check, log=excerpt_of(log))
     except GitHubError as error:
         _go_on_without(f"the log of {check.name}", error, say)
@@ -64,7 +64,7 @@ def with_details(pull: LivePullRequest, check: FailedCheck, say: Callable[[str],
 def _listing(pull: LivePullRequest, name: str, key: str, say: Callable[[str], None]) -> list[Any]:
     """A token may lack the permission for one kind of check."""
     try:
-        return list(pull.gh.pages(f"{pull.repository_path}/commits/{pull.head}/{name}", key))
+        return list(pull.gh.pages(f"repos/{pull.repository}/commits/{pull.head}/{name}", key))
     except GitHubError as error:
         if error.status not in (403, 404):
             raise
@@ -72,13 +72,13 @@ def _listing(pull: LivePullRequest, name: str, key: str, say: Callable[[str], No
         return []
 
 
-def _failures(annotations: list[dict[str, Any]]) -> list[tuple[Place, str]]:
+def _failures(annotations: list[dict[str, Any]]) -> list[tuple[FileLines, str]]:
     """Warnings are not what failed the check."""
     found = []
     for annotation in annotations:
         if annotation.get("annotation_level") not in ("warning", "notice"):
             first_line = annotation["start_line"]
-            place = Place(annotation["path"], first_line, annotation.get("end_line") or first_line)
+            place = FileLines(annotation["path"], first_line, annotation.get("end_line") or first_line)
             found.append((place, _lines([annotation.get("title"), annotation.get("message")])))
     return found[:MOST_ANNOTATIONS]
 
