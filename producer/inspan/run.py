@@ -298,8 +298,12 @@ class Run:
     def _explain_stalls(self, busy: Sequence[WorkstreamResult]) -> None:
         if not busy:
             return
-        living = {worker.name for worker in self.staffing.workers()}
+        present = self.staffing.workers()
+        living = {worker.name for worker in present}
         remedy = f"`inspan wait {self.id}` starts another" if self.staffing.is_local else "it waits for another"
         for workstream in busy:
             if not living or (workstream.state == "running" and workstream.worker not in living):
                 workstream.explain(Reason("worker_lost", f"its worker is gone: {remedy}"))
+            elif workstream.state == "landing" and all(worker.shortage for worker in present):
+                text = f"it waits for room on {present[0].name}, where {present[0].shortage}"
+                workstream.explain(Reason("worker_short_of_room", text))

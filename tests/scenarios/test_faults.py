@@ -251,9 +251,10 @@ def test_redis_works_with_tls_and_an_acl_user(tmp_path, repo):
 
 
 def test_work_goes_to_branches_in_the_cache_when_redis_forgets_its_run(cluster, repo, user, tmp_path):
-    worker = cluster.start_worker("mock", INSPAN_CHECKPOINT="600")
-    assert cluster.run(repo, agent("touch delivered"), branch="earlier").state == "done"
-    prune(cluster.fleet.ledger, tmp_path / "no-home", older_than_s=0, force=True)
+    worker = cluster.start_worker("mock", INSPAN_CHECKPOINT="600", INSPAN_LEASE="3")
+    pruned = cluster.submit(repo, agent("touch delivered"), branch="earlier")
+    assert pruned.wait().state == "done" and pruned.record.delete()
+    clock_passes(cluster, 2)
     working = agent(f"touch second {tmp_path}/wrote; sleep 600", id="b", needs="a")
     cluster.submit(repo, agent("touch first", id="a"), working)
     wait_until((tmp_path / "wrote").exists)

@@ -4,7 +4,6 @@ import logging
 
 from inspan_core.errors import InputError, InspanError, UnfitError
 from inspan_core.exhaustion import Resource, exhausted_in
-from inspan_core.git import damage
 from inspan_core.git.git import GitError
 from inspan_core.git.git_cache import GitCache
 from inspan_core.run.outcome import Outcome
@@ -49,16 +48,11 @@ def out_of(resource: Resource, worker: str, effect: str) -> Outcome:
     return Outcome.of("excused", "host_exhausted", f"the machine of {worker} ran out of {resource}: {effect}")
 
 
-def mended(cache: GitCache, worker: str) -> Outcome | None:
-    """Return what follows a failure, if the cache turns out to have been damaged."""
+def excuse_for_damage(cache: GitCache, worker: str, *, is_known: bool, is_suspected: bool) -> Outcome | None:
+    """Mend the cache after a failure, and return what follows if it has been damaged."""
     try:
-        if cache.mend():
-            return Outcome.of("excused", "rebuilt", f"the cache of {worker} was damaged, and has been mended")
+        is_found = (is_known or is_suspected) and cache.mend()
     except (InspanError, OSError) as error:
         log.warning("Cannot mend %s: %s", cache.path, error)
-    return None
-
-
-def hints_at_damage(outcome: Outcome) -> bool:
-    assert outcome.reason
-    return outcome.reason.code == "machine_error" or damage.is_hinted_at(f"{outcome.reason.text}\n{outcome.feedback}")
+        is_found = True
+    return Outcome.of("excused", "rebuilt", f"the cache of {worker} was damaged") if is_known or is_found else None

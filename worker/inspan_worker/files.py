@@ -32,6 +32,8 @@ def remove(path: Path) -> None:
         return
     try:
         shutil.rmtree(path)
+    except FileNotFoundError:  # another is removing it too
+        shutil.rmtree(path, ignore_errors=True)
     except PermissionError:
         path.chmod(0o700)
         for folder, names, _ in os.walk(path):

@@ -10,6 +10,7 @@ import re
 import shutil
 import time
 import zlib
+from functools import lru_cache
 from pathlib import Path
 
 from inspan_core.git.git import Git
@@ -22,7 +23,7 @@ SIGNS = re.compile(
     r"corrupt|bad (object|tree|config|ref|signature|index)|(object file|packfile|index file) |inflate"
     r"|(unable to|could not|cannot|failed to) (read|unpack|parse|traverse|normalize alternate)"
     r"|not a (git repository|valid object|tree)|invalid object|missing (blob|tree|commit|object)"
-    r"|broken link|object directory|could not start|\.lock'|No such file.*(cache\.git|\.index)",
+    r"|broken link|object directory|could not start|\.lock'|cache\.git|No such file.*\.index",
     re.IGNORECASE,
 )
 
@@ -81,6 +82,14 @@ def remove_bad_objects(git: Git) -> bool:
     return found
 
 
+def remove_bad_lfs_object(path: Path) -> bool:
+    """Nothing would fail at it, so each is read once in a process, and again when it has changed."""
+    if not path.is_file() or _digest(path, path.stat().st_ctime_ns) == path.name:
+        return False
+    _remove(path)
+    return True
+
+
 def remove_bad_refs(git: Git) -> bool:
     """One ref that leads nowhere fails every fetch."""
     packed, found = git.cwd / "packed-refs", False
@@ -125,6 +134,12 @@ def _holds(file: Path, name: str) -> bool:
     except (zlib.error, PermissionError, IsADirectoryError, FileNotFoundError):
         return False
     return inflater.eof and not inflater.unused_data and digest.hexdigest() == name
+
+
+@lru_cache(100_000)
+def _digest(path: Path, changed_ns: int) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _salvage(git: Git, pack: Path) -> None:

@@ -2,6 +2,7 @@
 
 import contextlib
 import hashlib
+import itertools
 import logging
 import re
 import shutil
@@ -24,7 +25,7 @@ from inspan_core.urls import without_password
 
 T = TypeVar("T")
 MOST_KNOWN = 10_000
-MOST_MENDS = 3
+MOST_TRIES = 8
 # Workspaces point into the cache at commits that no ref names, so git must never collect it.
 CONFIG = "[gc]\n\tauto = 0\n[maintenance]\n\tauto = false\n[core]\n\thooksPath = /dev/null\n"
 # A power cut can leave an unsynced object empty, and git never writes an object that seems to be there.
@@ -81,15 +82,21 @@ class GitCache:
         except (FileNotFoundError, NotADirectoryError):
             return 0
 
-    def mending(self, action: Callable[[], T]) -> T:
-        """Do something that is safe to repeat. Where it fails and the cache is damaged, mend that and do it again."""
-        for _ in range(MOST_MENDS):
+    def mending(self, action: Callable[[], T], mend: Callable[[], bool] | None = None) -> T:
+        """Do something that is safe to repeat. Where it fails as it would on a damaged cache, mend that and repeat it.
+
+        It is repeated twice even if no damage is found: whatever deletes files may not have reached the cache yet.
+        """
+        found_nothing = 0
+        for tries in itertools.count(1):
             try:
+                if tries > 1 and not (mend or self.mend)():
+                    found_nothing += 1
                 return action()
             except (GitError, OSError, UnfitError) as error:
-                if not (may_come_of_damage(error) and self.mend()):
+                if tries == MOST_TRIES or found_nothing == 2 or not self._may_come_of_damage(error):
                     raise
-        return action()
+        raise AssertionError("the count has no end")
 
     def mend(self) -> bool:
         """Take out what is damaged, and bring back what was required. Others may go on using the cache meanwhile.
@@ -105,11 +112,11 @@ class GitCache:
                 self._mended.touch()
                 (self.path / "HEAD").touch()
                 self._used_generation = -1
-            was_damaged = self._used_generation not in (None, self.generation)
-            self._used_generation = self.generation
+            was_damaged, generation = self._is_another_generation, self.generation
             for commit in self._required if was_damaged else ():
                 with contextlib.suppress(UnfitError):  # such as a checkpoint that a later one has replaced
                     self._restore(commit)
+            self._used_generation = generation
         return was_damaged or any(in_submodules)
 
     def fetch_all(self) -> None:
@@ -141,6 +148,7 @@ class GitCache:
         """Return the content of a Git LFS file; None if the submitter's repository lacked it too."""
         path = self.path / lfs_path(oid)
         with self._locked():
+            damage.remove_bad_lfs_object(path)
             if not path.exists() and self.source.is_url:
                 try:
                     self.online()("-c", f"remote.origin.url={self.source.location}", "lfs", "fetch", "origin", commit)
@@ -152,6 +160,15 @@ class GitCache:
                     shutil.copyfileobj(blob, part)
                 path.with_suffix(".part").rename(path)
         return path if path.exists() else None
+
+    @property
+    def _is_another_generation(self) -> bool:
+        return self._used_generation not in (None, self.generation)
+
+    def _may_come_of_damage(self, error: Exception) -> bool:
+        if isinstance(error, UnfitError):  # a fetch has failed, or a commit that was made here is gone
+            return self._is_another_generation or damage.is_hinted_at(str(error))
+        return not exhausted_in(error)
 
     def _locked(self) -> FileLock:
         self.folder.mkdir(parents=True, exist_ok=True)
@@ -213,12 +230,6 @@ class GitCache:
                 raise
             location = without_password(self.source.location)
             raise UnfitError(f"Cannot fetch {location}: give this machine access to it. {error}") from None
-
-
-def may_come_of_damage(error: BaseException) -> bool:
-    if isinstance(error, UnfitError):  # a fetch that failed is one
-        return damage.is_hinted_at(str(error))
-    return isinstance(error, GitError | OSError) and not exhausted_in(error)
 
 
 def lfs_path(oid: str) -> Path:

@@ -66,6 +66,7 @@ class Attempt:
         self._masker = Masker(host.secrets())
         self._log = AttemptLog(self._store, self._masker)
         self._result = AttemptResult(host, claim, self._log, self._masker)
+        self._workspace: Workspace | None = None
         self._shells: list[Shell] = []
         self._cache = GitCache(host.settings.home, claim.branch.source, self._run.blobs) if claim.branch else None
 
@@ -153,9 +154,9 @@ class Attempt:
             except (LeaseLost, Declined, UnknownField, *Unreachable):
                 raise
             except Exception as error:  # noqa: BLE001
-                outcome = blame.of_error(error, f"{self._run.id}/{self._spec.id}")
+                outcome = blame.of_error(error, f"{self._run.id}/{self._spec.id}", self._workspace)
             # Before the clean-up frees what an agent has filled.
-            judged = blame.judge(outcome, [hit for shell in self._shells for hit in shell.family.hits])
+            judged = blame.judge(outcome, self._shells, self._workspace)
             _close(cleanup)
         if judged.verdict == "excused" and judged.work_stands:
             self._result.spare_agent()
@@ -188,6 +189,7 @@ class Attempt:
             merger = Merger(self._host, self._held, cache, claim.branch, claim.settings, lambda _: self._log.flush())
             working_copy = WorkingCopy(workspace, origins, merger, message, self._store, self._masker, claim.number)
             cleanup.push(on_failure.pop_all())
+        self._workspace = workspace
         self._masker.add(secrets_in(workspace.copied_settings()))
         return working_copy
 

@@ -3,13 +3,17 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from inspan_core.git import damage
 from inspan_core.git.git_cache import GitCache
 from inspan_core.run.outcome import Outcome
 from inspan_core.run.reason import Reason
 from inspan_worker import failures
 from inspan_worker.attempt.attempt_log import AttemptLog
 from inspan_worker.attempt.briefing import prompt
+from inspan_worker.held_lease import Stop
 from inspan_worker.machine.host_faults import HostFaults
+from inspan_worker.process.shell import Shell
+from inspan_worker.workspace.workspace import Workspace
 
 
 class Blame:
@@ -22,11 +26,14 @@ class Blame:
         self._worker = worker
         self._log = log
 
-    def of_error(self, error: Exception, about: str) -> Outcome:
+    def of_error(self, error: Exception, about: str, workspace: Workspace | None) -> Outcome:
+        if workspace and workspace.is_deleted and not isinstance(error, Stop):
+            return workspace.deletion
         return failures.outcome_of(error, about, self._worker, self._faults)
 
-    def judge(self, outcome: Outcome, cap_hits: Sequence[str]) -> Outcome:
+    def judge(self, outcome: Outcome, shells: Sequence[Shell], workspace: Workspace | None) -> Outcome:
         """In an outcome that is excused, `work_stands` says that an agent which had finished need not run again."""
+        cap_hits = [hit for shell in shells for hit in shell.family.hits]
         for hit in dict.fromkeys(cap_hits):
             self._log.survive(Reason("over_cap", hit))
         if outcome.verdict == "excused":
@@ -35,11 +42,15 @@ class Blame:
             return outcome
         if cap_hits:
             return Outcome.of("again", "over_cap", cap_hits[-1], prompt("over-cap", what=cap_hits[-1]))
-        excuse = None
+        if excuse := self._excuse(outcome.reason, workspace):
+            return replace(excuse, work_stands=outcome.reason.code not in failures.AGENT_FELL_SHORT)
+        return outcome
+
+    def _excuse(self, reason: Reason, workspace: Workspace | None) -> Outcome | None:
         if resource := self._faults.since(self._began):
-            excuse = failures.out_of(resource, self._worker, outcome.reason.text)
-        elif self._cache and failures.hints_at_damage(outcome):
-            excuse = failures.mended(self._cache, self._worker)
-        if not excuse:
-            return outcome
-        return replace(excuse, work_stands=outcome.reason.code not in failures.AGENT_FELL_SHORT)
+            return failures.out_of(resource, self._worker, reason.text)
+        if not self._cache:
+            return None
+        is_known = workspace is not None and workspace.has_lost_objects
+        is_suspected = reason.code == "machine_error" or damage.is_hinted_at(reason.text)
+        return failures.excuse_for_damage(self._cache, self._worker, is_known=is_known, is_suspected=is_suspected)

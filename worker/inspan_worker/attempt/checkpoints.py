@@ -79,8 +79,7 @@ class Checkpoints:
         except (InspanError, OSError) as error:
             if not (self._working_copy and damage.is_hinted_at(str(error))):
                 raise
-            self._working_copy.mend()
-            self.save()
+            self._working_copy.mending(self.save)
 
     def _export(self) -> bytes | None:
         conversation = self._agent.export()

@@ -5,7 +5,6 @@ from collections.abc import Callable
 
 from inspan_core.errors import InspanError
 from inspan_core.exhaustion import exhausted_in
-from inspan_core.git.git_cache import MOST_MENDS, may_come_of_damage
 from inspan_core.run.work import Work
 from inspan_worker.attempt.attempt_log import AttemptLog
 from inspan_worker.attempt.working_copy import WorkingCopy
@@ -25,17 +24,11 @@ class Saving:
 
     def persist(self, take: Callable[[], Work]) -> Work:
         """Wait for what has run out, and mend what is damaged."""
-        mends, is_to_be_mended = 0, False
         while True:
             try:
-                if is_to_be_mended:
-                    was_damaged = self._working_copy.mend()
-                    mends, is_to_be_mended = mends + 1 if was_damaged else MOST_MENDS, False
-                return take()
+                return self._working_copy.mending(take)
             except (InspanError, OSError, MemoryError) as error:
-                if may_come_of_damage(error) and mends < MOST_MENDS and not is_to_be_mended:
-                    is_to_be_mended = True
-                elif not self._has_waited_for_room(error):
+                if not self._has_waited_for_room(error):
                     raise
 
     def _has_waited_for_room(self, error: Exception) -> bool:

@@ -4,6 +4,7 @@ import threading
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
+from typing import TypeVar
 
 from inspan_core.git import bundles
 from inspan_core.git.commits import Commits
@@ -24,6 +25,7 @@ from inspan_worker.prompts import some
 from inspan_worker.workspace.trees import ChangedFile
 from inspan_worker.workspace.workspace import Workspace
 
+T = TypeVar("T")
 MOST_PATCH_BYTES = 100_000
 
 
@@ -74,16 +76,9 @@ class WorkingCopy:
         self._history.restore(origins.notes.aside)
         self._start_copy = StartCopy(workspace, start, self._history.restored)
 
-    def mend(self) -> bool:
-        """Make the work fit to be read again, whatever was damaged around it. Return whether the cache was."""
-        with self._looking:
-            self.workspace.require_present()
-            was_damaged = self.workspace.cache.mend()
-            if was_damaged:
-                self._start_copy.restore()
-                self._history.forget_imports()
-            self.workspace.mend()
-            return was_damaged
+    def mending(self, action: Callable[[], T]) -> T:
+        """Do something that is safe to repeat, whatever is damaged around the files."""
+        return self.workspace.cache.mending(action, self._mend)
 
     def begin(self, locate: Callable[[Path], Path]) -> None:
         """Call this after setup: what inspan and setup put here is not the agent's work.
@@ -190,6 +185,15 @@ class WorkingCopy:
         lease = self._lease
         self.kept_in = self.kept_in or self.workspace.retire(f"{lease.run}-{lease.id}-{self._attempt_number}")
         return f"Its workspace is kept on {lease.holder.name}, in {self.kept_in}"
+
+    def _mend(self) -> bool:
+        with self._looking:
+            self.workspace.require_present()
+            was_damaged = self.workspace.cache.mend()
+            self._start_copy.restore()
+            self._history.forget_imports()
+            self.workspace.mend()
+            return was_damaged
 
     def _fit_to_store(self, tree: str, made_from: str) -> str:
         """Return a tree without secrets, and without the changes that a clean filter should have had."""

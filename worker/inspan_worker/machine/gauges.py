@@ -27,7 +27,7 @@ SMALL_SHARE = 8
 def exhausted(home: Path) -> Resource | None:
     """Return what is so nearly used up that a command may well have failed for want of it."""
     try:
-        if disk(home)[1] < LEAST_DISK_BYTES:
+        if _is_full(home) or _is_full(Path(tempfile.gettempdir())):
             return "disk"
         if _is_out_of_files():
             return "files"
@@ -66,7 +66,7 @@ def refusals(cgroups: Cgroups = OURS) -> dict[Resource, int]:
 
 def disk(home: Path) -> tuple[int, int]:
     """Return the total and the free bytes."""
-    usage = shutil.disk_usage(next(path for path in (home, *home.parents) if path.exists()))
+    usage = shutil.disk_usage(_nearest(home))
     return usage.total, usage.free
 
 
@@ -90,6 +90,17 @@ def process_limit_of_commands() -> int | None:
     if limit == resource.RLIM_INFINITY or os.getuid() == 0:
         return None
     return limit - _part(KEPT_PROCESSES, limit)
+
+
+def _nearest(folder: Path) -> Path:
+    return next(path for path in (folder, *folder.parents) if path.exists())
+
+
+def _is_full(folder: Path) -> bool:
+    status = os.statvfs(_nearest(folder))
+    has_no_inodes = status.f_files > 0 and status.f_favail < LEAST_FILES
+    has_no_bytes = status.f_blocks > 0 and status.f_bavail * status.f_frsize < LEAST_DISK_BYTES
+    return has_no_inodes or has_no_bytes
 
 
 def _is_out_of_processes() -> bool:

@@ -57,6 +57,7 @@ class Workspace:
         self._in_use = lent / "in-use"
         self._loan = signature(self._in_use)
         self._inode: int | None = None
+        self._generation = 0
         self._submodules: list[Checkout] = []
         self._unfilled: dict[Path, PreparedFiles] = {}
         """The submodules that inspan has no source for. Setup may fill them."""
@@ -71,11 +72,16 @@ class Workspace:
 
         with borrow(cache.folder, purpose, has_been_set_up if settings.setup_inputs else None) as folder:
             workspace = cls(cache, siblings.room_in(folder), purpose, branch, settings)
-            with siblings.linked(workspace.path, folder):
-                yield workspace
+            try:
+                with siblings.linked(workspace.path, folder):
+                    yield workspace
+            except (GitError, OSError):
+                workspace.require_present()
+                raise
 
     def reset(self, tree: str, head: str) -> None:
         self._remove_locks()
+        self._generation = self.cache.generation
         try:
             self.setups.set_aside()
             if not self._top.index.exists():  # so nothing says which of the files are the last user's
@@ -96,10 +102,25 @@ class Workspace:
 
     def require_present(self) -> None:
         """Call this after reading the files or gating them. What is left of a deleted workspace says nothing."""
+        if self.is_deleted:
+            raise Stop(self.deletion)
+
+    @property
+    def deletion(self) -> Outcome:
+        return Outcome.of("excused", "rebuilt", f"its workspace {self.path} was deleted")
+
+    @property
+    def is_deleted(self) -> bool:
         found, loan = signature(self.path), signature(self._in_use)
         is_still_lent = loan == self._loan or (not loan and self.agents_git.is_whole)
-        if self._inode and not (found and found[1] == self._inode and is_still_lent):
-            raise Stop(Outcome.of("excused", "rebuilt", f"its workspace {self.path} was deleted"))
+        if self._inode is None:  # it has yet to be filled, or has been retired
+            return False
+        return not (found and found[1] == self._inode and is_still_lent)
+
+    @property
+    def has_lost_objects(self) -> bool:
+        """Whether its cache has been mended or removed under it. A command then fails in any way, or cannot start."""
+        return self.cache.generation != self._generation or not all(map(Path.is_dir, self.borrowed_objects()))
 
     def mend(self) -> None:
         """Make again all that the worker needs to read the files, and leave those alone. Mend the cache first."""
