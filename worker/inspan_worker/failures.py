@@ -48,11 +48,11 @@ def out_of(resource: Resource, worker: str, effect: str) -> Outcome:
     return Outcome.of("excused", "host_exhausted", f"the machine of {worker} ran out of {resource}: {effect}")
 
 
-def excuse_for_damage(cache: GitCache, worker: str, *, is_known: bool, is_suspected: bool) -> Outcome | None:
-    """Mend the cache after a failure, and return what follows if it has been damaged."""
+def excuse_for_damage(cache: GitCache | None, worker: str, *, is_known: bool, is_suspected: bool) -> Outcome | None:
+    """Mend the cache after a failure, and return what follows if the worker's files have been damaged."""
     try:
-        is_found = (is_known or is_suspected) and cache.mend()
+        is_found = cache is not None and (is_known or is_suspected) and cache.mend()
     except (InspanError, OSError) as error:
-        log.warning("Cannot mend %s: %s", cache.path, error)
+        log.warning("Cannot mend a cache: %s", error)
         is_found = True
-    return Outcome.of("excused", "rebuilt", f"the cache of {worker} was damaged") if is_known or is_found else None
+    return Outcome.of("excused", "rebuilt", f"the files of {worker} were damaged") if is_known or is_found else None

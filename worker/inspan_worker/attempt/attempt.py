@@ -156,7 +156,7 @@ class Attempt:
             except Exception as error:  # noqa: BLE001
                 outcome = blame.of_error(error, f"{self._run.id}/{self._spec.id}", self._workspace)
             # Before the clean-up frees what an agent has filled.
-            judged = blame.judge(outcome, self._shells, self._workspace)
+            judged = blame.judge(outcome, self._shells)
             _close(cleanup)
         if judged.verdict == "excused" and judged.work_stands:
             self._result.spare_agent()

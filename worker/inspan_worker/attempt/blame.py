@@ -31,7 +31,7 @@ class Blame:
             return workspace.deletion
         return failures.outcome_of(error, about, self._worker, self._faults)
 
-    def judge(self, outcome: Outcome, shells: Sequence[Shell], workspace: Workspace | None) -> Outcome:
+    def judge(self, outcome: Outcome, shells: Sequence[Shell]) -> Outcome:
         """In an outcome that is excused, `work_stands` says that an agent which had finished need not run again."""
         cap_hits = [hit for shell in shells for hit in shell.family.hits]
         for hit in dict.fromkeys(cap_hits):
@@ -42,15 +42,13 @@ class Blame:
             return outcome
         if cap_hits:
             return Outcome.of("again", "over_cap", cap_hits[-1], prompt("over-cap", what=cap_hits[-1]))
-        if excuse := self._excuse(outcome.reason, workspace):
+        if excuse := self._excuse(outcome.reason, shells):
             return replace(excuse, work_stands=outcome.reason.code not in failures.AGENT_FELL_SHORT)
         return outcome
 
-    def _excuse(self, reason: Reason, workspace: Workspace | None) -> Outcome | None:
+    def _excuse(self, reason: Reason, shells: Sequence[Shell]) -> Outcome | None:
         if resource := self._faults.since(self._began):
             return failures.out_of(resource, self._worker, reason.text)
-        if not self._cache:
-            return None
-        is_known = workspace is not None and workspace.has_lost_objects
+        is_known = any(shell.has_lost_folders for shell in shells if shell.is_open)
         is_suspected = reason.code == "machine_error" or damage.is_hinted_at(reason.text)
         return failures.excuse_for_damage(self._cache, self._worker, is_known=is_known, is_suspected=is_suspected)

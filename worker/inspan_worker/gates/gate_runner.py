@@ -115,10 +115,9 @@ class GateRunner:
         worker = self.held.lease.holder.name
         if resource := self.shell.faults.since(began):
             return failures.out_of(resource, worker, run.summary)
-        if not (workspace := self.shell.workspace):
-            return None
-        is_known, is_suspected = workspace.has_lost_objects, damage.is_hinted_at(run.output)
-        return failures.excuse_for_damage(workspace.cache, worker, is_known=is_known, is_suspected=is_suspected)
+        cache = self.shell.workspace.cache if self.shell.workspace else None
+        is_known, is_suspected = self.shell.has_lost_folders, damage.is_hinted_at(run.output)
+        return failures.excuse_for_damage(cache, worker, is_known=is_known, is_suspected=is_suspected)
 
     def _run_once(self, guard: Guard, command: str) -> GateRun:
         transcript = Transcript(self.masker)

@@ -46,8 +46,11 @@ class Shell:
         self._settings = settings
         self.workspace = workspace
         self._cleanup = cleanup
+        self.is_open = True
+        cleanup.callback(setattr, self, "is_open", False)
         self.faults = host.faults
         self.family = cleanup.enter_context(host.caps.family())
+        self._guards: list[Guard] = []
         self._setup_guards: list[Guard] = []
         private = host.settings.home / "scratch" / secrets.token_hex(8)
         cleanup.callback(remove, private)
@@ -120,6 +123,21 @@ class Shell:
         """Whether setup has left a process, such as a database server."""
         return any(self._host.complete(guard.is_busy()) for guard in self._setup_guards)
 
+    @property
+    def has_lost_folders(self) -> bool:
+        """Whether something that the worker gave its commands has been deleted or mended under them.
+
+        They then fail in any way, or cannot start.
+        """
+        used = [guard for guard in self._guards if guard.is_used]
+        given = [self.scratch] if used else []
+        for guard in used:
+            mounts = guard.sandbox().mounts if guard.sandbox else ()
+            given += [mount.source or mount.path for mount in mounts if mount.mode in ("read", "write")]
+        # A workspace answers for its own files, which an attempt may move away to keep them.
+        ours = [path for path in given if path.is_relative_to(self._host.settings.home) and path != self.root]
+        return not all(map(Path.exists, ours)) or bool(self.workspace and self.workspace.has_lost_objects)
+
     def private_folders(self) -> dict[Path, Path]:
         """Return the folders that the sandbox gives each shell anew, and where they are on the worker's disk."""
         places = {folder: self.outside(folder) for folder in (self._layout.home, Path("/tmp"))}
@@ -180,4 +198,5 @@ class Shell:
                 self._host.complete(guard.close())
 
         self._cleanup.callback(close)
+        self._guards.append(guard)
         return guard

@@ -111,15 +111,15 @@ class Workspace:
 
     @property
     def is_deleted(self) -> bool:
-        found, loan = signature(self.path), signature(self._in_use)
-        is_still_lent = loan == self._loan or (not loan and self.agents_git.is_whole)
+        """Also in part: what a deletion has yet to reach must not pass for the agent's work."""
         if self._inode is None:  # it has yet to be filled, or has been retired
             return False
-        return not (found and found[1] == self._inode and is_still_lent)
+        found = signature(self.path)
+        return not (found and found[1] == self._inode and signature(self._in_use) == self._loan)
 
     @property
     def has_lost_objects(self) -> bool:
-        """Whether its cache has been mended or removed under it. A command then fails in any way, or cannot start."""
+        """Whether its cache has been mended or removed under it."""
         return self.cache.generation != self._generation or not all(map(Path.is_dir, self.borrowed_objects()))
 
     def mend(self) -> None:

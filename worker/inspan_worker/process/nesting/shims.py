@@ -30,9 +30,18 @@ class Shims:
     """The real program behind each shim."""
 
 
-@lru_cache(64)
 def write_shims(home: Path, path: str, families: tuple[str, ...], agent_binary: str, its_family: str | None) -> Shims:
     """Write a shim for each agent program that is installed. The folder is named for its content, and never changes."""
+    shims, scripts = _planned(home, path, families, agent_binary, its_family)
+    if not shims.folder.exists():
+        _write_at_once(shims.folder, scripts)
+    return shims
+
+
+@lru_cache(64)
+def _planned(
+    home: Path, path: str, families: tuple[str, ...], agent_binary: str, its_family: str | None
+) -> tuple[Shims, dict[str, str]]:
     real_folders = [folder for folder in path.split(os.pathsep) if Path(folder).parent.name != "inspan-shims"]
     family_by_binary = {family: family for family in families}
     family_by_binary[agent_binary] = its_family or "other"
@@ -43,9 +52,7 @@ def write_shims(home: Path, path: str, families: tuple[str, ...], agent_binary: 
             programs[name] = os.path.abspath(found)
             scripts[name] = f'#!/bin/sh\nexec {shlex.join([*SHIM, family, programs[name]])} "$@"\n'
     folder = home / "inspan-shims" / hashlib.sha256(repr(scripts).encode()).hexdigest()[:16]
-    if not folder.exists():
-        _write_at_once(folder, scripts)
-    return Shims(folder, programs)
+    return Shims(folder, programs), scripts
 
 
 def _write_at_once(folder: Path, scripts: dict[str, str]) -> None:
