@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
+from inspan_core.durations import seconds_of
 from inspan_core.errors import InputError, suggest
 
 DEFAULT_SLOTS = 8
@@ -26,6 +27,8 @@ class Settings:
     checkpoint_s: float = 30
     outage_s: float = 600
     """How long a worker waits for Redis to come back and take its work."""
+    keep_s: float | None = None
+    """How long a delivered run is kept. None keeps it until `inspan prune`."""
     sandbox: str = "auto"
     embeddings: str = "Xenova/all-MiniLM-L6-v2"
     """The model for search by meaning: a name on Hugging Face, a folder, or `off`."""
@@ -42,6 +45,7 @@ class Settings:
             lease_s=_seconds(environ, "INSPAN_LEASE", cls.lease_s),
             checkpoint_s=_seconds(environ, "INSPAN_CHECKPOINT", cls.checkpoint_s),
             outage_s=_seconds(environ, "INSPAN_OUTAGE", cls.outage_s),
+            keep_s=_duration(environ, "INSPAN_KEEP"),
             sandbox=_choice(environ, "INSPAN_SANDBOX", ("auto", "required", "off")),
             embeddings=environ.get("INSPAN_EMBEDDINGS", "").strip() or cls.embeddings,
             log=_choice(environ, "INSPAN_LOG", ("text", "json")),
@@ -49,6 +53,11 @@ class Settings:
             min_memory_mb=_megabytes(environ, "INSPAN_MIN_MEMORY"),
             flower_auth=environ.get("INSPAN_FLOWER_AUTH") or None,
         )
+
+
+def log_of(home: Path, run: str) -> Path:
+    """Return where the worker of a local run logs."""
+    return home / "logs" / f"{run}.log"
 
 
 def _default_home() -> str:
@@ -67,6 +76,14 @@ def _choice(environ: Mapping[str, str], name: str, choices: tuple[str, ...]) -> 
     if value not in choices:
         raise InputError(f"{name} is {environ[name]!r}. {suggest(value, choices)}")
     return value
+
+
+def _duration(environ: Mapping[str, str], name: str) -> float | None:
+    value = environ.get(name, "").strip()
+    seconds = seconds_of(f"{value}s" if value.replace(".", "").isdecimal() else value)
+    if value and not (seconds and seconds < math.inf):
+        raise InputError(f"{name} is {value!r}. Set it to a time above 0, such as 30d or 12h, or unset it.")
+    return seconds
 
 
 def _megabytes(environ: Mapping[str, str], name: str) -> int | None:

@@ -1,23 +1,18 @@
-"""Freeing disk and Redis, without losing work that is nowhere else."""
+"""Freeing disk and Redis. Work that is nowhere else goes only by force, and is named first."""
 
-import contextlib
-import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
-from inspan.local.local_worker import log_of
-from inspan_core.git.git import Git
-from inspan_core.ledger.blob_store import BlobStore
+from inspan_core.errors import InputError
+from inspan_core.ledger.ended_run import EndedRun
 from inspan_core.ledger.ledger import Ledger
-from inspan_core.ledger.run_view import RunView
+from inspan_core.ledger.repository_store import expire_unneeded, stored_repositories
 from inspan_core.ledger.stored_run import StoredRun
-from inspan_core.run.source import Source
-from inspan_worker.files import remove
-
-SCRATCH_S = 7 * 86400
+from inspan_core.run.source import CACHE
+from inspan_core.settings import log_of
+from inspan_worker.storage.kept_work import KeptWork, kept_work
+from inspan_worker.storage.spare import Spare, repository_folders, spares
 
 
 @dataclass
@@ -26,72 +21,98 @@ class Pruned:
     workspaces: int = 0
     caches: int = 0
     kept: list[str] = field(default_factory=list)
-    """What was left because it holds undelivered work."""
+    """The undelivered work that stays. It is just what force would remove."""
+    undelivered: list[str] = field(default_factory=list)
+    """The undelivered work that force has removed."""
 
 
-def prune(ledger: Ledger, home: Path, *, older_than_s: float, force: bool) -> Pruned:
-    """Prune the runs of the whole fleet, and the workspaces and caches of this host."""
-    pruned = Pruned()
-    freed: set[str] = set()
-    needed: set[str] = set()
-    busy: set[str] = set()
-    for record in StoredRun.all(ledger):
-        view = record.read()
-        keys = {key for branch in view.branches for key in _keys(branch.branch.source)}
-        if view.result.ended_at is None:
-            busy |= keys
-        elif time.time() - view.result.ended_at >= older_than_s:
-            if not force and (what := _undelivered(view, home)):
-                pruned.kept.append(f"run {record.id}: {what}")
-            elif record.delete():
-                pruned.runs.append(record.id)
-                log_of(home, record.id).unlink(missing_ok=True)
-                freed |= keys
+class Pruning:
+    """A dry run removes nothing, and finds all the same. `warn` is given each piece of undelivered work before it goes."""
+
+    def __init__(
+        self,
+        home: Path,
+        *,
+        force: bool = False,
+        is_dry_run: bool = False,
+        warn: Callable[[str], None] = lambda _: None,
+    ) -> None:
+        self.pruned = Pruned()
+        self._home = home
+        self._force = force
+        self._is_dry_run = is_dry_run
+        self._warn = warn
+
+    def prune_host(self) -> None:
+        """Remove what is idle here. This needs no Redis, which may be waiting for room on the same disk."""
+        forced = self._remove_kept_work(self._kept_work())
+        for spare in spares(self._home):
+            with spare.if_idle() as is_idle:
+                if is_idle and not (spare.kind == "cache" and set(kept_work(spare.path)) - forced):
+                    self._remove_spare(spare)
+
+    def prune_runs(self, ledger: Ledger, older_than_s: float) -> None:
+        """Remove the fleet's runs that ended so long ago, and the bases that no run needs."""
+        for run in EndedRun.before(ledger, ledger.now() - older_than_s):
+            self._remove_run(run)
+        if not self._is_dry_run:
+            expire_unneeded(ledger, stored_repositories(ledger), 0)
+
+    def prune_run(self, record: StoredRun, older_than_s: float) -> None:
+        """Remove one run, with the work that this host has kept of it."""
+        run = EndedRun.read(record)
+        if not run:
+            raise InputError(f"The run {record.id} is still going. `inspan cancel {record.id}` ends it.")
+        if run.ended_at > record.ledger.now() - older_than_s:
+            return
+        delivered = {KeptWork.of_delivery(branch) for branch in run.view.result.branches}
+        kept_here = [work for work in self._kept_work() if work.is_of(record.id) or work in delivered]
+        if not self._remove_run(run) and self._force:
+            raise InputError(f"The run {record.id} was changed just now, so it stays.")
+        self._remove_kept_work(kept_here)
+        if not self._is_dry_run:
+            expire_unneeded(record.ledger, run.source_keys, 0)
+
+    def _remove_run(self, run: EndedRun) -> bool:
+        undelivered = [f"run {run.record.id}: {what}" for what in run.undelivered()]
+        if not self._may_remove(undelivered):
+            return False
+        if not self._is_dry_run:
+            if not run.delete():
+                return False
+            log_of(self._home, run.record.id).unlink(missing_ok=True)
+        self.pruned.runs.append(run.record.id)
+        self.pruned.undelivered += undelivered
+        return True
+
+    def _kept_work(self) -> list[KeptWork]:
+        return [work for folder in repository_folders(self._home) for work in kept_work(folder)]
+
+    def _remove_kept_work(self, works: Iterable[KeptWork]) -> set[KeptWork]:
+        """Return those that a dry run has left, and a real one would not."""
+        left = set()
+        for work in works:
+            if not self._may_remove([str(work)]):
                 continue
-        needed |= keys
-    for key in freed - needed:
-        BlobStore.of_repository(ledger, key).clear()
-    _prune_disk(home, busy, pruned, force)
-    return pruned
+            if self._is_dry_run:
+                left.add(work)
+            else:
+                work.remove()
+            self.pruned.undelivered.append(str(work))
+        return left
 
+    def _may_remove(self, undelivered: list[str]) -> bool:
+        if not self._force:
+            self.pruned.kept += undelivered
+            return not undelivered
+        for what in undelivered:
+            self._warn(what)
+        return True
 
-def _keys(source: Source) -> Iterator[str]:
-    yield source.key
-    for submodule in source.submodules.values():
-        yield from _keys(submodule)
-
-
-def _undelivered(view: RunView, home: Path) -> str | None:
-    for branch in view.result.branches:
-        in_users_hands = branch.delivered_in and not Path(branch.delivered_in).is_relative_to(home / "repos")
-        if branch.head and not (branch.pushed or in_users_hands):
-            return f"{branch.branch} is in no repository of yours"
-    for name, work in view.work.items():
-        if work.kept and not work.is_fetched:
-            return f"the work of {name} has not landed, nor been fetched"
-    return None
-
-
-def _prune_disk(home: Path, busy: set[str], pruned: Pruned, force: bool) -> None:
-    folders = sorted((home / "repos").glob("*"))
-    in_use = False
-    for workspace in (workspace for folder in folders for workspace in folder.glob("*-*") if workspace.is_dir()):
-        try:
-            with FileLock(workspace.with_suffix(".lock"), blocking=False):
-                remove(workspace)
-                pruned.workspaces += 1
-        except Timeout:
-            in_use = True
-    for folder in folders:
-        branches = Git.isolated(folder / "cache.git").maybe("for-each-ref", "--format=%(refname:short)", "refs/heads")
-        if not force and (unique := [*map(str, folder.glob("kept/*")), *(branches or "").split()]):
-            pruned.kept.append(f"cache {folder.name}: it holds {', '.join(unique)}")
-        elif not in_use and folder.name not in busy:  # any workspace may borrow from it, as a submodule
-            remove(folder)
-            pruned.caches += 1
-    if not in_use and not any((home / "scratch").glob("*")):
-        remove(home / "caches")
-    for left in (home / "scratch").glob("*"):
-        with contextlib.suppress(FileNotFoundError):
-            if time.time() - left.stat().st_mtime > SCRATCH_S:
-                remove(left)
+    def _remove_spare(self, spare: Spare) -> None:
+        if spare.kind == "workspace":
+            self.pruned.workspaces += 1
+        elif spare.kind == "cache" and (spare.path / CACHE).exists():
+            self.pruned.caches += 1
+        if not self._is_dry_run:
+            spare.remove()

@@ -228,15 +228,19 @@ class Run:
 
     def diff(self, workstream: str | None = None, *, stat: bool = False) -> bytes:
         """Return a patch: of each branch, or of one workstream, landed or not."""
+        from inspan.delivery.caches import using_caches
         from inspan.delivery.kept import diff
 
-        return diff(self.record, self._settings.home, workstream, stat=stat)
+        with using_caches(self.record, self._settings.home):
+            return diff(self.record, self._settings.home, workstream, stat=stat)
 
     def fetch(self, workstream: str | None = None, branch: str | None = None) -> str:
         """Deliver what has landed so far, or one workstream's work, landed or not. Return a sentence on where it is."""
+        from inspan.delivery.caches import using_caches
         from inspan.delivery.fetch import fetch
 
-        return fetch(self.record, self._settings.home, workstream, branch)
+        with using_caches(self.record, self._settings.home):
+            return fetch(self.record, self._settings.home, workstream, branch)
 
     def follow(self, cursor: str, worker_wait_s: float | None, stream: EventStream = "states") -> Iterator[list[Event]]:
         """Yield the events after `cursor` until the run ends, at least once a second even if there is none.

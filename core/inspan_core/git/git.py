@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import IO, Self
 
 from inspan_core.errors import InspanError, UnfitError
+from inspan_core.git.quarantine import with_quarantine
 
 GITLINK = "160000"
 """The mode of a submodule."""
@@ -86,6 +87,10 @@ class Git:
     def has(self, commit: str) -> bool:
         return self.maybe("cat-file", "-e", commit) is not None
 
+    def lacks(self, objects: Iterable[str]) -> set[str]:
+        listing = self("cat-file", "--batch-check", stdin="".join(f"{name}\n" for name in objects).encode())
+        return {line.removesuffix(" missing") for line in listing.split("\n") if line.endswith(" missing")}
+
     def contains(self, descendant: str, commit: str) -> bool:
         return self.maybe("merge-base", "--is-ancestor", commit, descendant) is not None
 
@@ -105,7 +110,7 @@ class Git:
             finished = subprocess.run(
                 ["git", *args],
                 cwd=self.cwd,
-                env=self.env,
+                env=with_quarantine(self.env),
                 input=piped,
                 stdin=source,
                 stdout=stdout or subprocess.PIPE,

@@ -4,7 +4,6 @@ import hashlib
 import re
 import shutil
 import tempfile
-from collections.abc import Iterable
 from functools import lru_cache
 from pathlib import Path
 from typing import IO
@@ -14,9 +13,10 @@ from filelock import FileLock
 from inspan_core.errors import UnfitError
 from inspan_core.git import bundles
 from inspan_core.git.git import Git, GitError
+from inspan_core.git.quarantine import is_in_quarantine
 from inspan_core.ledger.blob_store import BlobStore
 from inspan_core.ledger.run_blobs import RunBlobs
-from inspan_core.run.source import Source
+from inspan_core.run.source import CACHE, Source
 from inspan_core.urls import without_password
 
 MOST_KNOWN = 10_000
@@ -43,8 +43,8 @@ class GitCache:
         self.home = home
         self.source = source
         self.run_blobs = run_blobs
-        self.folder = home / "repos" / source.key
-        self.path = self.folder / "cache.git"
+        self.folder = source.folder_in(home)
+        self.path = self.folder / CACHE
         self.git = Git.isolated(self.path)
         self._repository_blobs = BlobStore.of_repository(run_blobs.ledger, source.key)
 
@@ -61,10 +61,6 @@ class GitCache:
             for commit in commits:
                 bundles.restore(self.git, commit, find, known)
 
-    def lacks(self, objects: Iterable[str]) -> set[str]:
-        listing = self.git("cat-file", "--batch-check", stdin="".join(f"{name}\n" for name in objects).encode())
-        return {line.removesuffix(" missing") for line in listing.split("\n") if line.endswith(" missing")}
-
     def fetch_all(self) -> None:
         """Fetch every branch and tag of a URL, as `git clone` does."""
         with FileLock(self.folder / "cache.lock", poll_interval=0.005):
@@ -77,10 +73,11 @@ class GitCache:
 
     def remember(self, commit: str) -> None:
         """Remember a commit that this process has made here."""
-        self._known().add(commit)
+        if not is_in_quarantine():
+            self._known().add(commit)
 
     def _known(self) -> set[str]:
-        """Return the commits that this process knows to be here. A cache that was pruned and made anew has none."""
+        """Return the commits that this process knows to be here. A cache that was collected or made anew has none."""
         known = _commits_of(self.path, (self.path / "HEAD").stat().st_ctime_ns)
         if len(known) > MOST_KNOWN:
             known.clear()
@@ -104,7 +101,10 @@ class GitCache:
                 with blob, path.with_suffix(".part").open("wb") as part:
                     shutil.copyfileobj(blob, part)
                 path.with_suffix(".part").rename(path)
-        return path if path.exists() else None
+        if not path.exists():
+            return None
+        path.touch()  # so that it stays when the cache is collected
+        return path
 
     def _create(self) -> None:
         unfinished = Path(tempfile.mkdtemp(dir=self.folder))
@@ -122,13 +122,24 @@ class GitCache:
     def _find(self, commit: str) -> IO[bytes] | None:
         if self.git.has(commit):
             return None
-        if bundle := self.run_blobs.bundle(commit) or self._repository_blobs.open(commit):
+        if bundle := self.run_blobs.bundle(commit):
+            return bundle
+        if self.source.is_url:
+            self._fetch(f"{commit}:refs/inspan/{commit}")
+        else:  # apart from the run's bundles, which may have the same commits in another order
+            bundles.restore(self.git, commit, self._find_base, self._known())
+        return None
+
+    def _find_base(self, commit: str) -> IO[bytes] | None:
+        if self.git.has(commit):
+            return None
+        if bundle := self._repository_blobs.open(commit):
             return bundle
         location = without_password(self.source.location)
-        if not self.source.is_url:
-            raise UnfitError(f"Redis no longer has commit {commit:.10} of {location}. Start the job anew with --again.")
-        self._fetch(f"{commit}:refs/inspan/{commit}")
-        return None
+        raise UnfitError(
+            f"Redis no longer has commit {commit:.10} of {location}. "
+            "To send it again, type `inspan retry` there, or start the job anew with --again."
+        )
 
     def _fetch(self, *refspecs: str) -> None:
         # As loose objects, `fetch` would write a commit before its tree.

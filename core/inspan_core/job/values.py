@@ -6,13 +6,12 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field, TypeAdapter, ValidationError
 
+from inspan_core.durations import seconds_of
 from inspan_core.errors import InputError
 from inspan_core.globs import MOST_STARS, THIS_FOLDER
 from inspan_core.run import namespaces
 
 ROOT = "."
-SECONDS_IN = {"d": 86400, "h": 3600, "m": 60, "s": 1}
-SPAN = r"(\d+(?:\.\d+)?)\s*(d(?:ays?)?|h(?:ours?|rs?)?|m(?:in(?:ute)?s?)?|s(?:ec(?:ond)?s?)?)\s*"
 
 
 def parse(kind: Any, text: str, option: str) -> Any:
@@ -33,10 +32,10 @@ def _seconds(value: Any) -> Any:
         return value.total_seconds()
     if not isinstance(value, str) or re.fullmatch(r"\s*-?\d+(\.\d+)?\s*", value):
         return value
-    text = value.strip().lower()
-    if not re.fullmatch(f"({SPAN})+", text):
+    seconds = seconds_of(value)
+    if seconds is None:
         raise ValueError(f"{value!r} is not a duration. Write seconds, or a form such as 90m or 1h30m")
-    return sum(float(number) * SECONDS_IN[unit[0]] for number, unit in re.findall(SPAN, text))
+    return seconds
 
 
 def _dollars(value: Any) -> Any:

@@ -45,7 +45,7 @@ class BlobStore:
 
     @classmethod
     def of_repository(cls, ledger: Ledger, source_key: str) -> Self:
-        """Its blobs are named by git: a base's bundle for its commit, and a Git LFS file for its hash."""
+        """Its blobs are named by git: a bundle for its commit, and a Git LFS file for its hash."""
         return cls(ledger, f"repo:{source_key}")
 
     def open(self, name: str) -> IO[bytes] | None:
@@ -108,24 +108,6 @@ class BlobStore:
             reply = call(operation, *attached.values(), blobs=names, **arguments)
             if reply != {"blob_is_gone": True}:
                 return reply
-
-    def keep(self, name: str, file: IO[bytes], *, is_base: bool = False) -> None:
-        """Store a blob of a repository."""
-        self.put(name, file)
-        if not self.ledger.call("keep_repository_blob", owner=self.owner, name=name, is_base=is_base):
-            raise UploadLost
-
-    def is_kept(self, name: str) -> bool:
-        never_expires = -1
-        return bool(self.ledger.redis.ttl(self._key(name)) == never_expires)
-
-    def last_base(self) -> str | None:
-        name: bytes | None = self.ledger.redis.get(key(self.owner, "base"))
-        return name.decode() if name else None
-
-    def clear(self) -> None:
-        """Delete all blobs of a repository."""
-        self.ledger.call("delete_repository_blobs", owner=self.owner)
 
     def _key(self, name: str) -> str:
         return key(self.owner, "blob", name)

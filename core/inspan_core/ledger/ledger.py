@@ -58,6 +58,11 @@ class Ledger:
                     raise redis.ConnectionError(f"Redis cannot store anything: {error}") from None
             time.sleep(RETRY_S)
 
+    def now(self) -> float:
+        """Return the time on Redis's clock, by which the ledger keeps all of its times."""
+        seconds, microseconds = self.redis.time()
+        return float(seconds + microseconds / 1e6)
+
     def field(self, hash_key: str, name: str) -> str:
         """Return a field of a hash; empty if there is none."""
         value: bytes | None = self.redis.hget(hash_key, name)

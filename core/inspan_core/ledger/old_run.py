@@ -14,10 +14,12 @@ from inspan_core.job.workstream import Defaults, Workstream
 from inspan_core.ledger.blob_store import Blob, BlobStore
 from inspan_core.ledger.gate_runs import PastGateRun
 from inspan_core.ledger.ledger import Ledger, key
+from inspan_core.ledger.old_repositories import hold_old_repositories
 from inspan_core.ledger.run_view import is_priced
 from inspan_core.ledger.stored_run import ALL_RUNS, EVENTS_AT_ONCE
 from inspan_core.run.gate_run import GateRun
 from inspan_core.run.reason import ReasonCode
+from inspan_core.run.source import Source
 
 Fields = dict[str, str]
 
@@ -156,6 +158,7 @@ class OldRun:
         fields = self._hash("lane", number)
         branch = json.loads(fields.pop("lane"))
         branch["name"] = branch.pop("branch")
+        hold_old_repositories(self._ledger, self._changes, self._run, Source.from_dict(branch["source"]).all_keys)
         fields.pop("token", None)  # no worker of format 1 is left to have its lease
         fields.pop("repairing", None)
         self._replace(self._key("branch", number), fields | {"branch": json.dumps(branch), "alerts": "1"})

@@ -21,6 +21,7 @@ SHARED = (
 )
 BLOCKS = (
     (LUA / "listing.lua",),
+    (LUA / "repositories.lua",),
     (LUA / "claims.lua",),
     (
         LUA / "runs.lua",

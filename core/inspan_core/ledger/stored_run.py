@@ -206,9 +206,12 @@ class StoredRun:
     def record_delivery(self, branch_number: int, result: BranchResult, head: str) -> None:
         self._call("record_delivery", branch=branch_number, delivery=result.to_stored(head))
 
-    def delete(self) -> bool:
-        """Remove a run that has ended, with all of its work."""
-        return bool(self._call("delete"))
+    def record_waited_for(self) -> None:
+        self._call("record_waited_for")
+
+    def delete(self, revision: int | None = None) -> bool:
+        """Remove a run that has ended, with all of its work; unless it has been changed since `revision`."""
+        return bool(self._call("delete", revision=revision))
 
     def _hash(self, name: str) -> dict[str, str]:
         return {field.decode(): value.decode() for field, value in self.ledger.redis.hgetall(self.key(name)).items()}

@@ -1,7 +1,7 @@
 """Bringing a ledger of format 1, which inspan 0.1 wrote, to format 2.
 
-Facts and the blobs of repositories are the same in both. The first command that meets format 1 upgrades its runs,
-one at a time and each in one transaction.
+Facts are the same in both. The first command that meets format 1 upgrades its runs, one at a time and each in one
+transaction.
 """
 
 import contextlib

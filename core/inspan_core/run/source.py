@@ -1,9 +1,12 @@
 """A repository, as a run knows it."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Self
 
 from inspan_core.run.record import Record
+
+CACHE = "cache.git"
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,15 @@ class Source(Record):
     @property
     def author(self) -> str:
         return f"{self.author_name} <{self.author_email}>"
+
+    @property
+    def all_keys(self) -> list[str]:
+        """Its own key, and those of its submodules."""
+        return [self.key, *(key for submodule in self.submodules.values() for key in submodule.all_keys)]
+
+    def folder_in(self, home: Path) -> Path:
+        """Return where a host has its cache and its workspaces."""
+        return home / "repos" / self.key
 
     @classmethod
     def from_dict(cls, data: dict[str, Any], *, strictly: bool = False) -> Self:

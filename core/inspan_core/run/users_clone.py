@@ -6,14 +6,15 @@ from inspan_core.run.record import Record
 
 HOOKS = ("pre-commit", "commit-msg")
 OWN_HOOKS_FOLDER = ".git/hooks"
+TAGS = "refs/tags/"
 
 
 @dataclass(frozen=True, kw_only=True)
 class UsersClone(Record):
     refs: dict[str, str] = field(default_factory=dict)
     """Branches and tags by their full names, each with its object."""
-    refs_bundle: str = ""
-    """The repository's blob that has those objects, where the branch's start does not bring them all."""
+    tags_bundle: str = ""
+    """The repository's blob that has the objects of those tags. Each branch's tip has a bundle of its own."""
     origin_head: str = ""
     """The branch that `origin/HEAD` stands for."""
 
@@ -34,3 +35,11 @@ class UsersClone(Record):
     hook_files: dict[str, tuple[int, str]] = field(default_factory=dict)
     """The files of that folder that no commit has: each with its mode, and its content or the target of its link."""
     signs_off: bool = False
+
+    @property
+    def tags(self) -> list[str]:
+        return sorted({target for ref, target in self.refs.items() if ref.startswith(TAGS)})
+
+    @property
+    def branch_tips(self) -> list[str]:
+        return sorted({target for ref, target in self.refs.items() if not ref.startswith(TAGS)})

@@ -10,6 +10,7 @@ from inspan.changes.changed_branch import ChangedBranch
 from inspan.changes.local_copy import LocalCopy
 from inspan.delivery.signing import SIGNING_NOTICE
 from inspan.submit.copies import copies_now
+from inspan.submit.upload import Upload
 from inspan_core.job.graph import Graph
 from inspan_core.job.job import Job
 from inspan_core.job.rows import row_of
@@ -100,6 +101,9 @@ class Change:
         """Take the files of `workspace.copy` as they are now, and settle who pushes. No worker can sign."""
         view = self.outline.view
         self.amendment.store_files(copies_now(view))
+        with Upload.open(self.record.ledger) as upload:
+            for branch in view.branches:
+                upload.send_lost(branch.branch.source)
         clones = (copy.clone for copy in self._copies.values())
         if detach and view.push and any(clone.git.signs_commits() for clone in clones if clone):
             self.notices.append(SIGNING_NOTICE)

@@ -7,6 +7,7 @@ from inspan.changes.edit import Edit
 from inspan.changes.making import make_change
 from inspan.changes.matching import StartsAnew
 from inspan.submit.submission import Submission
+from inspan_core.errors import InspanError
 from inspan_core.ledger.ledger import Ledger
 from inspan_core.ledger.stored_run import Overtaken, StoredRun, Wishes, last_runs
 
@@ -21,6 +22,9 @@ def run_or_go_on(ledger: Ledger, submission: Submission, wishes: Wishes, home: P
                 made = make_change(record, home, lambda change: Edit(change, submission, wishes).plan())
             except StartsAnew as why:
                 notices.append(_why_anew(record, str(why)))
+            except InspanError:
+                if record.state() != "pruned":  # meanwhile, so that the job starts anew
+                    raise
             else:
                 return record, made.notices
         try:

@@ -7,6 +7,7 @@ from typing import Generic, TypeVar
 
 from inspan.changes.change import Change
 from inspan.changes.chores import open_merges
+from inspan.delivery.caches import using_caches
 from inspan_core.errors import UnfitError
 from inspan_core.ledger.amendment import Stale
 from inspan_core.ledger.stored_run import StoredRun
@@ -29,12 +30,13 @@ class MadeChange(Generic[Planned]):
 def make_change(record: StoredRun, home: Path, plan: Callable[[Change], Planned]) -> MadeChange[Planned]:
     """Every change builds on the user's own commits. If `plan` raises, the run stays as it was."""
     for _ in range(MOST_PLANS):
-        change = Change(record, home)
-        change.follow_user()
-        planned = plan(change)
-        for branch in change.branches.values():
-            open_merges(change, branch)
-            branch.write()
+        with using_caches(record, home):
+            change = Change(record, home)
+            change.follow_user()
+            planned = plan(change)
+            for branch in change.branches.values():
+                open_merges(change, branch)
+                branch.write()
         was_going = change.outline.view.result.state == "running"
         try:
             return MadeChange(planned, change.amendment.commit(), change.notices, was_going)

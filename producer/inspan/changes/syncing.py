@@ -10,7 +10,7 @@ from inspan.changes.local_copy import FETCH
 from inspan.delivery.base import newest_tip
 from inspan.submit.planned_branch import PlannedBranch
 from inspan.submit.repository import open_repository
-from inspan.submit.upload import send_branch
+from inspan.submit.upload import Upload
 from inspan.submit.users_clone import look_at_clone
 from inspan_core.errors import InputError
 from inspan_core.ledger.run_blobs import clone_field
@@ -66,7 +66,9 @@ def take_base(change: Change, branch: ChangedBranch, base: str) -> bool:
 
 def send_again(change: Change, branch: ChangedBranch, planned: PlannedBranch) -> None:
     """Give the branch's workspaces the user's refs and git settings as they are now."""
-    sent = send_branch(change.record.ledger, planned, look_at_clone(change.job, planned))
+    with Upload.open(change.record.ledger) as upload:
+        sent = upload.send_branch(planned, look_at_clone(change.job, planned))
+        upload.hold_for(change.record.id)
     change.amendment.store_files({clone_field(sent.clone.name): sent.clone.content})
     change.notices += [notice for notice in sent.notices if notice not in change.notices]
     branch.branch = replace(branch.branch, source=sent.source, clone=sent.clone.name)

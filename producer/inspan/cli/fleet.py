@@ -124,31 +124,49 @@ def drain(worker: Annotated[str, Argument(metavar="WORKER", help="A name from `i
 
 
 def prune(
+    run: Annotated[str | None, Argument(metavar="RUN", help="Remove only this run, by default of any age.")] = None,
     older_than: Annotated[
         str | None, Option(metavar="AGE", help="Remove runs that ended this long ago, such as 12h. [default: 7d]")
     ] = None,
-    force: Annotated[bool, Option("--force", help="Remove undelivered work too, by default of any age.")] = False,
+    force: Annotated[bool, Option("--force", help="Also remove the undelivered work that would be kept.")] = False,
+    dry_run: Annotated[bool, Option("--dry-run", help="Remove nothing, and say what would go.")] = False,
     json: Json = False,
 ) -> None:
     """Free idle workspaces, caches and old runs."""
     from dataclasses import asdict
 
     from inspan.fleet import Fleet
-    from inspan.prune import prune as prune_fleet
+    from inspan.prune import Pruning
+    from inspan.views import pruned
+    from inspan_core.ledger.stored_run import StoredRun
+
+    def warn(work: str) -> None:
+        say(pruned.warning(work, is_dry_run=dry_run), err=json)
+
+    age_s = _age_s(older_than or ("7d" if run is None else "0"))
+    fleet = Fleet()
+    pruning = Pruning(fleet.settings.home, force=force, is_dry_run=dry_run, warn=warn)
+    if run is not None:
+        pruning.prune_run(StoredRun.find(fleet.ledger, run), age_s)
+        say(pruned.render(pruning.pruned, is_dry_run=dry_run), err=json)
+    else:
+        pruning.prune_host()
+        try:
+            pruning.prune_runs(fleet.ledger, age_s)
+        finally:  # the disk has been freed, whatever is wrong with Redis
+            say(pruned.render(pruning.pruned, is_dry_run=dry_run), err=json)
+    if json:
+        say_json(asdict(pruning.pruned))
+
+
+def _age_s(age: str) -> float:
     from inspan_core.job.values import Seconds, parse
 
-    age = older_than or ("0" if force else "7d")
-    if age != "0" and not re.search("[a-z]", age.lower()):  # whoever types 7 means days, and would get seconds
+    if re.fullmatch("0[dhms]?", age):
+        return 0
+    if not re.search("[a-z]", age.lower()):  # whoever types 7 means days, and would get seconds
         raise InputError(f"--older-than: {age!r} needs a unit. Write a form such as 7d, 12h or 30m.")
-    age_s = 0 if re.fullmatch("0[dhms]?", age) else parse(Seconds, age, "--older-than")
-    fleet = Fleet()
-    pruned = prune_fleet(fleet.ledger, fleet.settings.home, older_than_s=age_s, force=force)
-    counts = counted(len(pruned.runs), "run"), counted(pruned.workspaces, "workspace"), counted(pruned.caches, "cache")
-    say(f"Removed {', '.join(counts)}.", err=json)
-    for kept in pruned.kept:
-        say(f"Kept {kept}. --force removes it.", err=json)
-    if json:
-        say_json(asdict(pruned))
+    return float(parse(Seconds, age, "--older-than"))
 
 
 def down() -> None:

@@ -1,5 +1,6 @@
 """Delivery: bringing landed work into the user's repository, and pushing it."""
 
+from contextlib import suppress
 from pathlib import Path
 
 from inspan.delivery.base import base_moved
@@ -8,20 +9,25 @@ from inspan.delivery.signing import sign
 from inspan_core.errors import InspanError
 from inspan_core.github.publish import publish
 from inspan_core.github.stack import BranchStack
+from inspan_core.ledger.ledger import Unreachable
 from inspan_core.ledger.run_view import BranchView, RunView
 from inspan_core.ledger.stored_run import StoredRun
 from inspan_core.run.results import RunResult
+from inspan_worker.in_use import using_if_possible
 
 
 def deliver(record: StoredRun, home: Path) -> RunResult:
     view = record.read()
     if not any(branch.head for branch in view.branches):
+        with suppress(*Unreachable):  # then it only does not expire
+            record.record_waited_for()
         return view.result
     for branch in BranchStack(view).needs_first():
         if not branch.head:
             continue
         try:
-            deliver_branch(record, Destination.of(branch.branch, record.blobs, home), view, branch, branch.head)
+            with using_if_possible([branch.branch.source.folder_in(home)]):
+                deliver_branch(record, Destination.of(branch.branch, record.blobs, home), view, branch, branch.head)
         except InspanError as error:
             branch.result.error = f"{branch.branch.name} was not delivered. {error}"
         record.record_delivery(branch.number, branch.result, branch.head)

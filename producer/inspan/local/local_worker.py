@@ -21,6 +21,7 @@ from inspan_core.ledger import workers
 from inspan_core.ledger.ledger import Ledger
 from inspan_core.ledger.stored_run import StoredRun
 from inspan_core.ledger.upgrade import old_workers
+from inspan_core.settings import log_of
 
 
 class LocalWorker:
@@ -86,7 +87,3 @@ def _stop_workers(home: Path, ledger: Ledger) -> None:
         with contextlib.suppress(psutil.Error):
             while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
                 time.sleep(0.01)
-
-
-def log_of(home: Path, run: str) -> Path:
-    return home / "logs" / f"{run}.log"

@@ -8,9 +8,9 @@ from dataclasses import replace
 
 from inspan.submit.planned_branch import PlannedBranch
 from inspan.submit.repository import Repository
-from inspan_core.run.users_clone import UsersClone
+from inspan_core.run.users_clone import TAGS, UsersClone
 
-LOCAL, REMOTE, ORIGIN, TAGS = "refs/heads/", "refs/remotes/", "refs/remotes/origin/", "refs/tags/"
+LOCAL, REMOTE, ORIGIN = "refs/heads/", "refs/remotes/", "refs/remotes/origin/"
 USUAL_BRANCHES = ("main", "master", "trunk", "develop")
 BRANCH_NAME = re.compile("refs/(?:heads|remotes/[^/]+)/(.+)")
 
@@ -27,11 +27,10 @@ def with_refs(clone: UsersClone, branch: PlannedBranch, commands: Sequence[str])
     for name in main_lines:
         tip = repository.tip(name) or ""
         refs |= {LOCAL + name: tip, ORIGIN + name: repository.refs.get(ORIGIN + name, tip)}
-    others = sorted({*refs.values(), branch.base} - {branch.start})
-    digest = hashlib.sha256(" ".join([branch.start, *others]).encode()).hexdigest()
-    return replace(
-        clone, refs=refs, refs_bundle=f"refs-{digest}" if others else "", origin_head=next(iter(main_lines), "")
-    )
+    clone = replace(clone, refs=refs, origin_head=next(iter(main_lines), ""))
+    if not clone.tags:
+        return clone
+    return replace(clone, tags_bundle="tags-" + hashlib.sha256(" ".join(clone.tags).encode()).hexdigest())
 
 
 def _as_cloned(branch: PlannedBranch) -> dict[str, str]:

@@ -19,7 +19,7 @@ from inspan.submit.limits import limits_of, why_uncountable
 from inspan.submit.nesting import nesting_limits
 from inspan.submit.planned_branch import plan_branches
 from inspan.submit.setup_inputs import check_setup_inputs
-from inspan.submit.upload import send_branch
+from inspan.submit.upload import Upload
 from inspan.submit.users_clone import filter_notice, look_at_clone
 from inspan_core.errors import InputError, UnfitError
 from inspan_core.job.entry import Surroundings, place_of
@@ -214,19 +214,21 @@ class Submission:
         workstreams: list[dict[str, Any]],
         last_runs: Mapping[str, str] | None = None,
     ) -> StoredRun:
-        sent = [send_branch(ledger, planned, clone) for planned, clone in zip(self.branches, self._clones, strict=True)]
-        self.notices += dict.fromkeys(notice for branch in sent for notice in branch.notices)
-        files = self.copied_files() | {clone_field(branch.clone.name): branch.clone.content for branch in sent}
-        while True:  # until its id is one that no other run has
-            run = StoredRun(ledger, _new_run_id())
-            branches = [
-                planned.in_run(run.id, branch.source, branch.clone.name)
-                for planned, branch in zip(self.branches, sent, strict=True)
-            ]
-            fields["settings"] = self.settings(run.id).to_json()
-            job = _with_document_named(self.job, run.id).to_stored()
-            if run.create(names, job, fields, branches, workstreams, files, last_runs):
-                return run
+        with Upload.open(ledger) as upload:
+            sent = list(map(upload.send_branch, self.branches, self._clones))
+            self.notices += dict.fromkeys(notice for branch in sent for notice in branch.notices)
+            files = self.copied_files() | {clone_field(branch.clone.name): branch.clone.content for branch in sent}
+            while True:  # until its id is one that no other run has
+                run = StoredRun(ledger, _new_run_id())
+                branches = [
+                    planned.in_run(run.id, branch.source, branch.clone.name)
+                    for planned, branch in zip(self.branches, sent, strict=True)
+                ]
+                fields["settings"] = self.settings(run.id).to_json()
+                job = _with_document_named(self.job, run.id).to_stored()
+                upload.hold_for(run.id)
+                if run.create(names, job, fields, branches, workstreams, files, last_runs):
+                    return run
 
     def _fingerprint(self) -> str:
         """It finds the last run of a job that has no file, or whose file has moved."""

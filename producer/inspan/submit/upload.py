@@ -1,20 +1,19 @@
-"""Sending a local repository's base to Redis, so that a worker needs no access to the user's disk."""
+"""Sending the bases of a run's local repositories to Redis, so that a worker needs no access to the user's disk."""
 
-import os
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
-from pathlib import Path
+from typing import Self
 
 from inspan.submit.planned_branch import PlannedBranch
 from inspan.submit.repository import Repository
-from inspan_core.errors import InputError
-from inspan_core.git import bundles
-from inspan_core.git.git_cache import lfs_path
-from inspan_core.ledger.blob_store import Blob, BlobStore
+from inspan.submit.repository_sender import RepositorySender
+from inspan_core.git.git import Git
+from inspan_core.ledger.blob_store import Blob
 from inspan_core.ledger.ledger import Ledger
+from inspan_core.ledger.repository_store import RepositoryStore
 from inspan_core.run.source import Source
 from inspan_core.run.users_clone import UsersClone
-
-MAX_BASE_BYTES = 1024 * 1024 * 1024
 
 
 @dataclass(frozen=True)
@@ -26,69 +25,55 @@ class SentBranch:
     notices: list[str]
 
 
-def send_branch(ledger: Ledger, branch: PlannedBranch, clone: UsersClone) -> SentBranch:
-    notices: list[str] = []
-    source = _send_with_submodules(ledger, branch.repository, branch.start, notices)
-    _send_refs(ledger, branch, clone)
-    return SentBranch(source, Blob.of(clone.to_json().encode()), notices)
+class Upload:
+    def __init__(self, ledger: Ledger, cleanup: ExitStack) -> None:
+        self._ledger = ledger
+        self._cleanup = cleanup
+        self._senders: dict[str, RepositorySender] = {}
 
+    @classmethod
+    @contextmanager
+    def open(cls, ledger: Ledger) -> Iterator[Self]:
+        """What it sends may expire once it closes, unless it is held for a run that is there by then."""
+        with ExitStack() as cleanup:
+            yield cls(ledger, cleanup)
 
-def _send_with_submodules(ledger: Ledger, repository: Repository, commit: str, notices: list[str]) -> Source:
-    send_base(ledger, repository, commit)
-    submodules = {}
-    for path, (pinned, inner) in repository.submodules(commit).items():
-        if inner:
-            submodules[path] = _send_with_submodules(ledger, inner, pinned, notices)
-        else:
-            notices.append(f"The submodule {path} stays empty: run `git submodule update --init`.")
-    return replace(repository.source, submodules=submodules)
+    def send_branch(self, branch: PlannedBranch, clone: UsersClone) -> SentBranch:
+        notices: list[str] = []
+        source = branch.repository.source
+        if not source.is_url:
+            source = self._send_with_submodules(branch.repository, branch.start, notices)
+            sender = self._senders[source.key]
+            for commit in [branch.base, *clone.branch_tips]:
+                sender.send_commit(commit)
+            if clone.tags_bundle:
+                sender.send_tags(clone.tags_bundle, clone.tags, list(dict.fromkeys([branch.start, branch.base])))
+        return SentBranch(source, Blob.of(clone.to_json().encode()), notices)
 
+    def send_lost(self, source: Source) -> None:
+        """Send again the commits that Redis has lost of a repository, if that is on this machine."""
+        if not source.is_url:
+            self._sender(source, Git.as_user(source.location))
+            for submodule in source.submodules.values():
+                self.send_lost(submodule)
 
-def send_base(ledger: Ledger, repository: Repository, commit: str) -> None:
-    """Send only what the last base of this repository lacks."""
-    blobs, git = BlobStore.of_repository(ledger, repository.source.key), repository.git
-    if repository.source.is_url or blobs.is_kept(commit):
-        return
-    last = blobs.last_base()
-    known = [last] if last and git.has(last) else []
-    lfs_files = {oid: path for oid, path in _lfs_files(repository, commit).items() if not blobs.is_kept(oid)}
-    # In a partial clone, `rev-list` would fetch each missing file by itself. The bundle fetches them all at once.
-    size = int(git("rev-list", "--disk-usage", "--objects", "--missing=allow-promisor", commit, "--not", *known))
-    lfs_size = sum(map(os.path.getsize, lfs_files.values()))
-    _check_size(repository, size + lfs_size)
-    with bundles.write(git, [commit], known) as bundle:
-        _check_size(repository, os.fstat(bundle.fileno()).st_size + lfs_size)
-        for oid, path in lfs_files.items():
-            with path.open("rb") as file:
-                blobs.keep(oid, file)
-        blobs.keep(commit, bundle, is_base=True)
+    def hold_for(self, run: str) -> None:
+        for sender in self._senders.values():
+            sender.hold_for(run)
 
+    def _send_with_submodules(self, repository: Repository, commit: str, notices: list[str]) -> Source:
+        self._sender(repository.source, repository.git).send_base(commit)
+        submodules = {}
+        for path, (pinned, inner) in repository.submodules(commit).items():
+            if inner:
+                submodules[path] = self._send_with_submodules(inner, pinned, notices)
+            else:
+                notices.append(f"The submodule {path} stays empty: run `git submodule update --init`.")
+        return replace(repository.source, submodules=submodules)
 
-def _send_refs(ledger: Ledger, branch: PlannedBranch, clone: UsersClone) -> None:
-    """Send what its branches and tags have beyond the branch's start."""
-    repository = branch.repository
-    blobs = BlobStore.of_repository(ledger, repository.source.key)
-    if not clone.refs_bundle or blobs.is_kept(clone.refs_bundle):
-        return
-    with bundles.write(repository.git, {*clone.refs.values(), branch.base}, [branch.start]) as bundle:
-        _check_size(repository, os.fstat(bundle.fileno()).st_size)
-        blobs.keep(clone.refs_bundle, bundle)
-
-
-def _check_size(repository: Repository, size: int) -> None:
-    if size > MAX_BASE_BYTES:
-        raise InputError(
-            f"{repository.source.location} holds {size >> 20} MB, and the limit is {MAX_BASE_BYTES >> 20} MB. "
-            f"Give `repo` as a URL that the workers can fetch (on this machine: file://{repository.source.location}), "
-            "or submit from a shallow clone."
-        )
-
-
-def _lfs_files(repository: Repository, commit: str) -> dict[str, Path]:
-    git_dir = Path(repository.git("rev-parse", "--path-format=absolute", "--git-common-dir"))
-    if not (git_dir / "lfs" / "objects").exists():
-        return {}
-    options = ["-hIE", "--no-color", "--no-line-number", "--no-column"]
-    lines = (repository.git.maybe("grep", *options, "^oid sha256:[0-9a-f]{64}$", commit) or "").splitlines()
-    paths = {line[-64:]: git_dir / lfs_path(line[-64:]) for line in lines}
-    return {oid: path for oid, path in paths.items() if path.exists()}
+    def _sender(self, source: Source, git: Git) -> RepositorySender:
+        if source.key not in self._senders:
+            store = self._cleanup.enter_context(RepositoryStore.sending(self._ledger, source.key))
+            self._senders[source.key] = RepositorySender(store, git, source.location)
+            self._senders[source.key].send_lost()
+        return self._senders[source.key]

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from inspan.views.text import columns, counted, dollars, duration, few, one_line, program
 from inspan_core.run.results import BranchResult, RunResult, WorkstreamResult
+from inspan_core.run.source import CACHE
 
 HEADINGS = ("WORKSTREAM", "STATE", "BACKEND", "TIME", "COST", "")
 MOST_LISTED = 20
@@ -114,7 +115,7 @@ def _steps_to_mend(result: RunResult, inspan: str) -> Iterator[NextStep]:
 
 def _review(branch: BranchResult) -> NextStep:
     name, where = shlex.quote(str(branch.delivered_as)), Path(str(branch.delivered_in))
-    if where.name == "cache.git":
+    if where.name == CACHE:
         return f"git fetch {shlex.quote(str(where))} {name}:{name}", "in your clone, to get the branch"
     git = "git" if Path.cwd().is_relative_to(where) else f"git -C {shlex.quote(str(where))}"
     return f"{git} log --stat {branch.start:.10}..{name}", "review the work"

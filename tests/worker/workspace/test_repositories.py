@@ -11,7 +11,7 @@ import pytest
 
 from harness import Repo, agent, log_of, states, wait_for
 from inspan import InputError
-from inspan.submit import upload
+from inspan.submit import repository_sender
 from inspan_core.git.git_cache import lfs_path
 from large import large_repo
 
@@ -120,7 +120,7 @@ def test_a_later_base_travels_as_a_difference(cluster, repo):
 
 
 def test_a_repository_past_the_limit_is_refused_with_the_alternative(cluster, repo, monkeypatch):
-    monkeypatch.setattr(upload, "MAX_BASE_BYTES", 10)
+    monkeypatch.setattr(repository_sender, "MAX_BASE_BYTES", 10)
     with pytest.raises(InputError, match="Give `repo` as a URL"):
         cluster.submit(repo, agent("touch a"))
 
@@ -151,7 +151,7 @@ def test_a_partial_clone_is_measured_with_what_it_lacks(fleet, repo, tmp_path, m
     repo.commit({"data": random.Random(1).randbytes(20_000).hex()})
     repo.commit({"data": "small"})
     repo.git("config", "uploadpack.allowFilter", "true")
-    monkeypatch.setattr("inspan.submit.upload.MAX_BASE_BYTES", 10_000)
+    monkeypatch.setattr("inspan.submit.repository_sender.MAX_BASE_BYTES", 10_000)
     with pytest.raises(InputError, match="the limit is"):
         fleet.submit(repo.clone(tmp_path / "partial", "--filter=blob:none"), agent())
 

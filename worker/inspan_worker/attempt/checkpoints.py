@@ -55,10 +55,7 @@ class Checkpoints:
             conversation = self._export()  # first: after a crash it must not tell of edits that the files lack
             tree = work = None
             if self._working_copy:
-                tree = self._working_copy.look()
-                if tree != self._saved_tree:
-                    self._working_copy.gather()
-                    work = self._working_copy.work()
+                tree, work = self._working_copy.checkpoint(self._saved_tree)
             checkpoint = Checkpoint(work, None if conversation == self._saved_conversation else conversation)
             if saved or checkpoint != Checkpoint():
                 self._store.checkpoint(checkpoint, saved=self._masker.mask_data(saved))

@@ -1,9 +1,11 @@
 """What an agent has done with git itself: its commits, its stashes and side branches, and a HEAD that it moved back."""
 
+import copy
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
 from inspan_core.git.commits import Commits
 from inspan_core.git.git import Git
@@ -47,6 +49,12 @@ class OwnHistory:
         self._restored: dict[str, str] = {}
         """For each ref that was put back, by its commit: the commit that it is kept as."""
         self._imported: set[str] = set()
+
+    def copy(self) -> Self:
+        """Return one that has its own record of what has been copied into the cache."""
+        other = copy.copy(self)
+        other._imported = set(self._imported)
+        return other
 
     def restore(self, aside: Mapping[str, str]) -> None:
         """Give back the stashes and side branches of an earlier attempt."""

@@ -1,5 +1,6 @@
 """A workstream's code in a workspace: where it starts, and what it has become."""
 
+import copy
 import logging
 import threading
 from collections.abc import Callable
@@ -8,6 +9,7 @@ from pathlib import Path
 
 from inspan_core.git import bundles
 from inspan_core.git.commits import Commits
+from inspan_core.git.quarantine import quarantine
 from inspan_core.ledger.attempt_store import AttemptStore
 from inspan_core.run.outcome import Outcome
 from inspan_core.run.reason import Reason, ReasonCode
@@ -18,6 +20,7 @@ from inspan_worker.attempt.markers import Markers
 from inspan_worker.attempt.merge_news import merge_news
 from inspan_worker.attempt.own_history import OwnHistory
 from inspan_worker.attempt.start import Origins, Start
+from inspan_worker.files import remove
 from inspan_worker.merging.merger import Merger
 from inspan_worker.process.masker import Masker
 from inspan_worker.prompts import some
@@ -133,6 +136,20 @@ class WorkingCopy:
             bundle = bundles.small(self._git, heads, self.parents)
             return Work(self.commit, self.start, self.parents, message, bundle, notes, self.tree)
 
+    def checkpoint(self, saved_tree: str | None) -> tuple[str, Work | None]:
+        """Return the tree of the files, and their work unless that is `saved_tree`. Nothing of it stays in the cache."""
+        with self._looking, quarantine(self.workspace.quarantine):
+            passing = copy.copy(self)  # what it comes to know of objects goes with them
+            passing._history = self._history.copy()
+            tree = passing.look()
+            if tree == saved_tree:
+                return tree, None  # its objects stay, so that the next look need not compress them again
+            try:
+                passing.gather()
+                return tree, passing.work()
+            finally:
+                remove(self.workspace.quarantine)
+
     def show_staged(self) -> None:
         """Have git in the workspace show the work as a hook expects it. The agent's own history is gone after that."""
         self.workspace.show(self.tree, self.start)
@@ -200,7 +217,7 @@ class WorkingCopy:
         return {path: name for path, name in filtered.items() if path not in deleted}
 
     def keep_in_cache(self, commit: str) -> None:
-        """A branch in the cache keeps `inspan prune` from removing the work."""
+        """A branch in the cache keeps `inspan prune` and expiry from removing the work."""
         branch = f"unsaved/{self._lease.run}-{commit:.10}"
         self._git("update-ref", f"refs/heads/{branch}", commit)
         log.warning("The work of %s is on %s in %s", self._lease.id, branch, self.workspace.cache.path)

@@ -6,7 +6,6 @@ import marshal
 import math
 import os
 import shlex
-import shutil
 import sys
 import tempfile
 import weakref
@@ -17,6 +16,7 @@ from pathlib import Path
 from subprocess import DEVNULL, STDOUT
 from typing import Any, Self
 
+from inspan_worker.in_use import SOCKETS, TEMPORARY_PREFIX, temporary
 from inspan_worker.process.output import Listener, Output
 from inspan_worker.sandbox.sandbox import Sandbox, with_loader_variables_inside
 
@@ -189,8 +189,7 @@ class Guard:
     async def _register(self, argv: Sequence[str], env: Mapping[str, str] | None, abrupt: bool) -> list[str]:
         if not self._listening:
             self._scratch()  # which the command's variables may name
-            # A socket's path may be about 100 bytes long, which `scratch` can exceed.
-            self._socket = str(self._temporary_directory(Path("/tmp")) / "guard")
+            self._socket = str(self._temporary_directory(SOCKETS) / "guard")
             self._listening = asyncio.ensure_future(asyncio.start_unix_server(self._serve, self._socket))
         await asyncio.shield(self._listening)
         self._launches.append(
@@ -235,9 +234,7 @@ class Guard:
         return scratch
 
     def _temporary_directory(self, parent: Path | None) -> Path:
-        path = Path(tempfile.mkdtemp(prefix="inspan-", dir=parent))
-        self._cleanup.callback(shutil.rmtree, path, ignore_errors=True)
-        return path
+        return self._cleanup.enter_context(temporary(Path(tempfile.mkdtemp(prefix=TEMPORARY_PREFIX, dir=parent))))
 
 
 async def _exit_status(process: asyncio.subprocess.Process, timeout_s: float | None) -> int | None:

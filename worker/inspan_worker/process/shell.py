@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import Self
 
 from inspan_core.run.run_settings import RunSettings
-from inspan_worker.files import remove, vacate
+from inspan_worker.files import vacate
+from inspan_worker.in_use import temporary, using
 from inspan_worker.login import Login
 from inspan_worker.process.environment import environment, path_in, with_credentials
 from inspan_worker.process.guard import Guard
@@ -48,7 +49,8 @@ class Shell:
         self._cleanup = cleanup
         self._setup_guards: list[Guard] = []
         private = host.settings.home / "scratch" / secrets.token_hex(8)
-        cleanup.callback(remove, private)
+        self._folders = cleanup.enter_context(ExitStack())
+        """They go last, when no process is left in them."""
         self.scratch = private / "shared"
         """It is made when a guard first needs it."""
         self.facts_file = self.scratch / FACTS_FILE
@@ -148,21 +150,20 @@ class Shell:
     def _sandbox(self) -> Sandbox:
         home, workspace = self._host.settings.home, self.workspace
         # Gates have caches of their own, so that no agent can prepare what they install.
-        caches = home / "caches" / (workspace.purpose if workspace else "agent")
+        caches = self._folders.enter_context(using(home / "caches" / (workspace.purpose if workspace else "agent")))
+        scratch = self.guard.scratch  # first, since the layout puts files beside it
         sandbox = self._layout.base([home, *self._checkouts], caches, self.root, places_named(self._layout.env))
-        sandbox = sandbox.showing([self.guard.scratch, self.root], "write")
+        sandbox = sandbox.showing([scratch, self.root], "write")
         if not workspace:
             return sandbox
         siblings = Siblings.of(self._settings, workspace.branch.source)
         return sandbox.showing(workspace.borrowed_objects()).showing_links(siblings.links(self.root))
 
     def _empty_folder(self, path: Path) -> Path:
-        path.mkdir(0o700, parents=True)
-        self._cleanup.callback(remove, path)
-        return path
+        return self._folders.enter_context(temporary(path))
 
     def _make_scratch(self) -> Path:
-        self.scratch.parent.mkdir(0o700, parents=True, exist_ok=True)
+        self._folders.enter_context(temporary(self.scratch.parent))
         self.scratch.mkdir(exist_ok=True)
         return self.scratch
 

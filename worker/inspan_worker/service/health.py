@@ -26,9 +26,8 @@ class Shortage:
 
 
 def shortage(settings: Settings) -> Shortage | None:
-    disk = shutil.disk_usage(next(path for path in (settings.home, *settings.home.parents) if path.exists()))
-    least_mb = _least_mb(settings.min_disk_mb, MIN_DISK_MB, disk.total)
-    if disk.free < least_mb * MB:
+    free, least_mb = _disk(settings)
+    if free < least_mb * MB:
         return Shortage(f"under {least_mb} MB of disk are free", "run `inspan prune` there, or lower INSPAN_MIN_DISK")
     total, available = memory()
     least_mb = _least_mb(settings.min_memory_mb, MIN_MEMORY_MB, total)
@@ -36,6 +35,12 @@ def shortage(settings: Settings) -> Shortage | None:
         fix = "give it more or fewer slots, or lower INSPAN_MIN_MEMORY"
         return Shortage(f"under {least_mb} MB of memory are free", fix)
     return None
+
+
+def is_disk_getting_short(settings: Settings) -> bool:
+    """At twice the least, so that there is time to make room before work has to wait."""
+    free, least_mb = _disk(settings)
+    return free < 2 * least_mb * MB
 
 
 def memory(cgroups: Path = Path("/sys/fs/cgroup"), membership: Path = Path("/proc/self/cgroup")) -> tuple[int, int]:
@@ -49,6 +54,12 @@ def memory(cgroups: Path = Path("/sys/fs/cgroup"), membership: Path = Path("/pro
         return machine.total, machine.available
     cached = int(stat["active_file"]) + int(stat["inactive_file"])
     return min(machine.total, limit), min(machine.available, limit - used + cached)
+
+
+def _disk(settings: Settings) -> tuple[int, int]:
+    """Return the free bytes, and the least MB that work needs."""
+    disk = shutil.disk_usage(next(path for path in (settings.home, *settings.home.parents) if path.exists()))
+    return disk.free, _least_mb(settings.min_disk_mb, MIN_DISK_MB, disk.total)
 
 
 def _least_mb(setting_mb: int | None, default_mb: int, total: int) -> int:

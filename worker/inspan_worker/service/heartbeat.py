@@ -1,10 +1,9 @@
 """A worker's heartbeat: it renews the leases, and carries out what the ledger asks of the worker."""
 
 import contextlib
-import logging
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 import redis
 
@@ -12,11 +11,10 @@ from inspan_core.ledger import workers
 from inspan_core.ledger.lease import Leaseholder
 from inspan_core.run.outcome import Outcome
 from inspan_worker.service.intake import Intake
+from inspan_worker.service.logs import logged
 from inspan_worker.service.slots import LEASE_LOST, Slots
 
 LEAVING_INTERVAL_S = 0.05
-
-log = logging.getLogger(__name__)
 
 
 class HeartbeatThread(threading.Thread):
@@ -39,11 +37,11 @@ class HeartbeatThread(threading.Thread):
     def run(self) -> None:
         while not self._is_signed_off.is_set():
             has_waited = False
-            with _logged("Cannot renew leases"):
+            with logged("Cannot renew leases"):
                 self._beat_and_wait()
                 has_waited = True
             if not has_waited:
-                with _logged("Cannot stop work"):
+                with logged("Cannot stop work"):
                     self._stop_if_out_of_touch()
                 self._is_signed_off.wait(self._interval_s)
         with contextlib.suppress(redis.RedisError):
@@ -64,7 +62,7 @@ class HeartbeatThread(threading.Thread):
         self._signals.get_message(timeout=LEAVING_INTERVAL_S if self._slots.is_leaving else self._interval_s)
 
     def _beat(self) -> None:
-        with _logged("Cannot measure this machine"):
+        with logged("Cannot measure this machine"):
             self._intake.take_stock(busy=len(self._slots.attempts()), trials=self._slots.trials())
         held = self._slots.held_leases()
         orders = workers.send_heartbeat(self._holder, self._intake.info, [each.lease for each in held.values()])
@@ -75,10 +73,10 @@ class HeartbeatThread(threading.Thread):
         for token, reason in orders.stops.items():
             held[token].stop(Outcome("release", reason))  # the ledger knows what follows
         for run, branch_number in orders.branches:
-            with _logged("Cannot start landing"):
+            with logged("Cannot start landing"):
                 self._slots.land(run, branch_number)
         if orders.has_trial:
-            with _logged("Cannot start a trial"):
+            with logged("Cannot start a trial"):
                 self._slots.take_trials()
         if orders.slots and orders.slots != self._intake.slots:
             self._intake.resize(orders.slots)
@@ -93,13 +91,3 @@ class HeartbeatThread(threading.Thread):
             self._slots.stop_all(Outcome.of("release", "lease_lost", text))
         if silent_s > self._outage_s and self._intake.info.run:
             self._dismiss()
-
-
-@contextlib.contextmanager
-def _logged(what: str) -> Iterator[None]:
-    try:
-        yield
-    except (redis.RedisError, OSError) as error:
-        log.warning("%s: %s", what, error)
-    except Exception:
-        log.exception(what)

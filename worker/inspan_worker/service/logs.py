@@ -1,8 +1,13 @@
 """The log of a long-running process: plain lines, or with INSPAN_LOG=json one object a line."""
 
+import contextlib
 import logging
+from collections.abc import Iterator
 
+import redis
 from pythonjsonlogger.json import JsonFormatter
+
+log = logging.getLogger(__name__)
 
 
 class _Plain(logging.Formatter):
@@ -25,3 +30,14 @@ def start_logging(form: str) -> None:
     logging.captureWarnings(True)
     for package in ("inspan", "inspan_worker"):
         logging.getLogger(package).setLevel(logging.INFO)
+
+
+@contextlib.contextmanager
+def logged(what: str) -> Iterator[None]:
+    """For a thread that no error may end."""
+    try:
+        yield
+    except (redis.RedisError, OSError) as error:
+        log.warning("%s: %s", what, error)
+    except Exception:
+        log.exception(what)

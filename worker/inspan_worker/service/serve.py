@@ -19,6 +19,7 @@ from inspan_worker import backends
 from inspan_worker.process.host import Host
 from inspan_worker.sandbox.sandbox import sandbox_state
 from inspan_worker.service.celery.celery_worker import CeleryWorker
+from inspan_worker.service.expiry_thread import ExpiryThread
 from inspan_worker.service.heartbeat import HeartbeatThread
 from inspan_worker.service.intake import Intake
 from inspan_worker.service.slots import Slots
@@ -64,6 +65,8 @@ def serve(settings: Settings, url: str, name: str, logins: Mapping[str, str], sl
     impatient = Leaseholder(Ledger.connect(url, timeout_s=settings.lease_s / 3), name, settings.lease_s)
     heartbeat = HeartbeatThread(impatient, slots, intake, settings.outage_s, dismiss=leave)
     heartbeat.start()
+    expiry = ExpiryThread(impatient.ledger, settings)
+    expiry.start()
     for backend in logins:
         threading.Thread(target=backends.load, args=[backend], name="import", daemon=True).start()
     log.info("%s serves %s with %d slots", name, ", ".join(logins), slot_count)
@@ -75,6 +78,7 @@ def serve(settings: Settings, url: str, name: str, logins: Mapping[str, str], sl
         slots.leave()
         slots.wait_for_landings()
         heartbeat.sign_off()
+        expiry.stop()
 
 
 def _on_signals(leave: Callable[[], None]) -> None:

@@ -12,11 +12,13 @@ from inspan_core.ledger.lease import Lease, Leaseholder, LeaseLost
 from inspan_core.ledger.ledger import Unreachable
 from inspan_core.ledger.trial_claim import TrialClaim
 from inspan_core.ledger.versions import Declined
+from inspan_core.run.branch import Branch
 from inspan_core.run.outcome import Outcome
 from inspan_core.settings import DEFAULT_SLOTS
 from inspan_worker.attempt.attempt import Attempt
 from inspan_worker.gates.trial_runner import TrialRunner
 from inspan_worker.held_lease import HeldLease
+from inspan_worker.in_use import using_if_possible
 from inspan_worker.kinds.registry import KINDS
 from inspan_worker.landing.serving import serve_queue
 from inspan_worker.process.host import Host
@@ -126,7 +128,7 @@ class Slots:
         if claim.branch_number and claim.is_branch_due:
             self.land(run, claim.branch_number)
         outcome = LEASE_LOST
-        with self._holding(claim.lease) as held:
+        with self._holding(claim.lease, claim.branch) as held:
             outcome = Attempt(self._host, held, claim, KINDS[claim.spec.kind]).run()
         if claim.branch_number:
             self.land(run, claim.branch_number, QUICK_LANDING_S if claim.has_dependants else 0)
@@ -136,7 +138,7 @@ class Slots:
         claim = None
         try:
             if claim := TrialClaim.take(self._holder, self._intake.info.run):
-                with self._holding(claim.lease) as held:
+                with self._holding(claim.lease, claim.branch) as held:
                     self.take_trials()
                     TrialRunner(self._host, held, claim).run()
         except (Declined, *Unreachable) as error:
@@ -151,7 +153,7 @@ class Slots:
     def _land(self, lease: Lease) -> None:
         try:
             if first := Batch.take(lease):
-                with self._holding(lease) as held:
+                with self._holding(lease, first.branch) as held:
                     serve_queue(self._host, held, first)
         except (Declined, *Unreachable) as error:
             log.warning("%s", error)
@@ -159,12 +161,13 @@ class Slots:
             self._room_for_landings.release()
 
     @contextlib.contextmanager
-    def _holding(self, lease: Lease) -> Iterator[HeldLease]:
+    def _holding(self, lease: Lease, branch: Branch | None) -> Iterator[HeldLease]:
         held = self._held[lease.token] = HeldLease(lease, self._host.loop)
         if self._hand_over:
             held.stop(self._hand_over)
         try:
-            yield held
+            with using_if_possible([branch.source.folder_in(self._host.settings.home)] if branch else []):
+                yield held
         except (LeaseLost, *Unreachable) as error:
             log.warning("Gave up %s/%s: %s", lease.run, lease.id, str(error) or "its lease has gone to another worker")
         finally:

@@ -11,6 +11,7 @@ from pathlib import Path
 from inspan_core.git.commits import Stages
 from inspan_core.git.git import Git, joined
 from inspan_core.git.git_cache import GitCache
+from inspan_core.git.quarantine import quoted
 from inspan_core.urls import without_password
 from inspan_worker.files import Signature, read_regular, remove, signature, vacate
 from inspan_worker.workspace.clone_files import CloneFiles
@@ -120,7 +121,7 @@ class AgentsGit:
         is_plain = all(_is(stat.S_IFREG, path) or _is(stat.S_IFDIR, path) for path in entries)
         if not is_plain or self._read(ALTERNATES) not in ("", self._borrowed):
             return self._cache.git
-        return self._cache.git.using(GIT_ALTERNATE_OBJECT_DIRECTORIES=_quoted(str(objects)))
+        return self._cache.git.using(GIT_ALTERNATE_OBJECT_DIRECTORIES=quoted(str(objects)))
 
     def refs(self) -> dict[str, str]:
         """Return its branches and remote branches by their full names, and HEAD."""
@@ -204,14 +205,10 @@ class AgentsGit:
                 sections['remote "origin"']["fetch"] = "+refs/heads/*:refs/remotes/origin/*"
         lines = []
         for section, values in sections.items():
-            lines += [f"[{section}]", *(f"\t{name} = {_quoted(value)}" for name, value in values.items())]
+            lines += [f"[{section}]", *(f"\t{name} = {quoted(value)}" for name, value in values.items())]
         return "\n".join(lines)
 
 
 def _is(kind: int, path: Path) -> bool:
     found = signature(path)
     return found is not None and stat.S_IFMT(found[0]) == kind
-
-
-def _quoted(value: str) -> str:
-    return '"' + value.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n") + '"'

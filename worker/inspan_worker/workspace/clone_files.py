@@ -13,6 +13,8 @@ from inspan_core.git.git_cache import GitCache
 from inspan_core.run.branch import Branch
 from inspan_core.run.users_clone import UsersClone
 
+CLONES = "clones"
+
 
 @dataclass(frozen=True)
 class CloneFiles:
@@ -21,12 +23,12 @@ class CloneFiles:
 
     @classmethod
     def of(cls, cache: GitCache, branch: Branch) -> Self:
-        folder = cache.path / "clones" / (branch.clone or "bare")
+        folder = cache.path / CLONES / (branch.clone or "bare")
+        cache.require(branch.start, branch.base or branch.start)
         if not folder.exists():
-            cache.require(branch.start)
             with FileLock(cache.folder / "clones.lock", poll_interval=0.005):
                 if not folder.exists():
-                    _write(folder, _with_objects(cache, branch))
+                    _write(folder, _with_objects(cache, branch), branch.start)
         return cls(folder, _read(folder))
 
     @property
@@ -44,6 +46,14 @@ class CloneFiles:
         return self.folder / "all-attributes"
 
 
+def objects_named_in(clones: Path) -> set[str]:
+    """Return the refs of all that are in this folder, and the start of the branch that each was made for."""
+    named: set[str] = set()
+    for start in clones.glob("*/start"):
+        named.update([start.read_text()], _read(start.parent).refs.values())
+    return named
+
+
 @lru_cache(32)
 def _read(folder: Path) -> UsersClone:
     return UsersClone.from_json((folder / "clone.json").read_bytes())
@@ -54,22 +64,23 @@ def _with_objects(cache: GitCache, branch: Branch) -> UsersClone:
     if not branch.clone:
         return UsersClone()
     clone = UsersClone.from_json(cache.run_blobs.users_clone(branch.clone), strictly=True)
-    if clone.refs_bundle:
-        cache.require(clone.refs_bundle)
     if not cache.source.is_url:
+        cache.require(*clone.branch_tips)
+        if clone.tags_bundle:
+            cache.require(clone.tags_bundle)
         return clone
-    cache.require(branch.base)
-    if cache.lacks(clone.refs.values()):
+    if cache.git.lacks(clone.refs.values()):
         cache.fetch_all()
-    gone = cache.lacks(clone.refs.values())
+    gone = cache.git.lacks(clone.refs.values())
     return replace(clone, refs={ref: target for ref, target in clone.refs.items() if target not in gone})
 
 
-def _write(folder: Path, clone: UsersClone) -> None:
+def _write(folder: Path, clone: UsersClone, start: str) -> None:
     refs = (f"{clone.refs[ref]} {ref}\n" for ref in sorted(clone.refs, key=os.fsencode))
     texts = {
         "clone.json": clone.to_json(),
         "packed-refs": "# pack-refs with: sorted \n" + "".join(refs),
+        "start": start,
         "ignore": clone.ignore,
         "attributes": clone.attributes,
         "all-attributes": f"{clone.attributes}\n{clone.local_attributes}",

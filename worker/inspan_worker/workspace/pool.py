@@ -1,17 +1,19 @@
-"""The workspaces of one repository on one host. There are as many as were ever in use at once."""
+"""The workspaces of one repository on one host. There are as many as have lately been in use at once."""
 
 import itertools
 import secrets
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Literal
+from typing import Literal, get_args
 
 from filelock import FileLock, Timeout
 
 from inspan_worker.files import remove
+from inspan_worker.in_use import if_unused
 
 Purpose = Literal["agent", "landing", "merging"]
+DISCARDED = "discarded-????????"
 
 _lent: set[Path] = set()
 """By this process. To try each of their locks would take longer than the checkout does."""
@@ -45,6 +47,16 @@ def borrow(pool: Path, purpose: Purpose, prefer: Callable[[Path], bool] | None =
         lock.release()
 
 
+def workspaces_in(pool: Path) -> list[Path]:
+    return [folder for purpose in get_args(Purpose) for folder in pool.glob(f"{purpose}-*[0-9]")]
+
+
+def was_abandoned(folder: Path) -> bool:
+    """Of a folder that is not lent: whether an agent's worker died in it, perhaps with work that it had not stored."""
+    return folder.name.startswith("agent-") and (folder / "in-use").exists()
+
+
 def discard(folder: Path) -> None:
     """Move the folder away first: after a crash, the last user's processes may still be writing to it."""
-    remove(folder.rename(folder.with_name(f"discarded-{secrets.token_hex(4)}")))
+    with if_unused(folder):  # or expiry would take it for a leftover, and remove it at the same time
+        remove(folder.rename(folder.with_name(f"discarded-{secrets.token_hex(4)}")))

@@ -4,7 +4,7 @@ import os
 import re
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
@@ -16,6 +16,7 @@ from inspan_core.globs import Globs
 from inspan_core.run.branch import Branch
 from inspan_core.run.run_settings import RunSettings
 from inspan_worker.files import read_regular, remove, vacate
+from inspan_worker.in_use import using
 from inspan_worker.workspace.checkout import NEVER_WORK, Checkout
 from inspan_worker.workspace.clone_files import CloneFiles
 from inspan_worker.workspace.given_files import GivenFiles
@@ -52,6 +53,8 @@ class Workspace:
         self.trees = Trees(cache.git, folder / "trees.index")
         lent = cache.folder / folder.relative_to(cache.folder).parts[0]  # siblings may put `folder` deeper
         self.setups = SavedSetups(lent, self.path, settings)
+        self.quarantine = folder / "checkpoint.objects"
+        self._cleanup = ExitStack()
         self._submodules: list[Checkout] = []
         self._unfilled: dict[Path, PreparedFiles] = {}
         """The submodules that inspan has no source for. Setup may fill them."""
@@ -66,7 +69,8 @@ class Workspace:
 
         with borrow(cache.folder, purpose, has_been_set_up if settings.setup_inputs else None) as folder:
             workspace = cls(cache, siblings.room_in(folder), purpose, branch, settings)
-            with siblings.linked(workspace.path, folder):
+            with workspace._cleanup, siblings.linked(workspace.path, folder):
+                workspace._cleanup.callback(remove, workspace.quarantine)
                 yield workspace
 
     def reset(self, tree: str, head: str) -> None:
@@ -176,6 +180,7 @@ class Workspace:
                 self._unfilled[path] = PreparedFiles(path)
                 continue
             cache = GitCache(self.cache.home, source, self.cache.run_blobs)
+            self._cleanup.enter_context(using(cache.folder))
             cache.require(commit)
             index = self.folder / f"submodule-{len(self._submodules)}.index"
             remove(index)

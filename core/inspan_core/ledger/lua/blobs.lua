@@ -60,19 +60,3 @@ operation('put_chunk', 'owner name upload index is_last lease?', function(args)
   if args.lease then call('HSETNX', key(args.owner, 'blobs'), args.name, 0) end -- so that it goes with its run
   return 'stored'
 end)
-
-operation('keep_repository_blob', 'owner name is_base', function(args)
-  local blob = key(args.owner, 'blob', args.name)
-  if not exists(blob) then return false end
-  call('PERSIST', blob)
-  call('SADD', key(args.owner, 'blobs'), args.name)
-  if args.is_base then call('SET', key(args.owner, 'base'), args.name) end
-  return true
-end)
-
-operation('delete_repository_blobs', 'owner', function(args)
-  for _, name in ipairs(call('SMEMBERS', key(args.owner, 'blobs'))) do
-    call('UNLINK', key(args.owner, 'blob', name))
-  end
-  call('UNLINK', key(args.owner, 'blobs'), key(args.owner, 'base'))
-end)

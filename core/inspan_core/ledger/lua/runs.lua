@@ -157,11 +157,12 @@ local KEYS_OF_A_RUN = [[
   gate_runs gate_runs:green gate_runs:red gate_runs:seconds gate_runs:blamed
 ]]
 
--- Returns false for a run that is running, or is not there.
-operation('delete', 'run', function(args)
+-- Returns false for a run that is running, is not there, or has been changed since `revision`.
+operation('delete', 'run revision?', function(args)
   local run = args.run
   local stored = read(run_key(run), 'state', 'fingerprint', 'backends')
   if not stored.state or stored.state == 'running' then return false end
+  if args.revision and args.revision ~= number(run_key(run), 'revision') then return false end
   for _, id in ipairs(all_ids(run)) do
     for _, react in ipairs(on_delete) do react(run, id) end
     call('UNLINK', ws_key(run, id), run_key(run, 'facts', id))

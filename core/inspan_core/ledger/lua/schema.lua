@@ -14,6 +14,7 @@
 --     branches, backends                 how many branches; each B that a workstream may use
 --     fails_over                         flag: a workstream has several backends
 --     state, created, ended, cancelled   running, done, failed or cancelled; two times; a flag
+--     delivered                          when a client last took any of its work or answers
 --     n:STATE, claimed                   how many workstreams are in each state; when one was last claimed
 --     cost, budget                       in US dollars
 --     priced                             flag: when it last ended, all of its cost was known
@@ -135,8 +136,11 @@
 --   OWNER:blob:NAME              list    the content, in chunks. It expires unless something names it
 --   OWNER:upload:TOKEN           list    the chunks of a blob that is on its way
 --   run:R:blobs                  hash    NAME -> how many fields name it
---   repo:SOURCE:blobs            set     each NAME
---   repo:SOURCE:base             string  the base that was stored last, which the next one builds on
+--   repos                        set     each SOURCE that has blobs
+--   repo:SOURCE:catalog          hash    NAME -> JSON: needs (other NAMEs), sent (a time), and as in RepositoryBlob
+--   repo:SOURCE:holders          hash    R -> the NAMEs that were sent for it
+--   repo:SOURCE:senders          zset    a token for each client that is sending, by when it counts as gone
+--   repo:SOURCE:unneeded         hash    NAME -> since when no run has needed it
 --
 -- WORK TO DO
 --   ready:B                      set     R with work for any worker of B

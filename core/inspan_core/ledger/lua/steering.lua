@@ -66,8 +66,12 @@ end)
 
 run_operation('record_fetched', 'id commit', function(run, args)
   write(ws_key(run, args.id), {fetched = args.commit})
+  write(run_key(run), {delivered = now})
 end)
 
 run_operation('record_delivery', 'branch delivery', function(run, args)
   write(branch_key(run, args.branch), {delivery = args.delivery})
+  write(run_key(run), {delivered = now})
 end)
+
+run_operation('record_waited_for', '', function(run) write(run_key(run), {delivered = now}) end)

@@ -1,0 +1,45 @@
+"""The thread in which a worker clears up: when it starts, from time to time, and whenever its disk is getting short."""
+
+import math
+import threading
+import time
+
+from inspan_core.ledger.ledger import Ledger
+from inspan_core.settings import Settings
+from inspan_worker.service.health import is_disk_getting_short
+from inspan_worker.service.logs import logged
+from inspan_worker.storage.expiry import expire_in_redis, expire_on_disk, idle_s
+
+LEAST_INTERVAL_S, MOST_INTERVAL_S = 0.5, 600
+DISK_INTERVAL_S = 5
+LEAVING_S = 2
+"""How long it may go on when the worker leaves. Whatever it does is safe to break off."""
+
+
+class ExpiryThread(threading.Thread):
+    def __init__(self, ledger: Ledger, settings: Settings) -> None:
+        super().__init__(name="expiry", daemon=True)
+        self._ledger = ledger
+        self._settings = settings
+        self._interval_s = max(LEAST_INTERVAL_S, min(idle_s(settings) / 4, MOST_INTERVAL_S))
+        self._is_stopped = threading.Event()
+
+    def run(self) -> None:
+        last_at = -math.inf
+        while not self._is_stopped.is_set():
+            is_due = time.monotonic() - last_at >= self._interval_s
+            with logged("Cannot clear up this disk"):
+                if is_due or self._is_disk_short():
+                    expire_on_disk(self._settings, self._is_disk_short)
+            if is_due:
+                last_at = time.monotonic()
+                with logged("Cannot clear up Redis"):
+                    expire_in_redis(self._ledger, self._settings)
+            self._is_stopped.wait(min(self._interval_s, DISK_INTERVAL_S))
+
+    def stop(self) -> None:
+        self._is_stopped.set()
+        self.join(LEAVING_S)
+
+    def _is_disk_short(self) -> bool:
+        return is_disk_getting_short(self._settings)
