@@ -12,7 +12,7 @@ from inspan_core.ledger.stored_run import StoredRun
 from inspan_core.run.source import CACHE
 from inspan_core.settings import log_of
 from inspan_worker.storage.kept_work import KeptWork, kept_work
-from inspan_worker.storage.spare import Spare, repository_folders, spares
+from inspan_worker.storage.spare import Spare, going_on_after, repository_folders, spares
 
 
 @dataclass
@@ -27,7 +27,7 @@ class Pruned:
 
 
 class Pruning:
-    """A dry run removes nothing, and finds all the same. `warn` is given each piece of undelivered work before it goes."""
+    """A dry run finds the same and removes nothing. `warn` is given each piece of undelivered work before it goes."""
 
     def __init__(
         self,
@@ -47,7 +47,7 @@ class Pruning:
         """Remove what is idle here. This needs no Redis, which may be waiting for room on the same disk."""
         forced = self._remove_kept_work(self._kept_work())
         for spare in spares(self._home):
-            with spare.if_idle() as is_idle:
+            with going_on_after(spare.path), spare.if_idle() as is_idle:
                 if is_idle and not (spare.kind == "cache" and set(kept_work(spare.path)) - forced):
                     self._remove_spare(spare)
 
@@ -61,6 +61,8 @@ class Pruning:
     def prune_run(self, record: StoredRun, older_than_s: float) -> None:
         """Remove one run, with the work that this host has kept of it."""
         run = EndedRun.read(record)
+        if not run and record.state() == "pruned":
+            raise record.pruned()
         if not run:
             raise InputError(f"The run {record.id} is still going. `inspan cancel {record.id}` ends it.")
         if run.ended_at > record.ledger.now() - older_than_s:
@@ -110,9 +112,10 @@ class Pruning:
         return True
 
     def _remove_spare(self, spare: Spare) -> None:
-        if spare.kind == "workspace":
-            self.pruned.workspaces += 1
-        elif spare.kind == "cache" and (spare.path / CACHE).exists():
-            self.pruned.caches += 1
+        has_cache = spare.kind == "cache" and (spare.path / CACHE).exists()
         if not self._is_dry_run:
             spare.remove()
+        if spare.kind == "workspace":
+            self.pruned.workspaces += 1
+        elif has_cache:
+            self.pruned.caches += 1

@@ -13,7 +13,7 @@ import redis
 
 from harness import Cluster, Repo, agent, executable, log_of, wait_for, wait_for_state
 from inspan import Fleet
-from inspan.prune import prune
+from inspan.prune import Pruning
 from inspan_core.ledger import workers
 from inspan_core.ledger.ledger import key
 from waiting import is_alive, pid_in, wait_until
@@ -255,5 +255,6 @@ def test_work_goes_to_a_branch_in_the_cache_when_redis_stays_away(cluster, repo,
     branch, cache = wait_until(lambda: re.search(r"is on (unsaved/\S+) in (\S+)", worker.log.read_text())).groups()
     assert Repo(cache).show(branch, "a") == "precious"
     cluster.redis.start()
-    pruned = prune(cluster.fleet.ledger, worker.home, older_than_s=0, force=False)
-    assert branch in str(pruned.kept) and Repo(cache).show(branch, "a") == "precious"
+    pruning = Pruning(worker.home)
+    pruning.prune_host()
+    assert branch in str(pruning.pruned.kept) and Repo(cache).show(branch, "a") == "precious"

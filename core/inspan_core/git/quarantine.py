@@ -1,4 +1,4 @@
-"""Keeping objects that are needed only for a moment out of a cache, from which nothing can be taken while it is in use."""
+"""Keeping short-lived objects out of a cache, from which nothing can be taken while it is in use."""
 
 import os
 from collections.abc import Iterator, Mapping

@@ -37,7 +37,7 @@ class RepositoryStore:
     @classmethod
     @contextmanager
     def sending(cls, ledger: Ledger, source_key: str) -> Iterator[Self]:
-        """Nothing of the repository expires meanwhile. What is to stay has to be held by a run that is there by then."""
+        """Nothing of the repository expires meanwhile. What is to stay longer has to be held for a run."""
         store = cls(ledger, source_key)
         try:
             yield store

@@ -13,6 +13,7 @@ from inspan_core.ledger.blob_store import CHUNK_BYTES, Blob, BlobStore
 from inspan_core.ledger.claim import Claim
 from inspan_core.ledger.lease import Leaseholder, LeaseLost
 from inspan_core.ledger.news import News
+from inspan_core.ledger.repository_store import RepositoryBlob, RepositoryStore
 from inspan_core.run.outcome import Outcome
 
 LARGE = os.urandom(3 * CHUNK_BYTES + 1)
@@ -79,8 +80,8 @@ def test_a_full_redis_takes_running_work_and_no_new_repository(attempts):
     record.ledger.redis.config_set("maxmemory", 1)
     a.checkpoint(Checkpoint(conversation=LARGE))
     assert record.blobs.conversation("a") == LARGE
-    with pytest.raises(UnfitError, match="Redis is full"):
-        BlobStore.of_repository(record.ledger, "repo").keep("base", io.BytesIO(b"bundle"))
+    with pytest.raises(UnfitError, match="Redis is full"), RepositoryStore.sending(record.ledger, "repo") as store:
+        store.keep(RepositoryBlob("base"), io.BytesIO(b"bundle"))
 
 
 def test_two_copied_files_can_swap_their_contents(attempts):

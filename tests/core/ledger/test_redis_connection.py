@@ -17,6 +17,7 @@ from inspan_core.ledger.claim import Claim
 from inspan_core.ledger.lease import Leaseholder
 from inspan_core.ledger.ledger import Ledger, key
 from inspan_core.ledger.news import News
+from inspan_core.ledger.repository_store import RepositoryBlob, RepositoryStore
 from inspan_core.run.outcome import Outcome
 from waiting import wait_until
 
@@ -65,9 +66,9 @@ def test_a_lost_reply_starts_no_second_workstream_and_counts_no_cost_twice(clust
 def test_a_lost_reply_leaves_an_upload_whole(lossy, monkeypatch):
     monkeypatch.setattr(blob_store, "CHUNK_BYTES", 3)
     lossy.doomed |= {b"two", b"six", b"keep_repository_blob"}
-    store = blob_store.BlobStore.of_repository(lossy, "repo")
-    store.keep("base", io.BytesIO(b"onetwosix"))
-    with store.open("base") as stored:
+    with RepositoryStore.sending(lossy, "repo") as store:
+        store.keep(RepositoryBlob("base"), io.BytesIO(b"onetwosix"))
+    with blob_store.BlobStore.of_repository(lossy, "repo").open("base") as stored:
         assert stored.read() == b"onetwosix"
 
 

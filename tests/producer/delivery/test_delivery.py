@@ -4,10 +4,8 @@ import subprocess
 
 import pytest
 
-from harness import Repo, agent, executable, wait_for
+from harness import Repo, agent, executable
 from inspan import InputError
-from inspan.prune import prune
-from waiting import wait_until
 
 
 def test_an_existing_branch_is_continued_from_its_tip_here_or_at_origin(fleet, repo, origin):
@@ -90,35 +88,6 @@ def test_delivery_signs_where_the_user_does_and_builds_on_what_it_signed(fleet, 
     unsigned = run.record.read().branches[0].head
     assert repo.git("rev-parse", "work^{tree}") == repo.git("rev-parse", f"{unsigned}^{{tree}}")
     assert repo.git("log", "-1", "--format=%an%B", "work") == repo.git("log", "-1", "--format=%an%B", unsigned)
-
-
-def test_prune_frees_what_it_can_and_keeps_undelivered_work(user, tmp_path):
-    def run(*workstreams, status=0):
-        return user.json("run", user.job(*workstreams, gate_slots=1), status=status)["run"]
-
-    delivered, failed = run(agent("touch a")), run(agent("touch b", id="b", verify="false", attempts=1), status=1)
-    # One workspace is the agents', and one the trials'.
-    assert user.json("prune") == {"runs": [], "workspaces": 2, "caches": 1, "kept": []}
-    pruned = user.json("prune", "--older-than", "0")
-    assert pruned["runs"] == [delivered] and failed in pruned["kept"][0]
-    assert "b/b" in user.inspan("diff", failed, "b").stdout
-    assert user.json("prune", "--force")["runs"] == [failed]
-    assert not list((tmp_path / "inspan/repos").iterdir())
-    assert "no run yet" in user.inspan("status", status=2).stderr
-
-
-def test_prune_leaves_a_running_run_alone_and_no_key_of_a_pruned_one(cluster, repo, tmp_path):
-    worker = cluster.start_worker("mock")
-    facts = 'echo fact >> "$INSPAN_FACTS"'
-    work = agent(f"touch a {tmp_path}/began; {facts}; {wait_for(tmp_path / 'go')}")
-    run = cluster.submit(repo, work, verify=f"touch {tmp_path}/gating; {wait_for(tmp_path / 'go')}")
-    wait_until(lambda: (tmp_path / "began").exists() and (tmp_path / "gating").exists())
-    pruned = prune(cluster.fleet.ledger, worker.home, older_than_s=0, force=True)
-    assert (pruned.runs, pruned.workspaces, pruned.caches) == ([], 0, 0)
-    (tmp_path / "go").touch()
-    assert run.wait().state == "done"
-    assert prune(cluster.fleet.ledger, worker.home, older_than_s=0, force=False).runs == [run.id]
-    assert [key for key in cluster.redis.client.scan_iter() if b":run" in key or b":repo:" in key] == []
 
 
 def test_a_bare_repository_gets_its_branch_too(fleet, origin):

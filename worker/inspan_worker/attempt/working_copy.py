@@ -137,7 +137,7 @@ class WorkingCopy:
             return Work(self.commit, self.start, self.parents, message, bundle, notes, self.tree)
 
     def checkpoint(self, saved_tree: str | None) -> tuple[str, Work | None]:
-        """Return the tree of the files, and their work unless that is `saved_tree`. Nothing of it stays in the cache."""
+        """Return the tree of the files, and their work unless that is `saved_tree`. The cache gets none of it."""
         with self._looking, quarantine(self.workspace.quarantine):
             passing = copy.copy(self)  # what it comes to know of objects goes with them
             passing._history = self._history.copy()

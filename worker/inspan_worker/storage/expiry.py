@@ -2,8 +2,7 @@
 
 import logging
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from pathlib import Path
 
 from inspan_core.git.git import GitError
@@ -15,8 +14,8 @@ from inspan_core.settings import Settings, log_of
 from inspan_worker.in_use import if_unused
 from inspan_worker.storage import collecting
 from inspan_worker.storage.kept_work import kept_work
-from inspan_worker.storage.spare import Spare, repository_folders, spares
-from inspan_worker.workspace.pool import was_abandoned, workspaces_in
+from inspan_worker.storage.spare import Spare, going_on_after, repository_folders, spares
+from inspan_worker.workspace.pool import discard, was_abandoned, workspaces_in
 
 MOST_IDLE_S = 7 * 86400
 COLLECTION_S = 86400
@@ -32,11 +31,11 @@ def idle_s(settings: Settings) -> float:
 def expire_on_disk(settings: Settings, is_disk_short: Callable[[], bool]) -> None:
     for spare in spares(settings.home):
         if spare.kind == "leftover" or time.time() - spare.used_at >= idle_s(settings) or is_disk_short():
-            with _going_on_after(spare.path), spare.if_idle() as is_idle:
+            with going_on_after(spare.path), spare.if_idle() as is_idle:
                 if is_idle and not _may_hold_work(spare):
                     spare.remove()
     for folder in repository_folders(settings.home):
-        with _going_on_after(folder):
+        with going_on_after(folder):
             _collect_if_due(folder, min(idle_s(settings), COLLECTION_S))
 
 
@@ -51,10 +50,15 @@ def expire_in_redis(ledger: Ledger, settings: Settings) -> None:
 
 
 def _collect_if_due(folder: Path, interval_s: float) -> None:
-    if collecting.is_due(folder / CACHE, interval_s):
-        with if_unused(folder) as is_unused:
-            if is_unused and not _has_work(folder):
+    if not collecting.is_due(folder / CACHE, interval_s):
+        return
+    with if_unused(folder) as is_unused:
+        if is_unused and not _has_work(folder):
+            try:
                 collecting.collect(folder / CACHE)
+            except GitError as error:  # it is damaged, or there is no room for its copy
+                log.warning("The cache in %s could not be collected, and will be made anew: %s", folder, error)
+                discard(folder / CACHE)
 
 
 def _may_hold_work(spare: Spare) -> bool:
@@ -66,13 +70,3 @@ def _may_hold_work(spare: Spare) -> bool:
 def _has_work(folder: Path) -> bool:
     """Whether anything that has to stay may borrow from a repository's cache."""
     return any(kept_work(folder)) or any(map(was_abandoned, workspaces_in(folder)))
-
-
-@contextmanager
-def _going_on_after(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except FileNotFoundError:  # another has removed it
-        pass
-    except (OSError, GitError) as error:
-        log.warning("Cannot clear up %s: %s", path, error)

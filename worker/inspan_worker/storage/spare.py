@@ -1,6 +1,7 @@
 """The folders of a host that can be made again, and removing one safely beside whatever else goes on there."""
 
 import contextlib
+import logging
 import os
 import stat
 import tempfile
@@ -11,12 +12,15 @@ from typing import Literal
 
 from filelock import FileLock, Timeout
 
+from inspan_core.git.git import GitError
 from inspan_worker.files import remove
 from inspan_worker.in_use import SOCKETS, TEMPORARY_PREFIX, if_unused
 from inspan_worker.workspace.pool import DISCARDED, discard, workspaces_in
 
 SpareKind = Literal["leftover", "workspace", "packages", "cache"]
 """What a killed process has left; a workspace; the sandbox's package caches; a repository's whole folder."""
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -65,6 +69,17 @@ def spares(home: Path) -> Iterator[Spare]:
 
 def repository_folders(home: Path) -> list[Path]:
     return sorted(path for path in home.glob("repos/*") if not path.match(DISCARDED))
+
+
+@contextlib.contextmanager
+def going_on_after(path: Path) -> Iterator[None]:
+    """One folder that cannot be cleared up is no reason to leave the others."""
+    try:
+        yield
+    except FileNotFoundError:  # another has removed it
+        pass
+    except (OSError, GitError) as error:
+        log.warning("Cannot clear up %s: %s", path, error)
 
 
 def _found(kind: SpareKind, paths: Iterable[Path]) -> list[Spare]:

@@ -1,0 +1,67 @@
+"""Months without `prune`, played fast: 200 runs on bases that move, with a short INSPAN_KEEP."""
+
+import statistics
+import subprocess
+import time
+
+import psutil
+
+from _common import Repo, agent, cluster, main, report
+
+RUNS, KEEP = 200, "5s"
+MOST_GROWTH = 1.1
+SCRATCH = "head -c 200000 /dev/urandom > scratch.db"
+
+
+def move_base(repo, number):
+    """Two branches take turns. Every third commit amends the last, and every twentieth is tagged."""
+    repo.git("checkout", "-q", ["main", "release"][number % 2])
+    repo.write({"version.txt": f"{number}\n"})
+    repo.git("commit", "-qam", f"Version {number}", *(["--amend"] if number % 3 == 2 else []))
+    if number % 20 == 0:
+        repo.git("tag", "-am", "A release", f"v{number}")
+
+
+def play_run(fleet, repo, number):
+    """Each agent's 200 KB land on a branch of the run's own, so no later base has them."""
+    workstreams = [agent(f"{SCRATCH}; mv scratch.db {name}.bin", id=name) for name in "ab"]
+    result = fleet.run(repo, *workstreams, verify="test -f version.txt")
+    assert result.state == "done" and result.branches[0].delivered_as, f"run {number}: {result}"
+
+
+def measure(fleet, worker):
+    process, redis = psutil.Process(worker.pid), fleet.redis.client
+    # A file that goes while `du` reads is no failure.
+    disk_kb = subprocess.run(["du", "-sk", worker.home], capture_output=True, text=True).stdout.split()[0]
+    return {
+        "Redis's memory, KB": redis.info("memory")["used_memory"] / 1024,
+        "Redis's keys": redis.dbsize(),
+        "the worker's disk, KB": int(disk_kb),
+        "the worker's memory, MB": process.memory_info().rss / 2**20,
+        "the worker's open files": process.num_fds(),
+        "the worker's threads": process.num_threads(),
+    }
+
+
+def soak(folder):
+    files = {f"src/module_{number}.py": f"VALUE = {number}\n" * 50 for number in range(200)}
+    repo = Repo(folder / "repo", files | {"version.txt": "0\n"})
+    repo.git("branch", "release")
+    with cluster(folder, INSPAN_KEEP=KEEP, INSPAN_CHECKPOINT="0.1") as fleet:
+        worker, samples, began = fleet.start_worker("mock"), [], time.monotonic()
+        for number in range(RUNS):
+            move_base(repo, number)
+            play_run(fleet, repo, number)
+            samples.append(measure(fleet, worker))
+        print(f"{RUNS} runs in {time.monotonic() - began:.0f} s", flush=True)
+
+    quarter = RUNS // 4
+    for name in samples[0]:
+        values = [sample[name] for sample in samples]
+        medians = [statistics.median(values[start : start + quarter]) for start in range(0, RUNS, quarter)]
+        figures = ", ".join(f"{median:,.0f}" for median in medians) + f"; at most {max(values):,.0f}"
+        report(f"{name}, in the median of each {quarter} runs", figures, medians[3] <= medians[2] * MOST_GROWTH)
+
+
+if __name__ == "__main__":
+    main(soak)
