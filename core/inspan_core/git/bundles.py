@@ -4,6 +4,7 @@ import os
 import shutil
 import tempfile
 from collections.abc import Callable, Iterable
+from contextlib import ExitStack
 from typing import IO
 
 from inspan_core.git.git import Git, GitError
@@ -26,10 +27,13 @@ def write(git: Git, heads: Iterable[str], prerequisites: Iterable[str]) -> IO[by
     ]
     revisions = [*heads, *(f"^{commit}" for commit in prerequisites)]
     bundle = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115 - the caller closes it
-    bundle.write("\n".join([*header, "", ""]).encode())
-    git.run(
-        "pack-objects", "--revs", "--thin", "--stdout", "-q", stdin="\n".join([*revisions, ""]).encode(), stdout=bundle
-    )
+    try:
+        bundle.write("\n".join([*header, "", ""]).encode())
+        listing = "\n".join([*revisions, ""]).encode()
+        git.run("pack-objects", "--revs", "--thin", "--stdout", "-q", stdin=listing, stdout=bundle)
+    except BaseException:
+        bundle.close()
+        raise
     bundle.seek(0)
     return bundle
 
@@ -53,16 +57,17 @@ def restore(git: Git, commit: str, find: Callable[[str], IO[bytes] | None], pres
     """
     wanted = [commit]
     opened: dict[str, IO[bytes]] = {}
-    while wanted:
-        commit = wanted[-1]
-        if commit in opened:
-            _unpack(git, opened.pop(commit))
-        elif commit not in present and (bundle := find(commit)):
-            opened[commit] = bundle
-            header = iter(bundle.readline, b"\n")
-            wanted += [line[1:].split()[0].decode() for line in header if line.startswith(b"-")]
-            continue
-        present.add(wanted.pop())
+    with ExitStack() as on_failure:
+        while wanted:
+            commit = wanted[-1]
+            if commit in opened:
+                _unpack(git, opened.pop(commit))
+            elif commit not in present and (bundle := find(commit)):
+                opened[commit] = on_failure.enter_context(bundle)
+                header = iter(bundle.readline, b"\n")
+                wanted += [line[1:].split()[0].decode() for line in header if line.startswith(b"-")]
+                continue
+            present.add(wanted.pop())
 
 
 def object_format(commit: str) -> str:

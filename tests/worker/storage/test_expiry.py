@@ -101,8 +101,8 @@ def test_the_folders_of_a_killed_worker_go_and_not_before(cluster, tmp_path):
     worker = cluster.start_worker("mock")
     cluster.submit("none", agent(f"touch {tmp_path}/began; {wait_for(tmp_path / 'never')}"))
     wait_until((tmp_path / "began").exists)
-    words = [word for child in psutil.Process(worker.pid).children() for word in child.cmdline()]
-    folders = [*{Path(word).parent for word in words if TEMPORARY_PREFIX in word}, *worker.home.glob("scratch/*")]
+    sockets = {connection.laddr for connection in psutil.Process(worker.pid).net_connections("unix")}
+    folders = [*(Path(path).parent for path in sockets if TEMPORARY_PREFIX in path), *worker.home.glob("scratch/*")]
     expire_on_disk(Settings(worker.home), lambda: True)
     assert len(folders) == 3 and all(folder.exists() for folder in folders)
     worker.kill()
