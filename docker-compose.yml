@@ -6,6 +6,7 @@ name: inspan
 x-url: &url
   INSPAN_URL: redis://:${REDIS_PASSWORD:?put REDIS_PASSWORD in .env, from openssl rand -hex 24}@redis:6379
   INSPAN_LOG: json
+  INSPAN_KEEP: ${INSPAN_KEEP:-30d}
 
 x-client: &client
   init: true

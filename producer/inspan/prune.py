@@ -73,7 +73,7 @@ class Pruning:
             raise InputError(f"The run {record.id} was changed just now, so it stays.")
         self._remove_kept_work(kept_here)
         if not self._is_dry_run:
-            expire_unneeded(record.ledger, run.source_keys, 0)
+            expire_unneeded(record.ledger, run.history_keys, 0)
 
     def _remove_run(self, run: EndedRun) -> bool:
         undelivered = [f"run {run.record.id}: {what}" for what in run.undelivered()]

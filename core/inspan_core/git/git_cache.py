@@ -46,7 +46,7 @@ class GitCache:
         self.folder = source.folder_in(home)
         self.path = self.folder / CACHE
         self.git = Git.isolated(self.path)
-        self._repository_blobs = BlobStore.of_repository(run_blobs.ledger, source.key)
+        self._repository_blobs = BlobStore.of_repository(run_blobs.ledger, source.history_key)
 
     def require(self, *commits: str) -> None:
         """Make sure that these commits are here, with their history."""

@@ -41,8 +41,8 @@ class EndedRun:
                 yield ended
 
     @property
-    def source_keys(self) -> set[str]:
-        return {key for branch in self.view.branches for key in branch.branch.source.all_keys}
+    def history_keys(self) -> set[str]:
+        return {key for branch in self.view.branches for key in branch.branch.source.history_keys}
 
     def undelivered(self) -> Iterator[str]:
         """Name each piece of its work that is in no repository of the user's."""

@@ -158,7 +158,7 @@ class OldRun:
         fields = self._hash("lane", number)
         branch = json.loads(fields.pop("lane"))
         branch["name"] = branch.pop("branch")
-        hold_old_repositories(self._ledger, self._changes, self._run, Source.from_dict(branch["source"]).all_keys)
+        hold_old_repositories(self._ledger, self._changes, self._run, Source.from_dict(branch["source"]).history_keys)
         fields.pop("token", None)  # no worker of format 1 is left to have its lease
         fields.pop("repairing", None)
         self._replace(self._key("branch", number), fields | {"branch": json.dumps(branch), "alerts": "1"})

@@ -28,6 +28,8 @@ class Source(Record):
     submodules: dict[str, "Source"] = field(default_factory=dict)
     remotes: dict[str, str] = field(default_factory=dict)
     """The git settings from which gh tells where pull requests go."""
+    main_key: str = ""
+    """Of a linked worktree: the key of the main one."""
 
     @property
     def name(self) -> str:
@@ -38,9 +40,14 @@ class Source(Record):
         return f"{self.author_name} <{self.author_email}>"
 
     @property
-    def all_keys(self) -> list[str]:
-        """Its own key, and those of its submodules."""
-        return [self.key, *(key for submodule in self.submodules.values() for key in submodule.all_keys)]
+    def history_key(self) -> str:
+        """Under which Redis has its history."""
+        return self.main_key or self.key
+
+    @property
+    def history_keys(self) -> list[str]:
+        """Its own, and those of its submodules."""
+        return [self.history_key, *(key for submodule in self.submodules.values() for key in submodule.history_keys)]
 
     def folder_in(self, home: Path) -> Path:
         """Return where a host has its cache and its workspaces."""

@@ -102,6 +102,8 @@ def open_local(path: Path) -> Repository:
     origin = without_password(origin) if URL.match(origin) or not origin else str(Path(root, origin).resolve())
     key = source_key(root, socket.gethostname(), shallow)
     source = Source(key, root, False, object_format, origin, shallow, checkouts=git.worktrees())
+    if root in source.checkouts[1:]:
+        source = replace(source, main_key=source_key(source.checkouts[0], socket.gethostname(), shallow))
     if origin:
         source = replace(source, remotes=remote_settings(git))
     form = "--format=%(objectname) %(refname) %(worktreepath)%00"

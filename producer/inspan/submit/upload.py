@@ -43,7 +43,7 @@ class Upload:
         source = branch.repository.source
         if not source.is_url:
             source = self._send_with_submodules(branch.repository, branch.start, notices)
-            sender = self._senders[source.key]
+            sender = self._senders[source.history_key]
             for commit in [branch.base, *clone.branch_tips]:
                 sender.send_commit(commit)
             if clone.tags_bundle:
@@ -72,8 +72,8 @@ class Upload:
         return replace(repository.source, submodules=submodules)
 
     def _sender(self, source: Source, git: Git) -> RepositorySender:
-        if source.key not in self._senders:
-            store = self._cleanup.enter_context(RepositoryStore.sending(self._ledger, source.key))
-            self._senders[source.key] = RepositorySender(store, git, source.location)
-            self._senders[source.key].send_lost()
-        return self._senders[source.key]
+        if source.history_key not in self._senders:
+            store = self._cleanup.enter_context(RepositoryStore.sending(self._ledger, source.history_key))
+            self._senders[source.history_key] = RepositorySender(store, git, source.location)
+            self._senders[source.history_key].send_lost()
+        return self._senders[source.history_key]

@@ -48,7 +48,7 @@ def require_whole(run, home):
     cache.git("rev-list", "--objects", "--quiet", branch.start, branch.base, *refs.values())
 
 
-def test_history_is_sent_once_whichever_branch_tag_or_earlier_commit_a_run_starts_from(cluster, repo, submit, tmp_path):
+def test_history_is_sent_once_whichever_branch_tag_or_worktree_a_run_starts_from(cluster, repo, submit, tmp_path):
     repo.git("branch", "release")
     commit_large(repo)
     repo.git("tag", "-am", "One", "v1")
@@ -59,6 +59,9 @@ def test_history_is_sent_once_whichever_branch_tag_or_earlier_commit_a_run_start
         runs.append(submit())
     repo.git("merge", "-q", "--no-edit", "release")
     runs += [submit(), submit(base="v1"), submit(base="main~2", branch="release")]
+    repo.git("worktree", "add", "-q", tmp_path / "linked", "release")
+    runs.append(cluster.submit(tmp_path / "linked", agent()))
+    runs[-1].cancel()
     assert sum(blobs(cluster).values()) < 1.5 * LARGE
     for run in runs:
         expire(cluster)

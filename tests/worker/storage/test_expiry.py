@@ -27,6 +27,10 @@ def make(home, ages):
         os.utime(home / name, (time.time() - days * DAY_S,) * 2)
 
 
+def expire(home, is_disk_short=lambda: False, stored=(), **settings):
+    expire_on_disk(Settings(home, **settings), is_disk_short, lambda run: run in stored)
+
+
 def left(home, names):
     return [name for name in names if (home / name).exists()]
 
@@ -50,24 +54,23 @@ def test_what_has_been_idle_for_a_week_goes(tmp_path):
     recent = {"repos/a": 6, "repos/a/agent-1": 6, "caches/agent": 6}
     old = {"repos/a/agent-2": 8, "repos/b": 8, "caches/landing": 8, "scratch/dead": 0, "repos/a/discarded-0123abcd": 0}
     make(tmp_path, recent | old)
-    expire_on_disk(Settings(tmp_path), lambda: False)
+    expire(tmp_path)
     assert left(tmp_path, recent | old) == list(recent)
 
 
 def test_a_short_disk_takes_the_longest_unused_workspace_first_and_no_more_than_it_needs(tmp_path):
     ages = {"repos/a": 1, "repos/a/agent-1": 1, "repos/a/agent-2": 2, "caches/agent": 3}
     make(tmp_path, ages)
-    expire_on_disk(Settings(tmp_path), (tmp_path / "repos/a/agent-2").exists)
+    expire(tmp_path, (tmp_path / "repos/a/agent-2").exists)
     assert left(tmp_path, ages) == ["repos/a", "repos/a/agent-1", "caches/agent"]
 
 
 def test_nothing_goes_that_is_in_use_or_may_hold_work(tmp_path):
-    staying = ["repos/kept/kept/run-a-1", "repos/unsaved/cache.git/refs/heads", "repos/crashed/agent-1", "scratch/live"]
+    staying = ["repos/kept/kept/run-a-1", "repos/unsaved/cache.git/refs/heads", "scratch/live"]
     make(tmp_path, dict.fromkeys(staying, 400))
     (tmp_path / "repos/unsaved/cache.git/refs/heads/work").touch()
-    (tmp_path / "repos/crashed/agent-1/in-use").touch()
     with using(tmp_path / "repos/busy") as pool, borrow(pool, "landing") as lent, using(tmp_path / "scratch/live"):
-        expire_on_disk(Settings(tmp_path, keep_s=AT_ONCE), lambda: True)
+        expire(tmp_path, lambda: True, keep_s=AT_ONCE)
         assert lent.exists() and left(tmp_path, staying) == staying
 
 
@@ -97,18 +100,22 @@ def test_without_keep_no_run_expires(cluster, tmp_path):
     assert run.record.state() == "pruned"
 
 
-def test_the_folders_of_a_killed_worker_go_and_not_before(cluster, tmp_path):
+def test_the_folders_of_a_killed_worker_go_but_for_the_files_of_a_run_that_redis_has_forgotten(cluster, repo, tmp_path):
     worker = cluster.start_worker("mock")
-    cluster.submit("none", agent(f"touch {tmp_path}/began; {wait_for(tmp_path / 'never')}"))
+    run = cluster.submit(repo, agent(f"touch precious {tmp_path}/began; {wait_for(tmp_path / 'never')}"))
     wait_until((tmp_path / "began").exists)
     sockets = {connection.laddr for connection in psutil.Process(worker.pid).net_connections("unix")}
     folders = [*(Path(path).parent for path in sockets if TEMPORARY_PREFIX in path), *worker.home.glob("scratch/*")]
-    expire_on_disk(Settings(worker.home), lambda: True)
-    assert len(folders) == 3 and all(folder.exists() for folder in folders)
+    expire(worker.home, lambda: True)
+    assert len(folders) == 2 and all(folder.exists() for folder in folders)
     worker.kill()
     worker.wait()
-    expire_on_disk(Settings(worker.home), lambda: False)
+    expire(worker.home)
     wait_until(lambda: not any(folder.exists() for folder in folders))  # another test's worker may be at it
+    expire(worker.home, lambda: True)
+    assert list(worker.home.glob("repos/*/agent-1/*/precious")) and list(worker.home.glob("repos/*/cache.git"))
+    expire(worker.home, lambda: True, stored=[run.id])
+    assert not list(worker.home.glob("repos/*"))
 
 
 def test_checkpoints_leave_nothing_in_the_cache_and_the_last_is_what_another_worker_gets(cluster, repo, tmp_path):
@@ -141,7 +148,7 @@ def test_a_cache_in_daily_use_loses_old_work_and_keeps_its_history(cluster, repo
     os.utime(cache / "collected", (time.time() - 2 * DAY_S,) * 2)
 
     def expire_and_measure():
-        expire_on_disk(Settings(worker.home), lambda: False)
+        expire(worker.home)
         return size(cache)
 
     with using(cache.parent):

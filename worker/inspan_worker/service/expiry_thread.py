@@ -4,7 +4,10 @@ import math
 import threading
 import time
 
+import redis
+
 from inspan_core.ledger.ledger import Ledger
+from inspan_core.ledger.stored_run import StoredRun
 from inspan_core.settings import Settings
 from inspan_worker.service.health import is_disk_getting_short
 from inspan_worker.service.logs import logged
@@ -30,7 +33,7 @@ class ExpiryThread(threading.Thread):
             is_due = time.monotonic() - last_at >= self._interval_s
             with logged("Cannot clear up this disk"):
                 if is_due or self._is_disk_short():
-                    expire_on_disk(self._settings, self._is_disk_short)
+                    expire_on_disk(self._settings, self._is_disk_short, self._is_stored)
             if is_due:
                 last_at = time.monotonic()
                 with logged("Cannot clear up Redis"):
@@ -43,3 +46,9 @@ class ExpiryThread(threading.Thread):
 
     def _is_disk_short(self) -> bool:
         return is_disk_getting_short(self._settings)
+
+    def _is_stored(self, run: str) -> bool:
+        try:
+            return StoredRun(self._ledger, run).state() != "pruned"
+        except redis.RedisError:
+            return False

@@ -15,10 +15,13 @@ from inspan_worker.in_use import if_unused
 from inspan_worker.storage import collecting
 from inspan_worker.storage.kept_work import kept_work
 from inspan_worker.storage.spare import Spare, going_on_after, repository_folders, spares
-from inspan_worker.workspace.pool import discard, was_abandoned, workspaces_in
+from inspan_worker.workspace.pool import discard, interrupted_run, workspaces_in
 
 MOST_IDLE_S = 7 * 86400
 COLLECTION_S = 86400
+
+IsStored = Callable[[str], bool]
+"""Whether Redis is known to have a run."""
 
 log = logging.getLogger(__name__)
 
@@ -28,15 +31,16 @@ def idle_s(settings: Settings) -> float:
     return min(settings.keep_s or MOST_IDLE_S, MOST_IDLE_S)
 
 
-def expire_on_disk(settings: Settings, is_disk_short: Callable[[], bool]) -> None:
+def expire_on_disk(settings: Settings, is_disk_short: Callable[[], bool], is_stored: IsStored) -> None:
     for spare in spares(settings.home):
         if spare.kind == "leftover" or time.time() - spare.used_at >= idle_s(settings) or is_disk_short():
             with going_on_after(spare.path), spare.if_idle() as is_idle:
-                if is_idle and not _may_hold_work(spare):
+                if is_idle and not _may_hold_work(spare, is_stored):
                     spare.remove()
     for folder in repository_folders(settings.home):
         with going_on_after(folder):
-            _collect_if_due(folder, min(idle_s(settings), COLLECTION_S))
+            if collecting.is_due(folder / CACHE, min(idle_s(settings), COLLECTION_S)):
+                _collect(folder, is_stored)
 
 
 def expire_in_redis(ledger: Ledger, settings: Settings) -> None:
@@ -49,11 +53,9 @@ def expire_in_redis(ledger: Ledger, settings: Settings) -> None:
     expire_unneeded(ledger, stored_repositories(ledger), idle_s(settings))
 
 
-def _collect_if_due(folder: Path, interval_s: float) -> None:
-    if not collecting.is_due(folder / CACHE, interval_s):
-        return
+def _collect(folder: Path, is_stored: IsStored) -> None:
     with if_unused(folder) as is_unused:
-        if is_unused and not _has_work(folder):
+        if is_unused and not _has_work(folder, is_stored):
             try:
                 collecting.collect(folder / CACHE)
             except GitError as error:  # it is damaged, or there is no room for its copy
@@ -61,12 +63,18 @@ def _collect_if_due(folder: Path, interval_s: float) -> None:
                 discard(folder / CACHE)
 
 
-def _may_hold_work(spare: Spare) -> bool:
+def _may_hold_work(spare: Spare, is_stored: IsStored) -> bool:
     if spare.kind == "workspace":
-        return was_abandoned(spare.path)
-    return spare.kind == "cache" and _has_work(spare.path)
+        return _is_only_copy(spare.path, is_stored)
+    return spare.kind == "cache" and _has_work(spare.path, is_stored)
 
 
-def _has_work(folder: Path) -> bool:
+def _has_work(folder: Path, is_stored: IsStored) -> bool:
     """Whether anything that has to stay may borrow from a repository's cache."""
-    return any(kept_work(folder)) or any(map(was_abandoned, workspaces_in(folder)))
+    return any(kept_work(folder)) or any(_is_only_copy(workspace, is_stored) for workspace in workspaces_in(folder))
+
+
+def _is_only_copy(workspace: Path, is_stored: IsStored) -> bool:
+    """After a worker's death, a run that Redis has goes on from its last checkpoint."""
+    run = interrupted_run(workspace)
+    return run is not None and not is_stored(run)

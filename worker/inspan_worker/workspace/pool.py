@@ -9,7 +9,7 @@ from typing import Literal, get_args
 
 from filelock import FileLock, Timeout
 
-from inspan_worker.files import remove
+from inspan_worker.files import read_regular, remove
 from inspan_worker.in_use import if_unused
 
 Purpose = Literal["agent", "landing", "merging"]
@@ -51,9 +51,16 @@ def workspaces_in(pool: Path) -> list[Path]:
     return [folder for purpose in get_args(Purpose) for folder in pool.glob(f"{purpose}-*[0-9]")]
 
 
-def was_abandoned(folder: Path) -> bool:
-    """Of a folder that is not lent: whether an agent's worker died in it, perhaps with work that it had not stored."""
-    return folder.name.startswith("agent-") and (folder / "in-use").exists()
+def note_run(folder: Path, run: str) -> None:
+    """Say whose agent is to work in a lent folder."""
+    remove(folder / "for.run")
+    (folder / "for.run").write_text(run)
+
+
+def interrupted_run(folder: Path) -> str | None:
+    """Of a folder that is not lent: return the run whose agent was at work in it when its worker died."""
+    run = read_regular(folder / "for.run", 100).decode(errors="replace")
+    return run if run and (folder / "in-use").exists() else None
 
 
 def discard(folder: Path) -> None:

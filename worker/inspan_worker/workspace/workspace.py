@@ -20,7 +20,7 @@ from inspan_worker.in_use import using
 from inspan_worker.workspace.checkout import NEVER_WORK, Checkout
 from inspan_worker.workspace.clone_files import CloneFiles
 from inspan_worker.workspace.given_files import GivenFiles
-from inspan_worker.workspace.pool import Purpose, borrow
+from inspan_worker.workspace.pool import Purpose, borrow, note_run
 from inspan_worker.workspace.prepared_files import PreparedFiles, files_below
 from inspan_worker.workspace.saved_setups import SavedSetups, place_for
 from inspan_worker.workspace.siblings import Siblings
@@ -68,6 +68,8 @@ class Workspace:
             return place_for(folder, settings).exists()
 
         with borrow(cache.folder, purpose, has_been_set_up if settings.setup_inputs else None) as folder:
+            if purpose == "agent":
+                note_run(folder, cache.run_blobs.run)
             workspace = cls(cache, siblings.room_in(folder), purpose, branch, settings)
             with workspace._cleanup, siblings.linked(workspace.path, folder):
                 workspace._cleanup.callback(remove, workspace.quarantine)

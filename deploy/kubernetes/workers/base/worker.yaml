@@ -29,6 +29,7 @@ spec:
                 secretKeyRef: {name: inspan, key: redis-password}
             - {name: INSPAN_URL, value: "redis://:$(REDIS_PASSWORD)@redis:6379"}
             - {name: INSPAN_LOG, value: json}
+            - {name: INSPAN_KEEP, value: 30d}
           # Not a liveness probe: restarting workers would not mend an outage of Redis, which they ride out.
           readinessProbe:
             exec:
