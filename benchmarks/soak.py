@@ -10,7 +10,6 @@ from _common import Repo, agent, cluster, main, report
 
 RUNS, KEEP = 200, "5s"
 MOST_GROWTH = 1.1
-SCRATCH = "head -c 200000 /dev/urandom > scratch.db"
 
 
 def move_base(repo, number):
@@ -24,7 +23,7 @@ def move_base(repo, number):
 
 def play_run(fleet, repo, number):
     """Each agent's 200 KB land on a branch of the run's own, so no later base has them."""
-    workstreams = [agent(f"{SCRATCH}; mv scratch.db {name}.bin", id=name) for name in "ab"]
+    workstreams = [agent(f"head -c 200000 /dev/urandom > {name}.bin; sleep 0.2", id=name) for name in "ab"]
     result = fleet.run(repo, *workstreams, verify="test -f version.txt")
     assert result.state == "done" and result.branches[0].delivered_as, f"run {number}: {result}"
 
@@ -45,7 +44,7 @@ def measure(fleet, worker):
 
 def soak(folder):
     files = {f"src/module_{number}.py": f"VALUE = {number}\n" * 50 for number in range(200)}
-    repo = Repo(folder / "repo", files | {"version.txt": "0\n"})
+    repo = Repo(folder / "repo", files | {"version.txt": "none\n"})
     repo.git("branch", "release")
     with cluster(folder, INSPAN_KEEP=KEEP, INSPAN_CHECKPOINT="0.1") as fleet:
         worker, samples, began = fleet.start_worker("mock"), [], time.monotonic()
