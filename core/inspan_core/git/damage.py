@@ -10,7 +10,6 @@ import re
 import shutil
 import time
 import zlib
-from functools import lru_cache
 from pathlib import Path
 
 from inspan_core.git.git import Git
@@ -83,8 +82,8 @@ def remove_bad_objects(git: Git) -> bool:
 
 
 def remove_bad_lfs_object(path: Path) -> bool:
-    """Nothing would fail at it, so each is read once in a process, and again when it has changed."""
-    if not path.is_file() or _digest(path, path.stat().st_ctime_ns) == path.name:
+    """Nothing would fail at it, so it is read before each use."""
+    if not path.is_file() or _digest(path) == path.name:
         return False
     _remove(path)
     return True
@@ -136,8 +135,7 @@ def _holds(file: Path, name: str) -> bool:
     return inflater.eof and not inflater.unused_data and digest.hexdigest() == name
 
 
-@lru_cache(100_000)
-def _digest(path: Path, changed_ns: int) -> str:
+def _digest(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 

@@ -21,6 +21,7 @@ from inspan_core.ledger import workers
 from inspan_core.ledger.ledger import Ledger
 from inspan_core.ledger.stored_run import StoredRun
 from inspan_core.ledger.upgrade import old_workers
+from inspan_core.settings import log_of
 
 CRASHED = 1
 """With any other exit status, a worker has said what is wrong, and another would say the same."""
@@ -96,7 +97,3 @@ def _stop_workers(home: Path, ledger: Ledger) -> None:
         with contextlib.suppress(psutil.Error):
             while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
                 time.sleep(0.01)
-
-
-def log_of(home: Path, run: str) -> Path:
-    return home / "logs" / f"{run}.log"

@@ -4,7 +4,7 @@ import os
 import re
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
@@ -18,10 +18,11 @@ from inspan_core.run.outcome import Outcome
 from inspan_core.run.run_settings import RunSettings
 from inspan_worker.files import read_regular, remove, signature, vacate
 from inspan_worker.held_lease import Stop
+from inspan_worker.in_use import using
 from inspan_worker.workspace.checkout import NEVER_WORK, Checkout
 from inspan_worker.workspace.clone_files import CloneFiles
 from inspan_worker.workspace.given_files import GivenFiles
-from inspan_worker.workspace.pool import Purpose, borrow
+from inspan_worker.workspace.pool import Purpose, borrow, note_run
 from inspan_worker.workspace.prepared_files import PreparedFiles, files_below
 from inspan_worker.workspace.saved_setups import SavedSetups, place_for
 from inspan_worker.workspace.siblings import Siblings
@@ -58,6 +59,8 @@ class Workspace:
         self._loan = signature(self._in_use)
         self._inode: int | None = None
         self._generation = 0
+        self.quarantine = folder / "checkpoint.objects"
+        self._cleanup = ExitStack()
         self._submodules: list[Checkout] = []
         self._unfilled: dict[Path, PreparedFiles] = {}
         """The submodules that inspan has no source for. Setup may fill them."""
@@ -71,9 +74,12 @@ class Workspace:
             return place_for(folder, settings).exists()
 
         with borrow(cache.folder, purpose, has_been_set_up if settings.setup_inputs else None) as folder:
+            if purpose == "agent":
+                note_run(folder, cache.run_blobs.run)
             workspace = cls(cache, siblings.room_in(folder), purpose, branch, settings)
             try:
-                with siblings.linked(workspace.path, folder):
+                with workspace._cleanup, siblings.linked(workspace.path, folder):
+                    workspace._cleanup.callback(remove, workspace.quarantine)
                     yield workspace
             except (GitError, OSError):
                 workspace.require_present()
@@ -125,6 +131,7 @@ class Workspace:
     def mend(self) -> None:
         """Make again all that the worker needs to read the files, and leave those alone. Mend the cache first."""
         self._remove_locks()
+        remove(self.quarantine)
         for checkout in [self._top, *self._submodules]:
             checkout.make_index_anew()
 
@@ -230,6 +237,7 @@ class Workspace:
                 self._unfilled[path] = PreparedFiles(path)
                 continue
             cache = self.cache.of_submodule(source)
+            self._cleanup.enter_context(using(cache.folder))
             cache.require(commit)
             index = self.folder / f"submodule-{len(self._submodules)}.index"
             remove(index)
