@@ -6,9 +6,11 @@ import time
 
 import psutil
 
-from _common import Repo, agent, cluster, main, report
+from _common import Repo, agent, cluster, main, report, wait_until
 
 RUNS, KEEP = 200, "5s"
+PACE_S = 2
+"""From one run's start to the next, so that as many are kept on a fast machine as on a slow one."""
 MOST_GROWTH = 1.1
 
 
@@ -49,16 +51,21 @@ def soak(folder):
     with cluster(folder, INSPAN_KEEP=KEEP, INSPAN_CHECKPOINT="0.1") as fleet:
         worker, samples, began = fleet.start_worker("mock"), [], time.monotonic()
         for number in range(RUNS):
+            next_at = time.monotonic() + PACE_S
             move_base(repo, number)
             play_run(fleet, repo, number)
             samples.append(measure(fleet, worker))
+            time.sleep(max(0, next_at - time.monotonic()))
         print(f"{RUNS} runs in {time.monotonic() - began:.0f} s", flush=True)
+        wait_until(lambda: not fleet.redis.client.keys("*:r[ue][np]*") and not list(worker.home.glob("repos/*")), 60)
+        left = measure(fleet, worker)
 
     quarter = RUNS // 4
     for name in samples[0]:
         values = [sample[name] for sample in samples]
         medians = [statistics.median(values[start : start + quarter]) for start in range(0, RUNS, quarter)]
         figures = ", ".join(f"{median:,.0f}" for median in medians) + f"; at most {max(values):,.0f}"
+        figures += f"; {left[name]:,.0f} when all has expired"
         report(f"{name}, in the median of each {quarter} runs", figures, medians[3] <= medians[2] * MOST_GROWTH)
 
 

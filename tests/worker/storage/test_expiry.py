@@ -7,11 +7,11 @@ from pathlib import Path
 import psutil
 import pytest
 
-from harness import Repo, agent, wait_for
+from harness import Repo, agent, wait_for, wait_for_state
 from inspan import InputError
 from inspan_core.settings import Settings
 from inspan_worker.in_use import TEMPORARY_PREFIX, using
-from inspan_worker.storage.expiry import expire_in_redis, expire_on_disk
+from inspan_worker.storage.expiry import caches_to_collect, collect_if_unused, expire_in_redis, expire_on_disk
 from inspan_worker.workspace.pool import borrow
 from waiting import wait_until
 
@@ -147,13 +147,28 @@ def test_a_cache_in_daily_use_loses_old_work_and_keeps_its_history(cluster, repo
     (cache / "collected").write_text("1")
     os.utime(cache / "collected", (time.time() - 2 * DAY_S,) * 2)
 
-    def expire_and_measure():
-        expire(worker.home)
+    def collect_and_measure():
+        for folder in caches_to_collect(Settings(worker.home), lambda _: True):
+            collect_if_unused(folder, lambda _: True)
         return size(cache)
 
+    wait_until(lambda: not list(cache.parent.glob("recent/*")))
     with using(cache.parent):
-        assert expire_and_measure() > 300_000
-    wait_until(lambda: expire_and_measure() < 100_000)
+        assert collect_and_measure() > 300_000
+    wait_until(lambda: collect_and_measure() < 100_000)
     Repo(cache).git("rev-list", "--objects", repo.git("rev-parse", "v1"))
     run.retry("a", note="Once more.")
     assert run.wait()["a"].state == "done" and len(repo.subjects(f"main..inspan/{run.id}")) == 2
+
+
+def test_the_work_of_a_run_that_is_going_stays_in_the_cache_since_redis_may_yet_lose_it(cluster, repo):
+    worker = cluster.start_worker("mock")
+    failing = agent("touch a", say="BLOCKED: No.", id="a")
+    run = cluster.submit(repo, failing, {"task": "Wait for a worker.", "backend": "cli", "agent_binary": "true"})
+    commit = wait_for_state(run, "a", "failed").kept_commit
+    [cache] = worker.home.glob("repos/*/cache.git")
+    wait_until(lambda: collect_if_unused(cache.parent, lambda _: True))
+    expire(worker.home, lambda: True)
+    assert not (cache / "clones").exists() and "a" in Repo(cache).files(commit)
+    run.cancel()
+    wait_until(lambda: expire(worker.home, lambda: True) or not cache.exists())

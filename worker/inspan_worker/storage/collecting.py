@@ -1,4 +1,4 @@
-"""Taking out of a cache all but the history of the bases that have been used lately. Redis has the rest."""
+"""Taking out of a cache all but the bases that have been used lately, and the work of runs that are going."""
 
 import time
 from pathlib import Path
@@ -6,6 +6,7 @@ from pathlib import Path
 from inspan_core.git.git import Git
 from inspan_worker.files import remove
 from inspan_worker.workspace.clone_files import CLONES, objects_named_in
+from inspan_worker.workspace.recent_work import recent_commits
 
 GROWTH = 1.1
 """Collecting copies all that stays, so it waits until that is worth while."""
@@ -31,7 +32,8 @@ def collect(cache: Path) -> None:
     remove(old)
     (new / "pack").mkdir(parents=True)
     try:
-        tips = "".join(f"{name}\n" for name in objects_named_in(cache / CLONES)).encode()
+        wanted = objects_named_in(cache / CLONES) | recent_commits(cache.parent)
+        tips = "".join(f"{name}\n" for name in wanted - git.lacks(wanted)).encode()
         git("pack-objects", "--revs", "--all", "--delta-base-offset", "-q", str(new / "pack/pack"), stdin=tips)
         (cache / CLONES).rename(new / CLONES)  # each promises that its objects are here
         (cache / "HEAD").touch()  # by which each process knows that what it knew of the cache no longer holds
@@ -41,14 +43,15 @@ def collect(cache: Path) -> None:
         remove(new)
     for gone in (old, objects / CLONES):
         remove(gone)
-    _remove_unused_lfs_files(cache)
-    (cache / "collected").write_text(str(_size_kb(cache)))
+    record = cache / "collected"
+    if record.exists():
+        _remove_lfs_files(cache, unused_since=record.stat().st_mtime)
+    record.write_text(str(_size_kb(cache)))
 
 
-def _remove_unused_lfs_files(cache: Path) -> None:
-    collected_at = (cache / "collected").stat().st_mtime
+def _remove_lfs_files(cache: Path, unused_since: float) -> None:
     for path in cache.glob("lfs/objects/*/*/*"):
-        if path.stat().st_mtime < collected_at:
+        if path.stat().st_mtime < unused_since:
             remove(path)
 
 

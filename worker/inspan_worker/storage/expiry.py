@@ -15,7 +15,9 @@ from inspan_worker.in_use import if_unused
 from inspan_worker.storage import collecting
 from inspan_worker.storage.kept_work import kept_work
 from inspan_worker.storage.spare import Spare, going_on_after, repository_folders, spares
+from inspan_worker.workspace.clone_files import CLONES
 from inspan_worker.workspace.pool import discard, interrupted_run, workspaces_in
+from inspan_worker.workspace.recent_work import recent_commits
 
 MOST_IDLE_S = 7 * 86400
 COLLECTION_S = 86400
@@ -37,10 +39,32 @@ def expire_on_disk(settings: Settings, is_disk_short: Callable[[], bool], is_sto
             with going_on_after(spare.path), spare.if_idle() as is_idle:
                 if is_idle and not _may_hold_work(spare, is_stored):
                     spare.remove()
+
+
+def caches_to_collect(settings: Settings, is_stored: IsStored) -> list[Path]:
+    """Return the folders of their repositories."""
+    due = []
     for folder in repository_folders(settings.home):
         with going_on_after(folder):
-            if collecting.is_due(folder / CACHE, min(idle_s(settings), COLLECTION_S)):
-                _collect(folder, is_stored)
+            is_due = collecting.is_due(folder / CACHE, min(idle_s(settings), COLLECTION_S))
+            if is_due and not _has_work(folder, is_stored):
+                due.append(folder)
+    return due
+
+
+def collect_if_unused(folder: Path, is_stored: IsStored) -> bool:
+    """Return False if it has to be tried again."""
+    with going_on_after(folder), if_unused(folder) as is_unused:
+        if not is_unused:
+            return not folder.exists()
+        try:
+            if (folder / CACHE / CLONES).exists() and not _has_work(folder, is_stored):  # as when it fell due
+                collecting.collect(folder / CACHE)
+        except GitError as error:  # it is damaged, or there is no room for its copy
+            log.warning("The cache in %s could not be collected: %s", folder, error)
+            if not recent_commits(folder):
+                discard(folder / CACHE)
+    return True
 
 
 def expire_in_redis(ledger: Ledger, settings: Settings) -> None:
@@ -53,20 +77,10 @@ def expire_in_redis(ledger: Ledger, settings: Settings) -> None:
     expire_unneeded(ledger, stored_repositories(ledger), idle_s(settings))
 
 
-def _collect(folder: Path, is_stored: IsStored) -> None:
-    with if_unused(folder) as is_unused:
-        if is_unused and not _has_work(folder, is_stored):
-            try:
-                collecting.collect(folder / CACHE)
-            except GitError as error:  # it is damaged, or there is no room for its copy
-                log.warning("The cache in %s could not be collected, and will be made anew: %s", folder, error)
-                discard(folder / CACHE)
-
-
 def _may_hold_work(spare: Spare, is_stored: IsStored) -> bool:
     if spare.kind == "workspace":
         return _is_only_copy(spare.path, is_stored)
-    return spare.kind == "cache" and _has_work(spare.path, is_stored)
+    return spare.kind == "cache" and (bool(recent_commits(spare.path)) or _has_work(spare.path, is_stored))
 
 
 def _has_work(folder: Path, is_stored: IsStored) -> bool:

@@ -16,6 +16,7 @@ from inspan_core.git.git import GitError
 from inspan_worker.files import remove
 from inspan_worker.in_use import SOCKETS, TEMPORARY_PREFIX, if_unused
 from inspan_worker.workspace.pool import DISCARDED, discard, workspaces_in
+from inspan_worker.workspace.recent_work import RECENT
 
 SpareKind = Literal["leftover", "workspace", "packages", "cache"]
 """What a killed process has left; a workspace; the sandbox's package caches; a repository's whole folder."""
@@ -52,7 +53,7 @@ class Spare:
 def spares(home: Path) -> Iterator[Spare]:
     """Yield them in the order in which they are best done without: of each kind, first the longest unused."""
     folders = repository_folders(home)
-    leftovers = [*home.glob("scratch/*")]
+    leftovers = [*home.glob("scratch/*"), *home.glob(f"repos/*/{RECENT}/*")]
     for parent in (home / "repos", home / "caches", *folders):
         leftovers += parent.glob(DISCARDED)
     for parent in {SOCKETS, Path(tempfile.gettempdir())}:
