@@ -229,15 +229,19 @@ class Run:
 
     def diff(self, workstream: str | None = None, *, stat: bool = False) -> bytes:
         """Return a patch: of each branch, or of one workstream, landed or not."""
+        from inspan.delivery.caches import using_caches
         from inspan.delivery.kept import diff
 
-        return diff(self.record, self._settings.home, workstream, stat=stat)
+        with using_caches(self.record, self._settings.home):
+            return diff(self.record, self._settings.home, workstream, stat=stat)
 
     def fetch(self, workstream: str | None = None, branch: str | None = None) -> str:
         """Deliver what has landed so far, or one workstream's work, landed or not. Return a sentence on where it is."""
+        from inspan.delivery.caches import using_caches
         from inspan.delivery.fetch import fetch
 
-        return fetch(self.record, self._settings.home, workstream, branch)
+        with using_caches(self.record, self._settings.home):
+            return fetch(self.record, self._settings.home, workstream, branch)
 
     def follow(self, cursor: str, worker_wait_s: float | None, stream: EventStream = "states") -> Iterator[list[Event]]:
         """Yield the events after `cursor` until the run ends, at least once a second even if there is none.
@@ -299,8 +303,12 @@ class Run:
     def _explain_stalls(self, busy: Sequence[WorkstreamResult]) -> None:
         if not busy:
             return
-        living = {worker.name for worker in self.staffing.workers()}
+        present = self.staffing.workers()
+        living = {worker.name for worker in present}
         remedy = f"`inspan wait {self.id}` starts another" if self.staffing.is_local else "it waits for another"
         for workstream in busy:
             if not living or (workstream.state == "running" and workstream.worker not in living):
                 workstream.explain(Reason("worker_lost", f"its worker is gone: {remedy}"))
+            elif workstream.state == "landing" and all(worker.shortage for worker in present):
+                text = f"it waits for room on {present[0].name}, where {present[0].shortage}"
+                workstream.explain(Reason("worker_short_of_room", text))

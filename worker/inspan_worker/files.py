@@ -32,12 +32,21 @@ def remove(path: Path) -> None:
         return
     try:
         shutil.rmtree(path)
+    except FileNotFoundError:  # another is removing it too
+        shutil.rmtree(path, ignore_errors=True)
     except PermissionError:
         path.chmod(0o700)
         for folder, names, _ in os.walk(path):
             for inner in (Path(folder, name) for name in names if not Path(folder, name).is_symlink()):
                 inner.chmod(0o700)
         shutil.rmtree(path)
+
+
+def make_folder(path: Path) -> None:
+    """Make it if it is missing, or if something else stands in its place."""
+    if not path.is_dir():
+        remove(path)
+        path.mkdir(parents=True, exist_ok=True)
 
 
 def vacate(root: Path, name: str) -> Path:

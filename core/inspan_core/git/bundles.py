@@ -5,6 +5,7 @@ import re
 import shutil
 import tempfile
 from collections.abc import Callable, Iterable
+from contextlib import ExitStack
 from typing import IO
 
 from inspan_core.git.git import Git, GitError
@@ -28,10 +29,13 @@ def write(git: Git, heads: Iterable[str], prerequisites: Iterable[str]) -> IO[by
     ]
     revisions = [*heads, *(f"^{commit}" for commit in prerequisites)]
     bundle = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115 - the caller closes it
-    bundle.write("\n".join([*header, "", ""]).encode())
-    git.run(
-        "pack-objects", "--revs", "--thin", "--stdout", "-q", stdin="\n".join([*revisions, ""]).encode(), stdout=bundle
-    )
+    try:
+        bundle.write("\n".join([*header, "", ""]).encode())
+        listing = "\n".join([*revisions, ""]).encode()
+        git.run("pack-objects", "--revs", "--thin", "--stdout", "-q", stdin=listing, stdout=bundle)
+    except BaseException:
+        bundle.close()
+        raise
     bundle.seek(0)
     return bundle
 
@@ -55,15 +59,16 @@ def restore(git: Git, commit: str, find: Callable[[str], IO[bytes] | None], pres
     """
     wanted = [commit]
     opened: dict[str, IO[bytes]] = {}
-    while wanted:
-        commit = wanted[-1]
-        if commit in opened:
-            _unpack(git, opened.pop(commit))
-        elif commit not in present and (bundle := find(commit)):
-            opened[commit] = bundle
-            wanted += read_header(bundle)
-            continue
-        present.add(wanted.pop())
+    with ExitStack() as on_failure:
+        while wanted:
+            commit = wanted[-1]
+            if commit in opened:
+                _unpack(git, opened.pop(commit))
+            elif commit not in present and (bundle := find(commit)):
+                opened[commit] = on_failure.enter_context(bundle)
+                wanted += read_header(bundle)
+                continue
+            present.add(wanted.pop())
 
 
 def read_header(bundle: IO[bytes]) -> list[str]:

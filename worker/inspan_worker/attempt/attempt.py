@@ -1,5 +1,6 @@
 """The life of one attempt: workspace, setup, agent, review of checks, and its result into the ledger."""
 
+import logging
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, nullcontext
 from functools import partial
@@ -16,7 +17,6 @@ from inspan_core.run import namespaces
 from inspan_core.run.outcome import Outcome
 from inspan_core.run.reason import Reason
 from inspan_core.run.record import UnknownField
-from inspan_worker import failures
 from inspan_worker.attempt.agent import Agent
 from inspan_worker.attempt.agent_profile import NO_BINARY, AgentProfile
 from inspan_worker.attempt.attempt_facts import AttemptFacts
@@ -24,6 +24,7 @@ from inspan_worker.attempt.attempt_gates import AttemptGates
 from inspan_worker.attempt.attempt_log import AttemptLog
 from inspan_worker.attempt.attempt_memory import AttemptMemory
 from inspan_worker.attempt.attempt_result import AttemptResult
+from inspan_worker.attempt.blame import Blame
 from inspan_worker.attempt.briefing import Briefing
 from inspan_worker.attempt.check_review import CheckReview
 from inspan_worker.attempt.check_reviewer import CheckReviewer
@@ -50,6 +51,8 @@ from inspan_worker.workspace.workspace import Workspace
 
 NO_ANSWER = Outcome.of("again", "no_answer", "it gave no answer, and `expect` is `answer`")
 
+log = logging.getLogger(__name__)
+
 
 class Attempt:
     def __init__(self, host: Host, held: HeldLease, claim: Claim, kind: Kind) -> None:
@@ -63,7 +66,10 @@ class Attempt:
         self._limits = Limits(claim.has_budget, claim.spec.max_tokens)
         self._masker = Masker(host.secrets())
         self._log = AttemptLog(self._store, self._masker)
-        self._result = AttemptResult(self._store, self._log, self._masker, claim.tips, may_land=claim.spec.may_land)
+        self._result = AttemptResult(host, claim, self._log, self._masker)
+        self._workspace: Workspace | None = None
+        self._shells: list[Shell] = []
+        self._cache = GitCache(host.settings.home, claim.branch.source, self._run.blobs) if claim.branch else None
 
     def run(self) -> Outcome:
         try:
@@ -74,8 +80,8 @@ class Attempt:
             return self._result.finish(outcome)
         except UnknownField as unknown:
             decline(self._claim.lease, unknown)
-        except Unreachable:
-            self._result.rescue()
+        except (LeaseLost, *Unreachable) as error:
+            self._result.rescue(error)
             raise
 
     def _steps(self, cleanup: ExitStack) -> Outcome:
@@ -116,9 +122,9 @@ class Attempt:
     def _look_for_culprits(self, profile: AgentProfile) -> Outcome | None:
         claim = self._claim
         branch, is_its_agents_turn = claim.branch, claim.note or not claim.earlier_work or claim.earlier_work.message
-        if not branch or is_its_agents_turn:
+        cache = self._cache
+        if not (branch and cache) or is_its_agents_turn:
             return None
-        cache = GitCache(self._host.settings.home, branch.source, self._run.blobs)
 
         @contextmanager
         def gates_on(commit: str) -> Iterator[AttemptGates]:
@@ -142,19 +148,20 @@ class Attempt:
 
     def _outcome(self) -> Outcome:
         """Run the steps, and make an outcome of whatever ends them early."""
-        worker, home = self._claim.lease.holder.name, self._host.settings.home
-        was_full = False
-        try:
-            with ExitStack() as cleanup:
-                try:
-                    outcome = self._steps(cleanup)
-                finally:  # before the clean-up frees what a gate or an agent has filled
-                    was_full = failures.has_no_room(home)
-        except (LeaseLost, Declined, UnknownField, *Unreachable):
-            raise
-        except Exception as error:  # noqa: BLE001
-            outcome = failures.outcome_of(error, f"{self._run.id}/{self._spec.id}", worker)
-        return failures.blame_full_disk(outcome, worker, was_full=was_full)
+        blame = Blame(self._host.faults, self._cache, self._claim.lease.holder.name, self._log)
+        with ExitStack() as cleanup:
+            try:
+                outcome = self._steps(cleanup)
+            except (LeaseLost, Declined, UnknownField, *Unreachable):
+                raise
+            except Exception as error:  # noqa: BLE001
+                outcome = blame.of_error(error, f"{self._run.id}/{self._spec.id}", self._workspace)
+            # Before the clean-up frees what an agent has filled.
+            judged = blame.judge(outcome, self._shells)
+            _close(cleanup)
+        if judged.verdict == "excused" and judged.work_stands:
+            self._result.spare_agent()
+        return judged
 
     def _check_backend(self) -> AgentProfile:
         profile = AgentProfile.choose(self._claim.backend, self._spec, self._host, self._claim.branch)
@@ -167,18 +174,23 @@ class Attempt:
         return profile
 
     def _check_out(self, cleanup: ExitStack) -> WorkingCopy | None:
-        claim = self._claim
-        if not (claim.branch and self._kind.has_checkout):
+        if not (self._cache and self._kind.has_checkout):
             return None
-        cache = GitCache(self._host.settings.home, claim.branch.source, self._run.blobs)
+        return self._cache.mending(partial(self._working_copy, cleanup))
+
+    def _working_copy(self, cleanup: ExitStack) -> WorkingCopy:
+        claim, cache = self._claim, self._cache
+        assert claim.branch and cache
         is_gated, is_merge = bool(self._spec.gates), bool(self._spec.merges)
         origins = Origins(claim.head, claim.tips_elsewhere, claim.earlier_work, claim.work_notes, is_gated, is_merge)
-        with self._host.git_bursts.turn():
-            workspace = cleanup.enter_context(Workspace.borrowed(cache, "agent", claim.branch, claim.settings))
+        with self._host.git_bursts.turn(), ExitStack() as on_failure:
+            workspace = on_failure.enter_context(Workspace.borrowed(cache, "agent", claim.branch, claim.settings))
             signed_off_by = cache.source.author if workspace.clone.signs_off else ""
             message = CommitMessage(self._spec, self._run.id, claim.backend, signed_off_by)
             merger = Merger(self._host, self._held, cache, claim.branch, claim.settings, lambda _: self._log.flush())
             working_copy = WorkingCopy(workspace, origins, merger, message, self._store, self._masker, claim.number)
+            cleanup.push(on_failure.pop_all())
+        self._workspace = workspace
         self._masker.add(secrets_in(workspace.copied_settings()))
         return working_copy
 
@@ -191,7 +203,8 @@ class Attempt:
         }
         folder = prepare_folder(workspace.path, self._spec, self._claim.earlier_work is not None) if workspace else ""
         shell = Shell.open(self._host, self._claim.settings, workspace, variables, takes_facts=True, folder=folder)
-        return cleanup.enter_context(shell)
+        self._shells.append(cleanup.enter_context(shell))
+        return self._shells[-1]
 
     def _gates(self, shell: Shell, working_copy: WorkingCopy | None) -> AttemptGates:
         settings, log = self._claim.settings, self._log
@@ -291,3 +304,11 @@ class Attempt:
             return None
         self._result.save_as_finished()
         return gates.check(self._spec.own_gates)
+
+
+def _close(cleanup: ExitStack) -> None:
+    """What it leaves is removed later, and changes nothing about the work."""
+    try:
+        cleanup.close()
+    except Exception:
+        log.exception("Cannot clean up after an attempt")

@@ -4,6 +4,7 @@ import threading
 import time
 
 from inspan_core.errors import InspanError
+from inspan_core.git import damage
 from inspan_core.ledger.attempt_store import AttemptStore, Checkpoint
 from inspan_core.run.reason import Reason
 from inspan_worker.attempt.agent import Agent
@@ -44,8 +45,12 @@ class Checkpoints:
         if time.monotonic() - self._saved_at < self._interval_s:
             return
         try:
-            self.save()
-        except (InspanError, OSError) as error:  # the agent is busy with these files, and the next try may do
+            self._save_mending()
+        except (
+            InspanError,
+            OSError,
+            MemoryError,
+        ) as error:  # the agent is busy with these files; the next try may do
             self._log.write("note", f"No checkpoint this time: {error}")
         self._saved_at = time.monotonic()
 
@@ -55,10 +60,7 @@ class Checkpoints:
             conversation = self._export()  # first: after a crash it must not tell of edits that the files lack
             tree = work = None
             if self._working_copy:
-                tree = self._working_copy.look()
-                if tree != self._saved_tree:
-                    self._working_copy.gather()
-                    work = self._working_copy.work()
+                tree, work = self._working_copy.checkpoint(self._saved_tree)
             checkpoint = Checkpoint(work, None if conversation == self._saved_conversation else conversation)
             if saved or checkpoint != Checkpoint():
                 self._store.checkpoint(checkpoint, saved=self._masker.mask_data(saved))
@@ -67,6 +69,14 @@ class Checkpoints:
     def latest_conversation(self) -> bytes | None:
         with self._lock:  # a recipe's step may still be saving, in a thread that no cancel stops
             return self._export() or self._saved_conversation
+
+    def _save_mending(self) -> None:
+        try:
+            self.save()
+        except (InspanError, OSError) as error:
+            if not (self._working_copy and damage.is_hinted_at(str(error))):
+                raise
+            self._working_copy.mending(self.save)
 
     def _export(self) -> bytes | None:
         conversation = self._agent.export()

@@ -1,9 +1,11 @@
 """What an agent has done with git itself: its commits, its stashes and side branches, and a HEAD that it moved back."""
 
+import copy
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
 from inspan_core.git.commits import Commits
 from inspan_core.git.git import Git
@@ -48,6 +50,12 @@ class OwnHistory:
         """For each ref that was put back, by its commit: the commit that it is kept as."""
         self._imported: set[str] = set()
 
+    def copy(self) -> Self:
+        """Return one that has its own record of what has been copied into the cache."""
+        other = copy.copy(self)
+        other._imported = set(self._imported)
+        return other
+
     def restore(self, aside: Mapping[str, str]) -> None:
         """Give back the stashes and side branches of an earlier attempt."""
         stashes = []
@@ -61,6 +69,14 @@ class OwnHistory:
                 self._restored[kept] = kept
         if stashes:
             self._agents_git.put_stashes(stashes, STASH_TITLE)
+
+    @property
+    def restored(self) -> list[str]:
+        return list(self._restored)
+
+    def forget_imports(self) -> None:
+        """Call this when the cache has been damaged."""
+        self._imported.clear()
 
     def begin(self, locate: Callable[[Path], Path]) -> None:
         """Call this after setup, which may fetch. `locate` turns a path of the agent's into one of the worker's."""

@@ -1,13 +1,15 @@
 """A workstream's code in a workspace: where it starts, and what it has become."""
 
-import logging
+import copy
 import threading
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
+from typing import TypeVar
 
 from inspan_core.git import bundles
 from inspan_core.git.commits import Commits
+from inspan_core.git.quarantine import quarantine
 from inspan_core.ledger.attempt_store import AttemptStore
 from inspan_core.run.outcome import Outcome
 from inspan_core.run.reason import Reason, ReasonCode
@@ -18,15 +20,16 @@ from inspan_worker.attempt.markers import Markers
 from inspan_worker.attempt.merge_news import merge_news
 from inspan_worker.attempt.own_history import OwnHistory
 from inspan_worker.attempt.start import Origins, Start
+from inspan_worker.attempt.start_copy import StartCopy
+from inspan_worker.files import remove
 from inspan_worker.merging.merger import Merger
 from inspan_worker.process.masker import Masker
 from inspan_worker.prompts import some
 from inspan_worker.workspace.trees import ChangedFile
 from inspan_worker.workspace.workspace import Workspace
 
+T = TypeVar("T")
 MOST_PATCH_BYTES = 100_000
-
-log = logging.getLogger(__name__)
 
 
 class WorkingCopy:
@@ -68,11 +71,17 @@ class WorkingCopy:
         """The last that was made of the work."""
         by_rule = sorted({*origins.notes.merged_by_rule, *merged.by_rule})
         self.notes = self._earlier_notes = replace(origins.notes, merged_by_rule=by_rule)
+        self.kept_in: Path | None = None
         self._settled_message = ""
         workspace.reset(merged.tree, self.start)
         workspace.agents_git.show_unmerged(merged.stages)
         self._history = OwnHistory(workspace, self.start, masker)
         self._history.restore(origins.notes.aside)
+        self._start_copy = StartCopy(workspace, start, self._history.restored)
+
+    def mending(self, action: Callable[[], T]) -> T:
+        """Do something that is safe to repeat, whatever is damaged around the files."""
+        return self.workspace.cache.mending(action, self._mend)
 
     def begin(self, locate: Callable[[Path], Path]) -> None:
         """Call this after setup: what inspan and setup put here is not the agent's work.
@@ -133,6 +142,20 @@ class WorkingCopy:
             bundle = bundles.small(self._git, heads, self.parents)
             return Work(self.commit, self.start, self.parents, message, bundle, notes, self.tree)
 
+    def checkpoint(self, saved_tree: str | None) -> tuple[str, Work | None]:
+        """Return the tree of the files, and their work unless that is `saved_tree`. The cache gets none of it."""
+        with self._looking, quarantine(self.workspace.quarantine):
+            passing = copy.copy(self)  # what it comes to know of objects goes with them
+            passing._history = self._history.copy()
+            tree = passing.look()
+            if tree == saved_tree:
+                return tree, None  # its objects stay, so that the next look need not compress them again
+            try:
+                passing.gather()
+                return tree, passing.work()
+            finally:
+                remove(self.workspace.quarantine)
+
     def show_staged(self) -> None:
         """Have git in the workspace show the work as a hook expects it. The agent's own history is gone after that."""
         self.workspace.show(self.tree, self.start)
@@ -167,18 +190,27 @@ class WorkingCopy:
         self.notes = replace(self.notes, message_was_refused=True)
 
     def fail_and_keep(self, code: ReasonCode, why: str) -> Outcome:
-        return Outcome.of("fail", code, f"{why.rstrip('.')}. {self._keep_workspace()}")
+        return Outcome.of("fail", code, f"{why.rstrip('.')}. {self.keep_workspace()}")
 
     def leave_behind(self) -> Reason:
         """Keep the changes that no tree can have, where an attempt ends before its agent is done."""
         text = f"{self._lease.id} stopped with changes that cannot travel: {some(self.outside_tree)}."
-        return Reason("changes_left_behind", f"{text} {self._keep_workspace()}")
+        return Reason("changes_left_behind", f"{text} {self.keep_workspace()}")
 
-    def _keep_workspace(self) -> str:
+    def keep_workspace(self) -> str:
         """Keep the files where they are, since Redis cannot, and say where."""
         lease = self._lease
-        kept = self.workspace.retire(f"{lease.run}-{lease.id}-{self._attempt_number}")
-        return f"Its workspace is kept on {lease.holder.name}, in {kept}"
+        self.kept_in = self.kept_in or self.workspace.retire(f"{lease.run}-{lease.id}-{self._attempt_number}")
+        return f"Its workspace is kept on {lease.holder.name}, in {self.kept_in}"
+
+    def _mend(self) -> bool:
+        with self._looking:
+            self.workspace.require_present()
+            was_damaged = self.workspace.cache.mend()
+            self._start_copy.restore()
+            self._history.forget_imports()
+            self.workspace.mend()
+            return was_damaged
 
     def _fit_to_store(self, tree: str, made_from: str) -> str:
         """Return a tree without secrets, and without the changes that a clean filter should have had."""
@@ -198,12 +230,6 @@ class WorkingCopy:
             blobs = {file.blob for file in changed}
             deleted -= {file.path for file in self.workspace.trees.changes(tree, self.start_tree) if file.blob in blobs}
         return {path: name for path, name in filtered.items() if path not in deleted}
-
-    def keep_in_cache(self, commit: str) -> None:
-        """A branch in the cache keeps `inspan prune` from removing the work."""
-        branch = f"unsaved/{self._lease.run}-{commit:.10}"
-        self._git("update-ref", f"refs/heads/{branch}", commit)
-        log.warning("The work of %s is on %s in %s", self._lease.id, branch, self.workspace.cache.path)
 
 
 def _needs_filter(path: str, name: str) -> str:

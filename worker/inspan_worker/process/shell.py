@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import Self
 
 from inspan_core.run.run_settings import RunSettings
-from inspan_worker.files import remove, vacate
+from inspan_worker.files import vacate
+from inspan_worker.in_use import temporary, using
 from inspan_worker.login import Login
 from inspan_worker.process.environment import environment, path_in, with_credentials
 from inspan_worker.process.guard import Guard
@@ -46,9 +47,15 @@ class Shell:
         self._settings = settings
         self.workspace = workspace
         self._cleanup = cleanup
+        self.is_open = True
+        cleanup.callback(setattr, self, "is_open", False)
+        self.faults = host.faults
+        self.family = cleanup.enter_context(host.caps.family())
+        self._guards: list[Guard] = []
         self._setup_guards: list[Guard] = []
         private = host.settings.home / "scratch" / secrets.token_hex(8)
-        cleanup.callback(remove, private)
+        self._folders = cleanup.enter_context(ExitStack())
+        """They go last, when no process is left in them."""
         self.scratch = private / "shared"
         """It is made when a guard first needs it."""
         self.facts_file = self.scratch / FACTS_FILE
@@ -76,6 +83,7 @@ class Shell:
             scratch=cache(self._make_scratch),
             patience_s=max(host.settings.lease_s, LEAST_PATIENCE_S),
             sandbox=cache(self._sandbox) if host.is_sandboxed else None,
+            family=self.family,
         )
         self.guard = self._closed_with_this(guard)
         """For gates. Setup and agents get more than it gives."""
@@ -117,6 +125,21 @@ class Shell:
         """Whether setup has left a process, such as a database server."""
         return any(self._host.complete(guard.is_busy()) for guard in self._setup_guards)
 
+    @property
+    def has_lost_folders(self) -> bool:
+        """Whether something that the worker gave its commands has been deleted or mended under them.
+
+        They then fail in any way, or cannot start.
+        """
+        used = [guard for guard in self._guards if guard.is_used]
+        given = [self.scratch] if used else []
+        for guard in used:
+            mounts = guard.sandbox().mounts if guard.sandbox else ()
+            given += [mount.source or mount.path for mount in mounts if mount.mode in ("read", "write")]
+        # A workspace answers for its own files, which an attempt may move away to keep them.
+        ours = [path for path in given if path.is_relative_to(self._host.settings.home) and path != self.root]
+        return not all(map(Path.exists, ours)) or bool(self.workspace and self.workspace.has_lost_objects)
+
     def private_folders(self) -> dict[Path, Path]:
         """Return the folders that the sandbox gives each shell anew, and where they are on the worker's disk."""
         places = {folder: self.outside(folder) for folder in (self._layout.home, Path("/tmp"))}
@@ -148,21 +171,20 @@ class Shell:
     def _sandbox(self) -> Sandbox:
         home, workspace = self._host.settings.home, self.workspace
         # Gates have caches of their own, so that no agent can prepare what they install.
-        caches = home / "caches" / (workspace.purpose if workspace else "agent")
+        caches = self._folders.enter_context(using(home / "caches" / (workspace.purpose if workspace else "agent")))
+        scratch = self.guard.scratch  # first, since the layout puts files beside it
         sandbox = self._layout.base([home, *self._checkouts], caches, self.root, places_named(self._layout.env))
-        sandbox = sandbox.showing([self.guard.scratch, self.root], "write")
+        sandbox = sandbox.showing([scratch, self.root], "write")
         if not workspace:
             return sandbox
         siblings = Siblings.of(self._settings, workspace.branch.source)
         return sandbox.showing(workspace.borrowed_objects()).showing_links(siblings.links(self.root))
 
     def _empty_folder(self, path: Path) -> Path:
-        path.mkdir(0o700, parents=True)
-        self._cleanup.callback(remove, path)
-        return path
+        return self._folders.enter_context(temporary(path))
 
     def _make_scratch(self) -> Path:
-        self.scratch.parent.mkdir(0o700, parents=True, exist_ok=True)
+        self._folders.enter_context(temporary(self.scratch.parent))
         self.scratch.mkdir(exist_ok=True)
         return self.scratch
 
@@ -177,4 +199,5 @@ class Shell:
                 self._host.complete(guard.close())
 
         self._cleanup.callback(close)
+        self._guards.append(guard)
         return guard

@@ -12,11 +12,13 @@ from inspan_core.ledger.lease import Lease, Leaseholder, LeaseLost
 from inspan_core.ledger.ledger import Unreachable
 from inspan_core.ledger.trial_claim import TrialClaim
 from inspan_core.ledger.versions import Declined
+from inspan_core.run.branch import Branch
 from inspan_core.run.outcome import Outcome
 from inspan_core.settings import DEFAULT_SLOTS
 from inspan_worker.attempt.attempt import Attempt
 from inspan_worker.gates.trial_runner import TrialRunner
 from inspan_worker.held_lease import HeldLease
+from inspan_worker.in_use import using_if_possible
 from inspan_worker.kinds.registry import KINDS
 from inspan_worker.landing.serving import serve_queue
 from inspan_worker.process.host import Host
@@ -73,25 +75,23 @@ class Slots:
 
     def land(self, run: str, branch_number: int, wait_s: float = 0) -> None:
         """Landing has threads of its own, so it goes on when every slot is busy. A heartbeat makes up for a miss."""
-        if self.is_leaving or not self._room_for_landings.acquire(blocking=False):
+        if self.is_leaving or self._host.faults.present or not self._room_for_landings.acquire(blocking=False):
             return
         lease = Lease(self._holder, run, "branch", str(branch_number))
         thread = threading.Thread(target=self._land, args=[lease], name=f"land-{run}-{branch_number}", daemon=True)
-        try:
-            thread.start()
-        except RuntimeError:  # the machine has no thread to spare
+        if self._start(thread):
+            thread.join(wait_s)
+        else:
             self._room_for_landings.release()
-            raise
-        thread.join(wait_s)
 
     def take_trials(self) -> None:
         """Trials have as many slots again as attempts, so agents cannot crowd them out."""
         with self._starting:
-            if self.is_leaving or len(self._trial_threads) >= self._intake.slots:
+            if self.is_leaving or len(self._trial_threads) + 1 > self._intake.usable_slots:
                 return
             thread = threading.Thread(target=self._run_trial, name="trial", daemon=True)
-            thread.start()
-            self._trial_threads.add(thread)
+            if self._start(thread):
+                self._trial_threads.add(thread)
 
     def stop_all(self, outcome: Outcome) -> None:
         for held in self.held_leases().values():
@@ -110,9 +110,17 @@ class Slots:
         for _ in range(self._most_landings):
             self._room_for_landings.acquire()
 
+    def _start(self, thread: threading.Thread) -> bool:
+        try:
+            thread.start()
+        except RuntimeError:
+            self._host.faults.note("processes")
+            return False
+        return True
+
     def _claim(self, queue: str, *, is_woken: bool) -> Claim | None:
         # Celery may have asked for this message before the pool shrank. If it is needed, a heartbeat sends it again.
-        if self.is_leaving or len(self._attempts) > self._intake.slots or not self._intake.listens_to(queue):
+        if self.is_leaving or len(self._attempts) > self._intake.usable_slots or not self._intake.listens_to(queue):
             return None
         info = self._intake.info
         other_queues = [other for other in info.queues if other != queue]
@@ -126,7 +134,7 @@ class Slots:
         if claim.branch_number and claim.is_branch_due:
             self.land(run, claim.branch_number)
         outcome = LEASE_LOST
-        with self._holding(claim.lease) as held:
+        with self._holding(claim.lease, claim.branch) as held:
             outcome = Attempt(self._host, held, claim, KINDS[claim.spec.kind]).run()
         if claim.branch_number:
             self.land(run, claim.branch_number, QUICK_LANDING_S if claim.has_dependants else 0)
@@ -136,7 +144,7 @@ class Slots:
         claim = None
         try:
             if claim := TrialClaim.take(self._holder, self._intake.info.run):
-                with self._holding(claim.lease) as held:
+                with self._holding(claim.lease, claim.branch) as held:
                     self.take_trials()
                     TrialRunner(self._host, held, claim).run()
         except (Declined, *Unreachable) as error:
@@ -151,7 +159,7 @@ class Slots:
     def _land(self, lease: Lease) -> None:
         try:
             if first := Batch.take(lease):
-                with self._holding(lease) as held:
+                with self._holding(lease, first.branch) as held:
                     serve_queue(self._host, held, first)
         except (Declined, *Unreachable) as error:
             log.warning("%s", error)
@@ -159,12 +167,13 @@ class Slots:
             self._room_for_landings.release()
 
     @contextlib.contextmanager
-    def _holding(self, lease: Lease) -> Iterator[HeldLease]:
+    def _holding(self, lease: Lease, branch: Branch | None) -> Iterator[HeldLease]:
         held = self._held[lease.token] = HeldLease(lease, self._host.loop)
         if self._hand_over:
             held.stop(self._hand_over)
         try:
-            yield held
+            with using_if_possible([branch.source.folder_in(self._host.settings.home)] if branch else []):
+                yield held
         except (LeaseLost, *Unreachable) as error:
             log.warning("Gave up %s/%s: %s", lease.run, lease.id, str(error) or "its lease has gone to another worker")
         finally:

@@ -1,7 +1,7 @@
 """The user's clone as files in the cache, made once on each host. A workspace then only copies them."""
 
+import contextlib
 import os
-import tempfile
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
@@ -12,6 +12,10 @@ from filelock import FileLock
 from inspan_core.git.git_cache import GitCache
 from inspan_core.run.branch import Branch
 from inspan_core.run.users_clone import UsersClone
+from inspan_worker.files import Signature, make_folder, signature
+
+CLONES = "clones"
+MISSING = (FileNotFoundError, NotADirectoryError, IsADirectoryError)
 
 
 @dataclass(frozen=True)
@@ -21,13 +25,19 @@ class CloneFiles:
 
     @classmethod
     def of(cls, cache: GitCache, branch: Branch) -> Self:
-        folder = cache.path / "clones" / (branch.clone or "bare")
-        if not folder.exists():
-            cache.require(branch.start)
+        """They are made again where they are damaged, and where the cache has been: it may lack their objects."""
+        folder = cache.path / CLONES / (branch.clone or "bare")
+        cache.require(branch.start, branch.base or branch.start)
+        generation = cache.generation
+        clone = _read(folder, generation)
+        if not clone:
             with FileLock(cache.folder / "clones.lock", poll_interval=0.005):
-                if not folder.exists():
-                    _write(folder, _with_objects(cache, branch))
-        return cls(folder, _read(folder))
+                clone = _read(folder, generation)
+                if not clone:
+                    clone = _with_objects(cache, branch)
+                    _write(folder, {"start": branch.start.encode(), **_contents(clone, generation)})
+        cache.count_on(clone.refs.values())
+        return cls(folder, clone)
 
     @property
     def packed_refs(self) -> Path:
@@ -44,9 +54,32 @@ class CloneFiles:
         return self.folder / "all-attributes"
 
 
+def objects_named_in(clones: Path) -> set[str]:
+    """Return the refs of all that are in this folder, and the start of the branch that each was made for."""
+    named: set[str] = set()
+    for start in clones.glob("*/start"):
+        named.update([start.read_text()], (_parse(start.parent) or UsersClone()).refs.values())
+    return named
+
+
+def _read(folder: Path, generation: int) -> UsersClone | None:
+    return _read_if_sound(folder, generation, *(signature(folder / name) for name in NAMES))
+
+
 @lru_cache(32)
-def _read(folder: Path) -> UsersClone:
-    return UsersClone.from_json((folder / "clone.json").read_bytes())
+def _read_if_sound(folder: Path, generation: int, *_: Signature) -> UsersClone | None:
+    clone = _parse(folder)
+    with contextlib.suppress(*MISSING):
+        if clone and all((folder / name).read_bytes() == text for name, text in _contents(clone, generation).items()):
+            return clone
+    return None
+
+
+def _parse(folder: Path) -> UsersClone | None:
+    try:
+        return UsersClone.from_json((folder / "clone.json").read_bytes())
+    except (*MISSING, ValueError, TypeError, AttributeError):
+        return None
 
 
 def _with_objects(cache: GitCache, branch: Branch) -> UsersClone:
@@ -54,18 +87,18 @@ def _with_objects(cache: GitCache, branch: Branch) -> UsersClone:
     if not branch.clone:
         return UsersClone()
     clone = UsersClone.from_json(cache.run_blobs.users_clone(branch.clone), strictly=True)
-    if clone.refs_bundle:
-        cache.require(clone.refs_bundle)
     if not cache.source.is_url:
+        cache.require(*clone.branch_tips)
+        if clone.tags_bundle:
+            cache.require(clone.tags_bundle)
         return clone
-    cache.require(branch.base)
-    if cache.lacks(clone.refs.values()):
+    if cache.git.lacks(clone.refs.values()):
         cache.fetch_all()
-    gone = cache.lacks(clone.refs.values())
+    gone = cache.git.lacks(clone.refs.values())
     return replace(clone, refs={ref: target for ref, target in clone.refs.items() if target not in gone})
 
 
-def _write(folder: Path, clone: UsersClone) -> None:
+def _contents(clone: UsersClone, generation: int) -> dict[str, bytes]:
     refs = (f"{clone.refs[ref]} {ref}\n" for ref in sorted(clone.refs, key=os.fsencode))
     texts = {
         "clone.json": clone.to_json(),
@@ -73,9 +106,18 @@ def _write(folder: Path, clone: UsersClone) -> None:
         "ignore": clone.ignore,
         "attributes": clone.attributes,
         "all-attributes": f"{clone.attributes}\n{clone.local_attributes}",
+        "generation": str(generation),
     }
-    folder.parent.mkdir(exist_ok=True)
-    unfinished = Path(tempfile.mkdtemp(dir=folder.parent))
-    for name, text in texts.items():
-        (unfinished / name).write_bytes(os.fsencode(text))
-    unfinished.rename(folder)
+    return {name: os.fsencode(text) for name, text in texts.items()}
+
+
+def _write(folder: Path, contents: dict[str, bytes]) -> None:
+    """Each file is replaced in one step, since other attempts may be using them."""
+    make_folder(folder.parent)
+    make_folder(folder)
+    for name, content in contents.items():
+        (folder / "unfinished").write_bytes(content)
+        (folder / "unfinished").replace(folder / name)
+
+
+NAMES = tuple(_contents(UsersClone(), 0))

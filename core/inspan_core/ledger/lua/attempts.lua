@@ -71,6 +71,15 @@ function VERDICTS.release(run, id, outcome) move(run, id, 'ready', outcome.reaso
 function VERDICTS.fail(run, id, outcome) fail(run, id, outcome.reason) end
 function VERDICTS.unfit(run, id, outcome) fail_as_unfit(run, id, outcome.reason) end
 
+local MOST_EXCUSES = 6
+
+function VERDICTS.excused(run, id, outcome)
+  incident(run, id, outcome.reason)
+  if call('HINCRBY', ws_key(run, id), 'excuses', 1) < MOST_EXCUSES then return move(run, id, 'ready', outcome.reason) end
+  local text = MOST_EXCUSES .. ' attempts met a fault of their machine, so it may be the cause. The last: '
+  fail_as_unfit(run, id, because(outcome.reason.code, text .. outcome.reason.text))
+end
+
 function VERDICTS.ask(run, id, outcome)
   move(run, id, 'asking', outcome.reason)
   call('ZADD', key('questions'), now + outcome.wait_s * 1000, run .. ' ' .. id)
@@ -82,6 +91,7 @@ local LAST_WORD = {done = true, land = true, ask = true, blame = true}
 -- How history.py calls an attempt that ended with each verdict. The others have failed.
 local ENDINGS = {
   done = 'succeeded', land = 'succeeded', blame = 'succeeded', ask = 'asked', pause = 'paused', release = 'interrupted',
+  excused = 'interrupted',
 }
 
 -- Whether an attempt has ended as the gates that it ran itself have said.

@@ -15,6 +15,7 @@
 --     chores                             each W that is one
 --     fails_over                         flag: a workstream has several backends
 --     state, created, ended, cancelled   running, done, failed or cancelled; two times; a flag
+--     delivered                          when a client last took any of its work or answers
 --     n:STATE, claimed                   how many workstreams are in each state; when one was last claimed
 --     cost, budget                       in US dollars
 --     priced                             flag: when it last ended, all of its cost was known
@@ -51,6 +52,7 @@
 --                                        flag: it has a new note
 --     ending                             how the attempt ended, until the move that follows has counted it
 --     starts, charged                    how many attempts it has had, and how many of them count against `attempts`
+--     excuses                            attempts that ended for a fault of their machine
 --     crashes, conflicts, rate_limits    lost workers; repairs; pauses in a row
 --     cost, unpriced, tokens             US dollars; model calls of unknown cost; tokens
 --     subscription, unfit                flags: a plan paid; it failed for want of something on the worker
@@ -120,6 +122,7 @@
 --     gate_set, careful                  a name for its gates; flag: it runs beside none that it may collide with
 --     state, score                       waiting, running, green or red; its place among those that wait
 --     planned, offered, started          three times: the last two are anew for each worker
+--     excuses                            how often it was given back for a fault of its machine
 --     token, worker, stop, crashes       its lease; why it has to stop; how many workers were lost with it
 --     tried, tried:WORKER                how many workers failed at it, perhaps for their own want; a flag for each
 --     tried_by_backend, source           flag: one of them serves its branch's backend; the key of its repository
@@ -138,8 +141,11 @@
 --   OWNER:blob:NAME              list    the content, in chunks. It expires unless something names it
 --   OWNER:upload:TOKEN           list    the chunks of a blob that is on its way
 --   run:R:blobs                  hash    NAME -> how many fields name it
---   repo:SOURCE:blobs            set     each NAME
---   repo:SOURCE:base             string  the base that was stored last, which the next one builds on
+--   repos                        set     each SOURCE that has blobs
+--   repo:SOURCE:catalog          hash    NAME -> JSON: needs (other NAMEs), sent (a time), and as in RepositoryBlob
+--   repo:SOURCE:holders          hash    R -> the NAMEs that were sent for it
+--   repo:SOURCE:senders          zset    a token for each client that is sending, by when it counts as gone
+--   repo:SOURCE:unneeded         hash    NAME -> since when no run has needed it
 --
 -- WORK TO DO
 --   ready:B                      set     R with work for any worker of B
