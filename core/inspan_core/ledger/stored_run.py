@@ -111,7 +111,10 @@ class StoredRun:
         return RunView.of(self.id, reply, self.signed() if reply["branches"] else {})
 
     def pruned(self) -> InputError:
-        return InputError(f"The run {self.id} has been pruned.")
+        return InputError(
+            f"The run {self.id} has been pruned, or Redis has lost it. "
+            "Workers keep the work of a lost run, and their logs say where."
+        )
 
     def memos(self) -> dict[str, str]:
         return self._hash("memos")

@@ -93,6 +93,7 @@ def test_the_cache_of_a_url_is_fetched_again_and_keeps_its_branches(cluster, rep
     cache.git("update-ref", "refs/heads/unsaved/work", head)
     for home in (worker.home, cluster.folder / "client"):
         damage.inflict(damage.TO_CACHE["missing packs"], home)
+    (cache.path / f"refs/inspan/{repo.commit({'later': ''})}.lock").touch()
     result = cluster.run(url, agent("touch b", id="b", attempts=1, verify=READS_HISTORY), branch="second", push=False)
     assert result["b"].verified
     assert cache.files("unsaved/work") == {"README.md", "a"}
