@@ -21,10 +21,10 @@ from inspan_worker.attempt.agent import Agent
 from inspan_worker.attempt.agent_profile import NO_BINARY, AgentProfile
 from inspan_worker.attempt.attempt_facts import AttemptFacts
 from inspan_worker.attempt.attempt_gates import AttemptGates
+from inspan_worker.attempt.attempt_judge import AttemptJudge
 from inspan_worker.attempt.attempt_log import AttemptLog
 from inspan_worker.attempt.attempt_memory import AttemptMemory
 from inspan_worker.attempt.attempt_result import AttemptResult
-from inspan_worker.attempt.blame import Blame
 from inspan_worker.attempt.briefing import Briefing
 from inspan_worker.attempt.check_review import CheckReview
 from inspan_worker.attempt.check_reviewer import CheckReviewer
@@ -147,16 +147,16 @@ class Attempt:
 
     def _outcome(self) -> Outcome:
         """Run the steps, and make an outcome of whatever ends them early."""
-        blame = Blame(self._host.faults, self._cache, self._claim.lease.holder.name, self._log)
+        judge = AttemptJudge(self._host.faults, self._cache, self._claim.lease.holder.name, self._log)
         with ExitStack() as cleanup:
             try:
                 outcome = self._steps(cleanup)
             except (LeaseLost, Declined, UnknownField, *Unreachable):
                 raise
             except Exception as error:  # noqa: BLE001
-                outcome = blame.of_error(error, f"{self._run.id}/{self._spec.id}", self._workspace)
+                outcome = judge.of_error(error, f"{self._run.id}/{self._spec.id}", self._workspace)
             # Before the clean-up frees what an agent has filled.
-            judged = blame.judge(outcome, self._shells)
+            judged = judge.judge(outcome, self._shells)
             _close(cleanup)
         if judged.verdict == "excused" and judged.work_stands:
             self._result.spare_agent()

@@ -46,11 +46,8 @@ class Checkpoints:
             return
         try:
             self._save_mending()
-        except (
-            InspanError,
-            OSError,
-            MemoryError,
-        ) as error:  # the agent is busy with these files; the next try may do
+        except (InspanError, OSError, MemoryError) as error:
+            # The agent is busy with these files, and the next try may do.
             self._log.write("note", f"No checkpoint this time: {error}")
         self._saved_at = time.monotonic()
 

@@ -27,7 +27,7 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(eq=False)
-class Family:
+class ProcessFamily:
     """The processes of one shell: the descendants of its keepers."""
 
     keepers: set[int] = field(default_factory=set)
@@ -41,15 +41,15 @@ class Caps:
         self._most_mb = settings.max_memory_mb
         if self._most_mb is None:
             self._most_mb = int(gauges.memory()[0] * SHARE_OF_MEMORY / gauges.MB)
-        self._families: set[Family] = set()
+        self._families: set[ProcessFamily] = set()
 
     def start(self) -> None:
         if self._most_processes or self._most_mb:
             threading.Thread(target=self._watch, name="caps", daemon=True).start()
 
     @contextlib.contextmanager
-    def family(self) -> Iterator[Family]:
-        family = Family()
+    def family(self) -> Iterator[ProcessFamily]:
+        family = ProcessFamily()
         self._families.add(family)
         try:
             yield family

@@ -17,7 +17,7 @@ from subprocess import DEVNULL, STDOUT
 from typing import Any, Self
 
 from inspan_worker.in_use import SOCKETS, TEMPORARY_PREFIX, temporary
-from inspan_worker.machine.caps import Family
+from inspan_worker.machine.caps import ProcessFamily
 from inspan_worker.machine.gauges import process_limit_of_commands
 from inspan_worker.process.output import Listener, Output
 from inspan_worker.sandbox.sandbox import Sandbox, with_loader_variables_inside
@@ -57,7 +57,7 @@ class Guard:
         scratch: Callable[[], Path] | None = None,
         patience_s: float | None = None,
         sandbox: Callable[[], Sandbox] | None = None,
-        family: Family | None = None,
+        family: ProcessFamily | None = None,
     ) -> None:
         self.cwd = cwd
         self.root = root or cwd
@@ -67,7 +67,7 @@ class Guard:
         """Returns the layout, which takes longer to work out than an attempt that starts no process takes to run."""
         self._scratch = scratch or cache(self._own_scratch)
         self._patience_s = patience_s
-        self._family = family or Family()
+        self._family = family or ProcessFamily()
         self._launches: list[tuple[list[str], dict[str, str], bool]] = []
         self._keepers: dict[asyncio.StreamWriter, asyncio.Event] = {}
         self._outputs: weakref.WeakSet[Output] = weakref.WeakSet()

@@ -16,7 +16,7 @@ from inspan_worker.process.shell import Shell
 from inspan_worker.workspace.workspace import Workspace
 
 
-class Blame:
+class AttemptJudge:
     """Make it when the attempt starts."""
 
     def __init__(self, faults: HostFaults, cache: GitCache | None, worker: str, log: AttemptLog) -> None:
