@@ -104,7 +104,10 @@ operation('forget', 'namespace ids', function(args)
       local fact = cjson.decode(fields[2])
       call('XADD', facts_log(args.namespace), '*', 'forget', id)
       for _, origin in ipairs(origins_of(fact)) do
-        if origin.run and origin.workstream then call('ZREM', run_key(origin.run, 'facts', origin.workstream), fact.text) end
+        if origin.run and origin.workstream then
+          call('ZREM', run_key(origin.run, 'facts', origin.workstream), fact.text)
+          call('ZREM', run_key(origin.run, 'facts', string.match(origin.workstream, '[^@]*')), fact.text) -- a winner's
+        end
       end
       if fact.passage then table.insert(args.ids, fact.passage) end
       table.insert(forgotten, id)
@@ -115,11 +118,19 @@ end)
 
 operation('clear_facts', 'namespace', function(args) drop_facts(args.namespace) end)
 
+local function move_facts(from, to)
+  for _, entry in ipairs(call('XRANGE', facts_log(from), '-', '+')) do put_fact(to, entry[2]) end
+  drop_facts(from)
+end
+
+function contests.move_facts(run, from, to) move_facts(pending_of(run, from), pending_of(run, to)) end
+
+-- Of its candidates, only the winner's count.
 table.insert(on_done, function(run, id)
-  local namespace = get(ws_key(run, id), 'memory')
-  if not namespace then return end
-  for _, entry in ipairs(call('XRANGE', facts_log(pending_of(run, id)), '-', '+')) do put_fact(namespace, entry[2]) end
-  drop_facts(pending_of(run, id))
+  local ws = read(ws_key(run, id), 'memory', 'winner')
+  if not ws.memory then return end
+  if ws.winner then move_facts(pending_of(run, id .. '@' .. ws.winner), ws.memory) end
+  move_facts(pending_of(run, id), ws.memory)
 end)
 
 -- Facts that are still pending go with their run.

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from inspan_core.errors import InputError, suggest
+from inspan_core.job.candidate import Candidate
 from inspan_core.job.document import read_text
 from inspan_core.job.job import Job
 from inspan_core.job.recipes.library import Library
@@ -115,8 +116,7 @@ class Entry:
             "task": self._task(),
             "task_file": "",
             "each": None,
-            "backend": self._backends(),
-            "agent_binary": self._binary(),
+            **self._agents(),
             "recipe": recipe,
             "expect": expect,
             "description": description,
@@ -186,17 +186,38 @@ class Entry:
             self.refuse("task", "the workstream has no task. Say what to do in `task`, or name a `task_file`.")
         return task
 
-    def _binary(self) -> str:
-        """A relative path would mean something else in each directory that a nested process works in."""
-        binary = self._merged.agent_binary
-        return str(Path(binary).expanduser().absolute()) if "/" in binary else binary
+    def _agents(self) -> dict[str, Any]:
+        """With no backend of its own, the judge is like the first candidate. A lone candidate is the workstream's agent."""
+        merged, candidates = self._merged, self._candidates()
+        backend, model, binary = self._known("backend", merged.backend), merged.model, _binary(merged.agent_binary)
+        if len(candidates) == 1 or (candidates and not backend and all(rival.backend for rival in candidates)):
+            backend, model, binary = candidates[0].in_place_of(backend, model, binary)
+        return {
+            "backend": backend or (self._surroundings.default_backend(binary),),
+            "model": model,
+            "agent_binary": binary,
+            "candidates": candidates if len(candidates) > 1 else (),
+        }
 
-    def _backends(self) -> tuple[str, ...]:
-        named, known = self._merged.backend, self._surroundings.backends
-        for name in named:
+    def _candidates(self) -> tuple[Candidate, ...]:
+        if self._own.action:
+            return ()
+        return tuple(
+            candidate.model_copy(
+                update={
+                    "backend": self._known("candidates", candidate.backend),
+                    "agent_binary": _binary(candidate.agent_binary),
+                }
+            )
+            for candidate in self._merged.candidates
+        )
+
+    def _known(self, field: str, backends: tuple[str, ...]) -> tuple[str, ...]:
+        known = self._surroundings.backends
+        for name in backends:
             if name not in known:
-                self.refuse("backend", f"unknown backend {name!r}. {suggest(name, known)}")
-        return tuple(dict.fromkeys(named)) or (self._surroundings.default_backend(self._merged.agent_binary),)
+                self.refuse(field, f"unknown backend {name!r}. {suggest(name, known)}")
+        return tuple(dict.fromkeys(backends))
 
     def _recipe(self) -> str:
         """Return its key in the library."""
@@ -240,6 +261,11 @@ class Entry:
             jsonschema.validators.validator_for(schema).check_schema(schema)
         except jsonschema.SchemaError as error:
             self.refuse("output_schema", f"`output_schema` is not a JSON Schema: {error.message}.")
+
+
+def _binary(binary: str) -> str:
+    """A relative path would mean something else in each directory that a nested process works in."""
+    return str(Path(binary).expanduser().absolute()) if "/" in binary else binary
 
 
 def _given(section: Defaults) -> dict[str, Any]:

@@ -29,8 +29,9 @@ def expand(job: Job, surroundings: Surroundings) -> list[Spec]:
 
 
 def as_reader(spec: Spec, kind: KindName, **fields: object) -> Spec:
-    """Return a workstream as one that plans, reviews or researches. No gate judges that."""
-    return spec.model_copy(update={"kind": kind, "verify": "", "job_verify": "", "job_dir": "", **fields})
+    """Return a workstream as one that plans, reviews or researches. No gate judges that, and it has no rival."""
+    without = {"verify": "", "job_verify": "", "job_dir": "", "candidates": ()}
+    return spec.model_copy(update={"kind": kind, **without, **fields})
 
 
 def _planner(job: Job, surroundings: Surroundings) -> Spec:

@@ -87,14 +87,14 @@ class Job(Section):
         where = self._file.where(place) if self._file else dotted(place)
         raise InputError(f"{where}: {problem}")
 
-    def overridden(self, *, backend: Names = (), **fields: Any) -> Self:
-        """Return a copy with other top-level fields, and with `backend` in place of every backend that it names."""
+    def overridden(self, *, backend: Names = (), candidates: int | None = None, **fields: Any) -> Self:
+        """Return a copy with other top-level fields, and with `backend` and `candidates` for every workstream."""
         given = Job(**fields)
         update = {name: getattr(given, name) for name in given.model_fields_set}
-        if backend:
-            chosen = {"backend": Defaults(backend=backend).backend}
-            update["defaults"] = self.defaults.model_copy(update=chosen)
-            update["workstreams"] = tuple(workstream.model_copy(update=chosen) for workstream in self.workstreams)
+        if backend or candidates:
+            chosen = Defaults.model_validate({"backend": backend or None, "candidates": candidates})
+            update["defaults"] = self.defaults.with_agents_of(chosen)
+            update["workstreams"] = tuple(workstream.with_agents_of(chosen) for workstream in self.workstreams)
         return self.model_copy(update=update)
 
     def to_stored(self) -> bytes:

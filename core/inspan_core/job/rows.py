@@ -37,6 +37,7 @@ def row_of(spec: Spec, graph: Graph, branch: int | None, position: int) -> dict[
         "backend": spec.backend[0],
         "backends": " ".join(spec.backend),
         "choice": _choice(spec),
+        "candidates": json.dumps(list(map(_route, spec.rivals))) if spec.candidates else None,
         "needs": " ".join(needs) or None,
         "dependants": " ".join(graph.dependants[spec.id]) or None,
         "unmet": len(needs),
@@ -73,6 +74,11 @@ def _add_base_gates(
     for branch in samples.keys() - {branch for branch, _ in named}:
         row, base_gate = samples[branch]
         row["base_gates"] = {"sample": base_gate.to_json()}
+
+
+def _route(rival: Spec) -> dict[str, str | bool]:
+    agent = rival.model_dump_json(include={"backend", "model", "agent_binary"})
+    return {"backends": " ".join(rival.backend), "choice": _choice(rival) or False, "agent": agent}
 
 
 def _choice(spec: Spec) -> str | None:

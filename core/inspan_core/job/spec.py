@@ -2,10 +2,11 @@
 
 import re
 from pathlib import PurePosixPath
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from pydantic import Field
 
+from inspan_core.job.candidate import Candidate
 from inspan_core.job.workstream import NO_REPO, Workstream
 from inspan_core.run.gate import Gate
 
@@ -73,6 +74,20 @@ class Spec(Workstream):
     def folders(self) -> list[str]:
         """Where setup runs: wherever its gates or its agent start."""
         return list(dict.fromkeys([*(gate.dir for gate in self.gates), self.dir]))
+
+    @property
+    def rivals(self) -> list[Self]:
+        """The workstream as each of its candidates does it."""
+        return [self.done_by(candidate) for candidate in self.candidates]
+
+    @property
+    def all_backends(self) -> list[str]:
+        """Its own are its judge's, where it has candidates."""
+        return list(dict.fromkeys([*self.backend, *(name for rival in self.candidates for name in rival.backend)]))
+
+    def done_by(self, candidate: Candidate) -> Self:
+        backend, model, binary = candidate.in_place_of(self.backend, self.model, self.agent_binary)
+        return self.model_copy(update={"backend": backend, "model": model, "agent_binary": binary, "candidates": ()})
 
     def shares(self, gate: Gate) -> bool:
         return gate.to_stored() in self.shared_gates

@@ -1,10 +1,11 @@
 """One task of a job. docs/jobs.md describes each field."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field
 
 from inspan_core.job.agent_options import AgentOptions
+from inspan_core.job.candidate import Candidates
 from inspan_core.job.section import Section
 from inspan_core.job.values import (
     Count,
@@ -31,6 +32,7 @@ class Defaults(Section):
     model: Word = ""
     agent_binary: Word = ""
     agent: AgentOptions = Field(default_factory=AgentOptions)
+    candidates: Candidates = ()
     repo: Word = ""
     base: Word = ""
     branch: Word = ""
@@ -55,6 +57,13 @@ class Defaults(Section):
     timeout_policy: Annotated[Literal["interrupt-preserve", "continue-preserve"], BeforeValidator(lowered)] = (
         "interrupt-preserve"
     )
+
+    def with_agents_of(self, chosen: "Defaults") -> Self:
+        """Return a copy with the `backend` and `candidates` that `chosen` has. Its backend is also its candidates'."""
+        update: dict[str, Any] = {name: getattr(chosen, name) for name in chosen.model_fields_set}
+        if chosen.backend and self.candidates and not chosen.candidates:
+            update["candidates"] = tuple(rival.model_copy(update={"backend": ()}) for rival in self.candidates)
+        return self.model_copy(update=update)
 
 
 class Workstream(Defaults):

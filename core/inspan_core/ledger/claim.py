@@ -5,12 +5,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
+from inspan_core.job.candidate import Candidate
 from inspan_core.job.spec import Spec
 from inspan_core.ledger.attempt_store import LastWords
 from inspan_core.ledger.gate_runs import GateRuns
 from inspan_core.ledger.lease import Lease, Leaseholder, new_token
 from inspan_core.ledger.versions import Declined, decline
 from inspan_core.run.branch import Branch
+from inspan_core.run.candidates import Contender, number_of_candidate
 from inspan_core.run.gate_run import GateRun
 from inspan_core.run.need import Need
 from inspan_core.run.record import UnknownField
@@ -54,6 +56,13 @@ class Claim:
     payer: str
     """Who pays for such work on this worker, if the ledger has been told."""
 
+    candidate: str
+    """Its number, if this attempt is a candidate's. The lease is then for that, and `spec` is the workstream's."""
+    contenders: list[Contender]
+    """The smallest diff first, if this attempt is the judge's."""
+    told: str
+    """What the user has said to those."""
+
     @classmethod
     def take(
         cls,
@@ -85,6 +94,8 @@ class Claim:
     def _read(cls, lease: Lease, backend: str, reply: Mapping[str, Any]) -> Self:
         row = reply["ws"]
         spec = Spec.from_stored(row["spec"])
+        if "agent" in row:
+            spec = spec.model_copy(update=dict(Candidate.from_stored(row["agent"])))
         branch, branch_number, head, red_base = None, None, "", []
         if "branch" in reply:
             branch = Branch.from_json(reply["branch"]["branch"], strictly=True)
@@ -116,6 +127,9 @@ class Claim:
             note=row.get("note", ""),
             payer=reply.get("payer", ""),
             rate_limits=int(row.get("rate_limits", 0)),
+            candidate=number_of_candidate(lease.id),
+            contenders=[_contender(contender) for contender in reply.get("contenders", ())],
+            told=row.get("told", ""),
         )
 
     def name_payer(self, payer: str) -> None:
@@ -144,6 +158,11 @@ class Claim:
 
 def _earlier_work(row: Mapping[str, Any]) -> Work | None:
     return Work(row["work"], row["start"], row["parents"].split(), row.get("message", "")) if "work" in row else None
+
+
+def _contender(row: Mapping[str, Any]) -> Contender:
+    commit = row["work"] if "may_land" in row else None
+    return Contender(row["number"], commit, row.get("start", ""), row.get("answer", ""))
 
 
 def _need(row: Mapping[str, Any]) -> Need:

@@ -58,9 +58,17 @@ class GateRuns:
     def at(self, place: int) -> GateRun:
         return _at(self.lease.ledger, self.lease.run, place).gate_run
 
-    def ask_for_slot(self) -> bool:
-        """Return whether a workstream's attempt may run its gates now. It has the slot until it ends."""
-        return "is_granted" in self.lease.write("ask_for_gate_slot")
+    def green_s(self, gate: Gate) -> float | None:
+        """Return the longest time that a gate has been green in."""
+        seconds = self.lease.ledger.field(key("run", self.lease.run, "gate_runs", "seconds"), f"green {gate.to_stored()}")
+        return float(seconds) if seconds else None
+
+    def ask_for_slot(self, *, is_careful: bool = False) -> bool:
+        """Return whether a workstream's attempt may run its gates now. It has the slot until it ends.
+
+        One that `is_careful` has no other gate run of its job beside it.
+        """
+        return "is_granted" in self.lease.write("ask_for_gate_slot", is_careful=is_careful)
 
 
 def blamed_gate_runs(ledger: Ledger, run: str) -> dict[str, list[PastGateRun]]:

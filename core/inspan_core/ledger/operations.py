@@ -3,6 +3,8 @@
 from functools import cache
 from pathlib import Path
 
+Block = tuple["Path | Block", ...]
+
 LUA = Path(__file__).with_name("lua")
 SHARED = (
     LUA / "schema.lua",
@@ -19,13 +21,15 @@ SHARED = (
     LUA / "endings.lua",
     LUA / "budgets.lua",
 )
-BLOCKS = (
+BLOCKS: Block = (
     (LUA / "listing.lua",),
+    (LUA / "scores.lua",),
     (LUA / "claims.lua",),
     (
         LUA / "runs.lua",
         LUA / "steering.lua",
         LUA / "reopening.lua",
+        (LUA / "candidates.lua",),
         LUA / "changes.lua",
         LUA / "providers.lua",
         LUA / "attempts.lua",
@@ -42,13 +46,13 @@ BLOCKS = (
     (LUA / "main.lua",),
 )
 """What each defines is its own, since Lua allows only 200 names in a block."""
-FILES = (*SHARED, *(path for block in BLOCKS for path in block))
 
 
 @cache
 def script() -> str:
-    return "\n".join([_joined(SHARED), *(f"do\n{_joined(block)}end" for block in BLOCKS)])
+    return _joined((*SHARED, *BLOCKS))
 
 
-def _joined(paths: tuple[Path, ...]) -> str:
-    return "\n".join(path.read_text(encoding="utf-8") for path in paths)
+def _joined(parts: Block) -> str:
+    texts = (part.read_text(encoding="utf-8") if isinstance(part, Path) else f"do\n{_joined(part)}end" for part in parts)
+    return "\n".join(texts)

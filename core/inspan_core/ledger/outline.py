@@ -26,7 +26,9 @@ class OutlinedWorkstream:
         self.has_landed = "commit" in row
         self.has_work = "work" in row
         """That has not landed."""
-        self.has_started = "starts" in row
+        self.has_started = "starts" in row or "rivals" in row
+        self.is_undecided = "rivals" in row and not {"winner", "work", "commit"} & row.keys()
+        """Only its candidates have work."""
 
     @cached_property
     def spec(self) -> Spec:

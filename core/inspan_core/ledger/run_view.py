@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields
 from typing import Any, Self, cast
 
+from inspan_core.ledger.contest_view import show_contest, stand_in
 from inspan_core.run.branch import Branch
 from inspan_core.run.reason import Reason, ReasonCode
 from inspan_core.run.results import ENDED, BranchResult, RunResult, WorkstreamResult
@@ -65,13 +66,17 @@ class RunView:
         for row in rows.values():
             branch = branches[int(row["branch"]) - 1] if "branch" in row else None
             workstream = _workstream(row, branch, signed)
+            if "candidates" in row:
+                show_contest(workstream, row, [_workstream(rival, branch, signed) for rival in row["candidates"]])
             _say_what_it_waits_for(workstream, rows, trials.get(workstream.id))
             if not _is_chore_without_news(row):
                 workstreams.append(workstream)
             if branch:
-                kept = row.get("work")
+                holder = stand_in(row) or row
+                kept = holder.get("work")
+                is_fetched = kept in (row.get("fetched"), holder.get("fetched"))
                 work[row["id"]] = WorkView(
-                    branch, row.get("commit"), commits_of(row), kept, row.get("start"), row.get("fetched") == kept
+                    branch, row.get("commit"), commits_of(row), kept, holder.get("start"), is_fetched
                 )
 
         known_cost_usd = round(float(run.get("cost", 0)), 6)
@@ -87,7 +92,7 @@ class RunView:
             branches=[branch.result for branch in branches],
         )
         settings = RunSettings.from_json(run["settings"])
-        choices = {name: row["choice"] for name, row in rows.items() if row["state"] == "ready" and "choice" in row}
+        choices = {name: choice for name, row in rows.items() if (choice := _choice_if_ready(row))}
         push, pr = run.get("push") == "1", run.get("pr", "")
         return cls(result, branches, work, settings, push, pr, choices, reply["cursor"])
 
@@ -99,6 +104,11 @@ def is_priced(run: Row, workstreams: Iterable[Row]) -> bool:
 
 def commits_of(row: Row) -> list[str]:
     return str(row.get("commits", row.get("commit", ""))).split()
+
+
+def _choice_if_ready(row: Row) -> str | None:
+    ready = (candidate for candidate in (row, *row.get("candidates", ())) if candidate["state"] == "ready")
+    return next(ready, {}).get("choice")
 
 
 def _is_chore_without_news(row: Row) -> bool:
@@ -203,6 +213,8 @@ def _cost(row: Row) -> float | None:
 
 
 def _has_unknown_cost(row: Row) -> bool:
+    if any(map(_has_unknown_cost, row.get("candidates", ()))):
+        return True
     may_have_spent = "starts" in row and (row["state"] in ENDED or "tokens" in row)
     return may_have_spent and _cost(row) is None
 

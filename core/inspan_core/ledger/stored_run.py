@@ -12,6 +12,7 @@ from inspan_core.ledger.ledger import Ledger, key
 from inspan_core.ledger.run_blobs import RunBlobs
 from inspan_core.ledger.run_view import RunView
 from inspan_core.run.branch import Branch
+from inspan_core.run.candidates import candidate_id, number_of_candidate, workstream_of_candidate
 from inspan_core.run.event import Event, EventKind
 from inspan_core.run.reason import ReasonCode
 from inspan_core.run.results import BranchResult
@@ -127,9 +128,14 @@ class StoredRun:
         return WorkNotes.from_json(self.ledger.field(self.key("ws", workstream), "work_notes") or "{}")
 
     def resolve(self, prefix: str) -> str:
-        """Return the id of the workstream that has this id, or else of the only one whose id starts so."""
+        """Return the id of the workstream that has this id, or else of the only one whose id starts so.
+
+        With @NUMBER after it, that is the id of one of its candidates.
+        """
         if self.ledger.redis.exists(self.key("ws", prefix)):
             return prefix
+        if number := number_of_candidate(prefix):
+            return self._resolve_candidate(self.resolve(workstream_of_candidate(prefix)), number)
         ids: list[str] = [name.decode() for name in self.ledger.redis.lrange(self.key("ids"), 0, -1)]
         matches = [name for name in ids if prefix and name.startswith(prefix)]
         if not matches:
@@ -177,7 +183,7 @@ class StoredRun:
         if not state:
             return
         problem = f"{workstream} is {state}, so no agent is there to hear it."
-        raise InputError(f"{problem} Use `inspan retry {self.id} {workstream} --note TEXT`.")
+        raise InputError(f"{problem} Use `inspan retry {self.id} {workstream_of_candidate(workstream)} --note TEXT`.")
 
     def approve(self, workstream: str) -> bool:
         """Let the run gain the workstreams that this one has planned. Return whether there are any."""
@@ -209,6 +215,13 @@ class StoredRun:
     def delete(self) -> bool:
         """Remove a run that has ended, with all of its work."""
         return bool(self._call("delete"))
+
+    def _resolve_candidate(self, workstream: str, number: str) -> str:
+        if self.ledger.redis.exists(self.key("ws", candidate_id(workstream, number))):
+            return candidate_id(workstream, number)
+        count = self.ledger.field(self.key("ws", workstream), "rivals")
+        known = f"Its candidates are 1 to {count}." if count else "None has begun."
+        raise InputError(f"{workstream} has no candidate {number!r}. {known}")
 
     def _hash(self, name: str) -> dict[str, str]:
         return {field.decode(): value.decode() for field, value in self.ledger.redis.hgetall(self.key(name)).items()}

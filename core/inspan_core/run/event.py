@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from inspan_core.run.candidates import workstream_of_candidate
 from inspan_core.run.reason import ReasonCode
 
 EventKind = Literal[
@@ -35,7 +36,8 @@ class Event:
     """Those in that trial."""
 
     def is_about(self, workstream: str) -> bool:
-        return workstream == self.workstream or workstream in self.workstreams
+        """That includes its candidates."""
+        return workstream in (self.workstream, workstream_of_candidate(self.workstream), *self.workstreams)
 
     @property
     def at(self) -> float:

@@ -8,6 +8,8 @@ from inspan_core.run.reason import Reason, ReasonCode
 Verdict = Literal[
     "done",  # there is nothing to land
     "land",  # into the merge queue
+    "compete",  # a candidate has passed
+    "judged",  # the judge has ranked those
     "again",  # another attempt, which counts against `attempts`
     "release",  # another attempt, at no charge
     "repair",  # the same on the new head
@@ -25,7 +27,7 @@ Verdict = Literal[
 class Outcome:
     verdict: Verdict
     reason: Reason | None = None
-    """Only `done` and `land` need none."""
+    """Only `done`, `land` and `compete` need none."""
     feedback: str | None = None
     """What the next attempt is told."""
     wait_s: float | None = None
@@ -36,6 +38,12 @@ class Outcome:
     """The agent has finished, and what failed was not its work. So a retry or the next attempt does without it."""
     culprits: dict[str, str] | None = None
     """Of `blame`: what each is told."""
+    size: int | None = None
+    """Of `compete`: how many lines it changes, or how long its answer is."""
+    may_land: bool = False
+    """Of `compete`: it has work for the branch."""
+    ranking: list[int] | None = None
+    """Of `judged`: the numbers of the candidates, the best first."""
 
     @classmethod
     def of(

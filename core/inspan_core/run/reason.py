@@ -19,6 +19,8 @@ ReasonCode = Literal[
     "merge_queue",
     "repair",
     "question",
+    "candidates",
+    "judge",
     "stopping",
     # Why an attempt was ended and another follows, at no charge.
     "question_answered",
@@ -83,6 +85,8 @@ ReasonCode = Literal[
     # Warnings, and what work survives.
     "flaky",
     "gates_collide",
+    "judge_failed",
+    "candidate_failed",
     "no_agent_binary",
     "late",
     "hook_cannot_run",

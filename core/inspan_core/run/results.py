@@ -12,6 +12,31 @@ ENDED = frozenset({"done", "failed", "skipped", "cancelled", "dropped"})
 
 
 @dataclass
+class CandidateResult:
+    """A field that a WorkstreamResult also has means the same."""
+
+    id: str
+    """WS@NUMBER, which commands take in place of a workstream."""
+    number: int
+    backend: str
+    model: str | None
+    chosen: bool
+    state: State
+    """It is `done` when it has passed its gates, whether it is chosen or not."""
+    reason: str | None
+    reason_code: ReasonCode | None
+    attempts: int
+    cost_usd: float | None
+    tokens: int
+    kept_commit: str | None
+    changed_checks: list[str]
+    answer: str | None
+    doing: str | None
+    started_at: float | None
+    ended_at: float | None
+
+
+@dataclass
 class WorkstreamResult:
     id: str
     title: str
@@ -52,6 +77,9 @@ class WorkstreamResult:
     worker: str | None
     started_at: float | None
     ended_at: float | None
+    candidates: list[CandidateResult] = field(default_factory=list)
+    why_chosen: str | None = None
+    """The judge's reason for its winner, or why that needed no judge."""
 
     def explain(self, reason: Reason) -> None:
         self.reason, self.reason_code = reason.text, reason.code

@@ -8,26 +8,30 @@ local function log_entry(run, id, index, entry)
   emit(run, {kind = entry.kind, ws = id, reason = reason})
 end
 
+local function count_spending(ws, news)
+  if news.subscription then write(ws, {subscription = 1}) end
+  if news.unpriced ~= 0 then call('HINCRBY', ws, 'unpriced', news.unpriced) end
+  if news.cost_usd then call('HINCRBYFLOAT', ws, 'cost', news.cost_usd) end
+  if news.tokens then call('HINCRBY', ws, 'tokens', news.tokens) end
+end
+
 -- `news` is as in news.py.
 local function record_news(run, id, news)
   local ws = ws_key(run, id)
   for index, entry in ipairs(news.entries) do log_entry(run, id, index, entry) end
   write(ws, {doing = news.doing})
-  if news.subscription then write(ws, {subscription = 1}) end
-  local backend = get(ws, 'backend')
-  if news.unpriced ~= 0 then
-    tally(backend, 'unpriced', news.unpriced)
-    call('HINCRBY', ws, 'unpriced', news.unpriced)
-  end
+  local stored = read(ws, 'backend', 'rival_of')
+  local backend = stored.backend
+  count_spending(ws, news)
+  if stored.rival_of then count_spending(ws_key(run, stored.rival_of), news) end
+  if news.unpriced ~= 0 then tally(backend, 'unpriced', news.unpriced) end
   if news.cost_usd then
     tally_float(backend, 'cost', news.cost_usd)
-    call('HINCRBYFLOAT', ws, 'cost', news.cost_usd)
     call('HINCRBYFLOAT', run_key(run), 'cost', news.cost_usd)
   end
   if news.tokens then
     if news.tokens > 0 then note_answer(run, id) end
     tally(backend, 'tokens', news.tokens)
-    call('HINCRBY', ws, 'tokens', news.tokens)
     emit(run, {kind = 'usage', ws = id})
   end
 end
@@ -66,6 +70,12 @@ local VERDICTS = {
   done = complete, land = enqueue, blame = send_to_culprits, pause = pause, refused = refuse_login, unserved = leave_backend,
 }
 
+function VERDICTS.compete(run, id, outcome)
+  write(ws_key(run, id), {size = outcome.size, may_land = outcome.may_land and 1, feedback = false, note = false})
+  move(run, id, 'done', outcome.reason)
+end
+
+function VERDICTS.judged(run, id, outcome) contests.accept_judgement(run, id, outcome) end
 function VERDICTS.again(run, id, outcome) charge(run, id, outcome.reason) end
 function VERDICTS.release(run, id, outcome) move(run, id, 'ready', outcome.reason) end
 function VERDICTS.fail(run, id, outcome) fail(run, id, outcome.reason) end
@@ -77,11 +87,12 @@ function VERDICTS.ask(run, id, outcome)
 end
 
 -- The verdicts after which an agent would not hear a new note.
-local LAST_WORD = {done = true, land = true, ask = true, blame = true}
+local LAST_WORD = {done = true, land = true, compete = true, ask = true, blame = true}
 
 -- How history.py calls an attempt that ended with each verdict. The others have failed.
 local ENDINGS = {
-  done = 'succeeded', land = 'succeeded', blame = 'succeeded', ask = 'asked', pause = 'paused', release = 'interrupted',
+  done = 'succeeded', land = 'succeeded', blame = 'succeeded', compete = 'succeeded', judged = 'succeeded',
+  ask = 'asked', pause = 'paused', release = 'interrupted',
 }
 
 -- End an attempt. `outcome` is as in run/outcome.py. `has_spent` says that a model answered before any rate limit.
@@ -90,7 +101,7 @@ leased_operation('finish', 'outcome news tips has_spent work? conversation? answ
   local asked = read(ws, 'stop', 'stop_code', 'steered', 'commit', 'anew')
   record_news(run, id, args.news)
   save(run, id, args)
-  if verdict == 'done' or verdict == 'land' then note_answer(run, id) end -- some agents count no tokens
+  if ENDINGS[verdict] == 'succeeded' then note_answer(run, id) end -- some agents count no tokens
 
   local fields = {answer = args.answer, output = args.output, tips = args.tips, feedback = args.outcome.feedback}
   if asked.commit then fields.tips = nil end -- those are of its work that has landed

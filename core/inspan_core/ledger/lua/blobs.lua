@@ -29,14 +29,24 @@ end
 
 local function set_bundle(run, commit, name) set_blob(run, run_key(run, 'bundles'), commit, name) end
 
+-- A workstream and its candidate may have the same commit. Its bundle goes when the last has let go of it.
+local function let_go_of_work(run, commit)
+  local shared = run_key(run, 'bundles', 'shared')
+  if not get(shared, commit) then return set_bundle(run, commit, nil) end
+  if call('HINCRBY', shared, commit, -1) == 0 then call('HDEL', shared, commit) end
+end
+
 -- `work` is {commit?, bundle?, tree?, start, parents, message, notes}. It takes the place of the workstream's last.
 local function save_work(run, id, work)
   local ws = ws_key(run, id)
   local earlier = get(ws, 'work')
+  if work.commit and work.commit ~= earlier and get(run_key(run, 'bundles'), work.commit) then
+    call('HINCRBY', run_key(run, 'bundles', 'shared'), work.commit, 1)
+  end
   if work.commit then set_bundle(run, work.commit, work.bundle) end
-  if earlier and earlier ~= work.commit then set_bundle(run, earlier, nil) end
-  write(ws, {work = work.commit or false, tree = work.tree or false, start = work.start, parents = work.parents})
-  write(ws, {message = work.message, work_notes = work.notes})
+  if earlier and earlier ~= work.commit then let_go_of_work(run, earlier) end
+  write(ws, {work = work.commit or false, tree = work.tree or false, start = work.start or false})
+  write(ws, {parents = work.parents or false, message = work.message or false, work_notes = work.notes or false})
 end
 
 -- Add ARGV[3] to an upload, which becomes the blob with its last chunk. The first of two writers wins, so a reader

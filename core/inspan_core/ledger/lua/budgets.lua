@@ -9,8 +9,9 @@ local function budget_is_spent(whose, budget, what)
   return because('budget_spent', string.format(text, whose, tonumber(budget), what))
 end
 
--- Return which limit a workstream has reached, as a reason; nothing if it may go on.
+-- Return which limit a workstream has reached, as a reason; nothing if it may go on. Its limits cover its candidates.
 local function overspent(run, id)
+  id = get(ws_key(run, id), 'rival_of') or id
   local whole = read(run_key(run), 'cost', 'budget')
   if is_reached(whole.cost, whole.budget) then return budget_is_spent("the run's", whole.budget, run) end
   local ws = read(ws_key(run, id), 'cost', 'budget', 'tokens', 'max_tokens')

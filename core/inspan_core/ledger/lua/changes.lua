@@ -7,7 +7,7 @@ operation('outline', 'run', function(args)
   for index, id in ipairs(all_ids(args.run)) do
     rows[index] = read(
       ws_key(args.run, id), 'spec', 'state', 'reason_code', 'branch', 'needs', 'dependants', 'starts', 'work', 'commit',
-      'commits', 'reverted', 'verified', 'added', 'chore', 'subjects', 'merges_base', 'stop_code')
+      'commits', 'reverted', 'verified', 'added', 'chore', 'subjects', 'merges_base', 'stop_code', 'rivals', 'winner')
     rows[index].id = id
   end
   return {view = view, rows = rows, run = read(run_key(args.run), 'revision', 'recipes', 'backends')}
@@ -76,17 +76,18 @@ local function change_rows(opening, rows)
   local run = opening.run
   note_choices(run, rows)
   for _, row in ipairs(rows) do
-    local before = read(ws_key(run, row.id), 'state', 'backends', 'choice', 'priority', 'needs', 'branch')
+    local before = read(ws_key(run, row.id), 'state', 'backends', 'choice', 'priority', 'needs', 'branch', 'candidates')
     local is_open = not ENDED[before.state]
     if row.fields.branch and tostring(row.fields.branch) ~= before.branch and is_open then open(opening, row.id) end
     write(ws_key(run, row.id), row.fields)
-    local now_has = read(ws_key(run, row.id), 'state', 'backends', 'choice', 'priority', 'needs')
+    contests.follow_change(run, row.id)
+    local now_has = read(ws_key(run, row.id), 'state', 'backends', 'choice', 'priority', 'needs', 'candidates')
     local is_rerouted = now_has.backends ~= before.backends or now_has.choice ~= before.choice
     if is_rerouted then write(ws_key(run, row.id), {refused_by = false}) end
     if now_has.state == 'ready' and (is_rerouted or now_has.priority ~= before.priority) then
       move(run, row.id, 'ready', reason_of(run, row.id))
     end
-    if now_has.needs ~= before.needs then hold_back(opening, row.id) end
+    if now_has.needs ~= before.needs or now_has.candidates ~= before.candidates then hold_back(opening, row.id) end
   end
 end
 
@@ -108,13 +109,22 @@ function STEPS.open(opening, id) open_with_links(opening, {id}) end
 function STEPS.put(opening, id, step)
   save_work(opening.run, id, step.work)
   write(ws_key(opening.run, id), {accepted = step.is_finished and 1, finished = false, feedback = false, note = false})
-  write(ws_key(opening.run, id), {['saved:changed_checks'] = false})
+  write(ws_key(opening.run, id), {['saved:changed_checks'] = false, ranking = false})
   open_with_links(opening, {id})
+end
+
+-- Have it go on from its candidate `number`. There is `work` where that has to replace what has landed.
+function STEPS.choose(opening, id, step)
+  open_with_links(opening, {id})
+  contests.take_over(opening.run, id, step.number, 'you chose it')
+  if step.work then save_work(opening.run, id, step.work) end
+  write(ws_key(opening.run, id), {accepted = step.is_finished and 1, ranking = false, charged = 0, note = false})
 end
 
 -- Its gates or its base have changed. So work that the merge queue has sent back, and that no agent has touched since,
 -- goes there again.
 function STEPS.requeue(opening, id)
+  contests.gate_again(opening.run, id)
   local ws = read(ws_key(opening.run, id), 'state', 'work', 'tree', 'accepted_tree')
   local is_finished = ws.work and ws.tree and ws.tree == ws.accepted_tree
   if not is_finished or not (NOT_DONE[ws.state] or ws.state == 'ready') then return end
@@ -124,8 +134,7 @@ end
 
 -- Have the gates of a workstream with nothing to land run again, and its agent only if they are red.
 function STEPS.recheck(opening, id)
-  local ws = read(ws_key(opening.run, id), 'answer', 'output')
-  write(ws_key(opening.run, id), {finished = '[' .. cjson.encode(ws.answer or '') .. ',' .. (ws.output or 'null') .. ']'})
+  skip_agent(opening.run, id)
   open(opening, id)
 end
 

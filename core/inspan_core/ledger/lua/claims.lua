@@ -40,12 +40,16 @@ local function describe_claim(run, id)
   local ws = read(
     ws_key(run, id), 'spec', 'starts', 'branch', 'needs', 'feedback', 'note', 'work', 'start', 'parents', 'conversation',
     'conversation_backend', 'budget', 'finished', 'rate_limits', 'work_notes', 'worker', 'backend', 'choice',
-    'commit', 'mends')
+    'commit', 'mends', 'agent', 'rival_of', 'judging', 'told')
+  if ws.rival_of then
+    for field, value in pairs(read(ws_key(run, ws.rival_of), 'spec', 'needs', 'budget')) do ws[field] = value end
+  end
   local whole = read(run_key(run), 'settings', 'budget')
   local claim = {run = run, id = id, ws = ws, settings = whole.settings, needs = {}}
   claim.payer = get(key('payers', ws.worker), ws.backend .. ' ' .. (ws.choice or ''))
   claim.has_budget = ws.budget ~= nil or whole.budget ~= nil
   claim.has_dependants = call('HEXISTS', ws_key(run, id), 'dependants') == 1
+  if ws.judging then claim.contenders = contests.describe(run, id) end
   for need in words(ws.needs) do table.insert(claim.needs, describe_need(run, need)) end
   if not ws.branch then return claim end
   claim.branch = read(branch_key(run, ws.branch), 'branch', 'head', 'red_base')

@@ -29,7 +29,9 @@ end
 
 -- Work that had finished goes straight to its merge queue.
 local function begin(run, id)
-  if get(ws_key(run, id), 'accepted') then return enqueue(run, id) end
+  local ws = read(ws_key(run, id), 'accepted', 'candidates', 'rivals')
+  if ws.accepted then return enqueue(run, id) end
+  if (ws.candidates or ws.rivals) and contests.begin(run, id) then return end
   if id ~= get(run_key(run), 'runs_last') then move(run, id, 'ready') end
 end
 
@@ -89,7 +91,7 @@ end
 
 local function complete(run, id)
   local cleared = {}
-  for field in words('feedback note message accepted accepted_tree queued mends after') do cleared[field] = false end
+  for field in words('feedback note message accepted accepted_tree queued mends after ranking') do cleared[field] = false end
   write(ws_key(run, id), cleared)
   move(run, id, 'done')
   for _, react in ipairs(on_done) do react(run, id) end
@@ -102,7 +104,9 @@ local function give_up(run, id, state, reason)
   skip_dependants(run, id, state)
 end
 
-local function fail(run, id, reason) give_up(run, id, 'failed', reason) end
+local function fail(run, id, reason)
+  if not contests.fall_back(run, id, reason) then give_up(run, id, 'failed', reason) end
+end
 
 -- Fail for the machine's fault, and not the work's.
 local function fail_as_unfit(run, id, reason)
@@ -146,6 +150,7 @@ end
 
 -- Give a workstream another attempt, unless it has used them up.
 local function charge(run, id, reason)
+  write(ws_key(run, id), {went_back = 1})
   if call('HINCRBY', ws_key(run, id), 'charged', 1) < number(ws_key(run, id), 'attempts') then
     move(run, id, 'ready', reason)
   else
@@ -180,7 +185,7 @@ local function is_priced(run)
   if not get(run_key(run), 'cost') then return false end
   for _, id in ipairs(all_ids(run)) do
     local ws = read(ws_key(run, id), 'starts', 'cost', 'unpriced')
-    if ws.starts and (not ws.cost or tonumber(ws.unpriced or 0) > 0) then return false end
+    if (ws.starts and not ws.cost) or tonumber(ws.unpriced or 0) > 0 then return false end
   end
   return true
 end
@@ -195,6 +200,7 @@ end
 -- End the run if nothing in it is open, or start the workstream that runs last if nothing else is.
 -- Each operation that can end a workstream calls this last.
 local function conclude(run)
+  contests.decide()
   local open = count(run, 'waiting', 'ready', 'running', 'asking', 'landing')
   if open > 1 then return end
   local stored = read(

@@ -88,12 +88,15 @@ local function take_gate_slot(run, holder, wanted)
 end
 
 -- For a workstream with nothing to land, whose gates run in its attempt. It has the slot until that ends.
-leased_operation('ask_for_gate_slot', '', function(run, id)
-  if get(run_key(run, 'gate_slots'), 'ws ' .. id) then return {is_granted = true} end
+-- A candidate's do too. One that asks again with `is_careful` gives its slot up, and waits until it is alone.
+leased_operation('ask_for_gate_slot', 'is_careful', function(run, id, args)
+  local wanted, held = {careful = args.is_careful or nil}, get(run_key(run, 'gate_slots'), 'ws ' .. id)
+  if held and (cjson.decode(held).careful or not wanted.careful) then return {is_granted = true} end
+  if held then free_gate_slot(run, 'ws ' .. id) end
   local next_trial = first_of(run_key(run, 'trials', 'waiting'))
   if next_trial and get(trial_key(run, next_trial), 'careful') then return {} end -- or it might never be alone
-  if not has_gate_slot(run, {}) then return {} end
-  take_gate_slot(run, 'ws ' .. id, {})
+  if not has_gate_slot(run, wanted) then return {} end
+  take_gate_slot(run, 'ws ' .. id, wanted)
   return {is_granted = true}
 end)
 

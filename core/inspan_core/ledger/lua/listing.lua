@@ -21,7 +21,9 @@ operation('list_runs', 'runs', function(args)
         run_key(run), 'state', 'created', 'ended', 'cost', 'priced', 'job_file', 'submitted_in', 'submitted_on')
       row.id, row.changed = run, score_of(key('runs', 'all'), run)
       row.title, row.sources, row.counts = get(ws_key(run, first), 'title'), sources_of(run), {}
-      for state in pairs(LEGAL_MOVES) do row.counts[state] = tonumber(get(run_key(run), 'n:' .. state)) end
+      for state in pairs(LEGAL_MOVES) do
+        row.counts[state] = number(run_key(run), 'n:' .. state) - number(run_key(run), 'candidates:' .. state)
+      end
       rows[#rows + 1] = row
     end
   end

@@ -202,7 +202,7 @@ end
 
 local function record_landing(run, entry, head)
   local ws = read(ws_key(run, entry.id), 'commit', 'commits', 'landed_checks', 'saved:changed_checks', 'merged_by_rule')
-  if entry.work ~= head then set_bundle(run, entry.work, nil) end
+  if entry.work ~= head then let_go_of_work(run, entry.work) end
   local fields = {work = false, commit = entry.commit, tips = head, verified = entry.is_gated and head}
   fields.merged_by_rule = joined(ws.merged_by_rule, entry.by_rule)
   fields.landed_checks, fields['saved:changed_checks'] = joined(ws.landed_checks, ws['saved:changed_checks']), false

@@ -3,7 +3,7 @@
 -- From each state, the states that may follow. docs/architecture.md draws the same.
 local LEGAL_MOVES = {
   new = 'waiting ready',
-  waiting = 'ready landing failed skipped cancelled dropped',
+  waiting = 'ready landing done failed skipped cancelled dropped',
   ready = 'waiting ready running failed cancelled dropped',
   running = 'waiting ready asking landing done failed cancelled dropped',
   asking = 'waiting ready failed cancelled dropped',
@@ -16,6 +16,9 @@ local LEGAL_MOVES = {
 }
 local ENDED = {done = true, failed = true, skipped = true, cancelled = true, dropped = true}
 local ACTIVE = {ready = true, running = true, asking = true}
+
+-- What the life of a workstream asks of its candidates. candidates.lua fills this in.
+local contests = {}
 
 local function leave_indexes(run, id, ws, state)
   if ws.state == 'ready' then
@@ -43,8 +46,10 @@ local function tell_branch(run, id, ws, state)
 end
 
 local function recount(run, ws, state)
-  if ws.state then call('HINCRBY', run_key(run), 'n:' .. ws.state, -1) end
-  call('HINCRBY', run_key(run), 'n:' .. state, 1)
+  for prefix in words(ws.rival_of and 'n: candidates:' or 'n:') do -- how a candidate has ended is nothing to its run
+    if ws.state and not (ws.rival_of and ENDED[ws.state]) then call('HINCRBY', run_key(run), prefix .. ws.state, -1) end
+    if not (ws.rival_of and ENDED[state]) then call('HINCRBY', run_key(run), prefix .. state, 1) end
+  end
   if not ws.branch then return end
   local change = 0
   if ACTIVE[state] then change = change + 1 end
@@ -55,7 +60,7 @@ end
 local function move(run, id, state, reason)
   local ws = read(
     ws_key(run, id), 'state', 'backend', 'backends', 'refused_by', 'choice', 'conversation_backend', 'branch', 'score',
-    'moved', 'ending')
+    'moved', 'ending', 'rivals', 'rival_of')
   local from = ws.state or 'new'
   if not string.find(LEGAL_MOVES[from], state, 1, true) then
     error(run .. '/' .. id .. ' cannot move from ' .. from .. ' to ' .. state)
@@ -75,6 +80,7 @@ local function move(run, id, state, reason)
 
   if state == 'ready' then offer(run, id, ws, reason) end
   emit(run, {kind = 'state', ws = id, state = state, reason = reason, attempt = attempt})
+  if ws.rivals or ws.rival_of then contests.follow_move(run, id, ws, state) end
 end
 
 local function reason_of(run, id)

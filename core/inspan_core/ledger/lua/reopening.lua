@@ -23,7 +23,7 @@ local function open(opening, id, reason)
     opening.seen[id] = true
     return interrupt(run, id, {steered = 1, stop = false, stop_code = false, reason = false, reason_code = false})
   end
-  write(ws_key(run, id), {after = false, unmet = UNTIL_SETTLED})
+  write(ws_key(run, id), {after = false, unmet = UNTIL_SETTLED, reopened = get(ws_key(run, id), 'rivals') and 1})
   if id == get(run_key(run), 'runs_last') then reason = RUNS_LAST end
   if state ~= 'waiting' then move(run, id, 'waiting', reason) end
   include(opening, id)
@@ -73,6 +73,12 @@ local function redo(opening, id, step)
   if step.is_new_task or get(ws, 'state') == 'done' then write(ws, {anew = 1}) end
   if step.is_new_task and not step.feedback then write(ws, {feedback = false}) end
   open_with_links(opening, {id})
+end
+
+-- Its next attempt only runs its gates, as if its agent had just said the same again.
+local function skip_agent(run, id)
+  local ws = read(ws_key(run, id), 'answer', 'output')
+  write(ws_key(run, id), {finished = '[' .. cjson.encode(ws.answer or '') .. ',' .. (ws.output or 'null') .. ']'})
 end
 
 local function follow(run, id, leader)

@@ -36,6 +36,9 @@ local function add_workstreams(run, rows)
       move(run, row.id, 'waiting', RUNS_LAST)
     elseif row.fields.unmet > 0 then
       move(run, row.id, 'waiting')
+    elseif row.fields.candidates then
+      move(run, row.id, 'waiting')
+      begin(run, row.id)
     else
       move(run, row.id, 'ready')
     end
@@ -111,6 +114,20 @@ operation('approve', 'run id', function(args)
   return true
 end)
 
+local function describe_workstream(run, id)
+  local row = read(
+    ws_key(run, id), 'title', 'gates', 'needs', 'branch', 'state', 'reason', 'reason_code', 'backend', 'worker',
+    'doing', 'starts', 'started', 'ended', 'unfit', 'incidents', 'cost', 'unpriced', 'tokens', 'subscription', 'work',
+    'start', 'fetched', 'commit', 'verified', 'answer', 'output', 'saved:changed_checks', 'merged_by_rule', 'choice',
+    'commits', 'landed_checks', 'chore', 'rivals', 'winner', 'why_chosen', 'agent')
+  row.id = id
+  row.facts = call('ZRANGE', run_key(run, 'facts', id), 0, -1)
+  if not row.rivals then return row end
+  row.candidates = {}
+  for place, candidate in ipairs(contests.candidates(run, id)) do row.candidates[place] = describe_workstream(run, candidate) end
+  return row
+end
+
 -- Returns the run, its branches and open trials, the workstreams `ids` or all, and the last event that they reflect.
 local function describe_run(run, ids)
   local stored = read(run_key(run), 'state', 'created', 'ended', 'cost', 'branches', 'settings', 'push', 'pr')
@@ -119,16 +136,7 @@ local function describe_run(run, ids)
   for number = 1, tonumber(stored.branches) do
     branches[number] = read(branch_key(run, number), 'branch', 'head', 'delivery', 'synced')
   end
-  for index, id in ipairs(ids or all_ids(run)) do
-    local row = read(
-      ws_key(run, id), 'title', 'gates', 'needs', 'branch', 'state', 'reason', 'reason_code', 'backend', 'worker',
-      'doing', 'starts', 'started', 'ended', 'unfit', 'incidents', 'cost', 'unpriced', 'tokens', 'subscription', 'work',
-      'start', 'fetched', 'commit', 'verified', 'answer', 'output', 'saved:changed_checks', 'merged_by_rule', 'choice',
-      'commits', 'landed_checks', 'chore')
-    row.id = id
-    row.facts = call('ZRANGE', run_key(run, 'facts', id), 0, -1)
-    rows[index] = row
-  end
+  for index, id in ipairs(ids or all_ids(run)) do rows[index] = describe_workstream(run, id) end
   local cursor = '0'
   local last = call('XREVRANGE', run_key(run, 'states'), '+', '-', 'COUNT', 1)[1]
   if last then cursor = last[1] end
@@ -154,7 +162,7 @@ end)
 
 local KEYS_OF_A_RUN = [[
   ids events states changes memos warnings declined blobs bundles files signed choices pauses side_by_side flaky_signs
-  gate_runs gate_runs:green gate_runs:red gate_runs:seconds gate_runs:blamed
+  bundles:shared gate_runs gate_runs:green gate_runs:red gate_runs:seconds gate_runs:blamed
 ]]
 
 -- Returns false for a run that is running, or is not there.
@@ -163,8 +171,10 @@ operation('delete', 'run', function(args)
   local stored = read(run_key(run), 'state', 'fingerprint', 'backends')
   if not stored.state or stored.state == 'running' then return false end
   for _, id in ipairs(all_ids(run)) do
-    for _, react in ipairs(on_delete) do react(run, id) end
-    call('UNLINK', ws_key(run, id), run_key(run, 'facts', id))
+    for _, row in ipairs({id, unpack(contests.candidates(run, id))}) do
+      for _, react in ipairs(on_delete) do react(run, row) end
+      call('UNLINK', ws_key(run, row), run_key(run, 'facts', row))
+    end
   end
   for branch = 1, branch_count(run) do
     revoke(run, 'branch', branch)

@@ -14,7 +14,9 @@
 --     branches, backends                 how many branches; each B that a workstream may use
 --     fails_over                         flag: a workstream has several backends
 --     state, created, ended, cancelled   running, done, failed or cancelled; two times; a flag
---     n:STATE, claimed                   how many workstreams are in each state; when one was last claimed
+--     n:STATE, claimed                   how many workstreams and open candidates are in each state; the last claim's time
+--     candidates:STATE                   how many of those are candidates
+--     scores, scored                     JSON: its scorecard; the `ended` that this is of
 --     cost, budget                       in US dollars
 --     priced                             flag: when it last ended, all of its cost was known
 --     submitted_in, submitted_on         the repository or folder that it was submitted from, and the host
@@ -67,6 +69,14 @@
 --     merged_by_rule                     JSON: the files that a rule merged on its way there
 --     memory                             the namespace that its pending facts are for
 --     additions                          JSON: the workstreams and fields that the run gains when it is done
+--     went_back                          flag: an attempt of it has been charged
+--     candidates, rivals                 JSON: the `backends`, `choice` and `agent` of each; how many rows they have
+--     ranking, judging                   the numbers of those that are left to try; flag: its attempts are the judge's
+--     winner, why_chosen                 the number of the one that it has taken over from, and why
+--     told, reopened                     all that the user has said to them; flag: those that have stopped are to go on
+--     agent                              JSON: the fields in which its agent differs from its spec
+--     rival_of, size, may_land           in the row W@NUMBER of a candidate, which is not in `ids` and has no spec: W;
+--                                        how many lines it changes; flag: its work is for the branch
 --     saved:NAME                         what an attempt leaves for the next, such as a recipe's finished steps
 --     saved:changed_checks               JSON: the checks that its work changes, with a second agent's approval
 --   run:R:facts:W                zset    the facts that it learned, by time
@@ -80,6 +90,7 @@
 --   run:R:choices                set     the choices of its workstreams
 --   run:R:pauses                 set     P that it has met
 --   run:R:bundles                hash    commit -> the blob of its git bundle
+--   run:R:bundles:shared         hash    commit -> how many rows besides the first have it as their `work`
 --   run:R:files                  hash    "SOURCE/PATH" -> the blob of a file of workspace.copy
 --   run:R:signed                 hash    commit -> its signed twin
 --   run:R:gate_runs              list    JSON: PastGateRun

@@ -9,31 +9,40 @@ local function run_operation(name, arguments, body)
   end)
 end
 
+local function steer(run, id, text)
+  local ws = read(ws_key(run, id), 'state', 'reason')
+  if ws.state == 'asking' then
+    add_note(run, id, 'You asked: ' .. ws.reason .. '\nThe answer: ' .. text)
+    return move(run, id, 'ready', because('question_answered', 'its question was answered'))
+  end
+  add_note(run, id, text)
+  if ws.state == 'running' then interrupt(run, id, {steered = 1}) end
+end
+
 -- Answer a workstream's question, or steer it. Returns its state if it is too late for that.
 run_operation('tell', 'id text', function(run, args)
-  local ws = read(ws_key(run, args.id), 'state', 'reason')
-  if ws.state == 'landing' or ENDED[ws.state] then return ws.state end
+  local state = get(ws_key(run, args.id), 'state')
+  if state == 'landing' or ENDED[state] then return state end
   emit(run, {kind = 'told', ws = args.id, text = args.text})
-  if ws.state == 'asking' then
-    add_note(run, args.id, 'You asked: ' .. ws.reason .. '\nThe answer: ' .. args.text)
-    move(run, args.id, 'ready', because('question_answered', 'its question was answered'))
-    return
-  end
-  add_note(run, args.id, args.text)
-  if ws.state == 'running' then interrupt(run, args.id, {steered = 1}) end
+  if not (state == 'waiting' and contests.tell(run, args.id, args.text)) then steer(run, args.id, args.text) end
 end)
+
+-- Returns whether it has ended at once. One that is running first saves its work.
+local function cancel(run, id, text)
+  local ws = read(ws_key(run, id), 'state', 'stop_code')
+  if ws.state == 'running' and not DROP_CODES[ws.stop_code or ''] then
+    interrupt(run, id, {stop = text, stop_code = false, reason = 'stopping', reason_code = 'stopping'})
+  end
+  if ws.state == 'running' or ENDED[ws.state] then return false end
+  move(run, id, 'cancelled', because('cancelled', text))
+  return true
+end
 
 -- Cancel the workstreams `ids`, or the whole run. `text` says why.
 run_operation('cancel', 'ids? text', function(run, args)
   local cancelled = {}
   for _, id in ipairs(args.ids or all_ids(run)) do
-    local state = get(ws_key(run, id), 'state')
-    if state == 'running' and not DROP_CODES[get(ws_key(run, id), 'stop_code') or ''] then
-      interrupt(run, id, {stop = args.text, stop_code = false, reason = 'stopping', reason_code = 'stopping'})
-    elseif state ~= 'running' and not ENDED[state] then
-      move(run, id, 'cancelled', because('cancelled', args.text))
-      table.insert(cancelled, id)
-    end
+    if cancel(run, id, args.text) then table.insert(cancelled, id) end
   end
   if args.ids then
     -- Only now, so that what was cancelled together is not shown as skipped.
