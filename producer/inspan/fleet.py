@@ -4,7 +4,7 @@ import asyncio
 import os
 import time
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import islice
@@ -20,10 +20,12 @@ from inspan_core.errors import InputError, UnfitError, suggest
 from inspan_core.ledger import workers
 from inspan_core.ledger.ledger import Ledger
 from inspan_core.ledger.listing import list_runs
+from inspan_core.ledger.scores import scorecard
 from inspan_core.ledger.stored_run import StoredRun
 from inspan_core.ledger.tally import Tally, set_cap, tallies
 from inspan_core.ledger.upgrade import upgrade
 from inspan_core.run.run_summary import RunSummary
+from inspan_core.run.score import Score
 from inspan_core.run.trial import BaseFinding
 from inspan_core.run.worker_info import WorkerInfo
 from inspan_core.settings import MOST_SLOTS, Settings
@@ -76,7 +78,8 @@ class Fleet:
         standing_logins = _logins(living)
         own_logins = submission.check_here(standing_logins) if self.local else {}
         notices = [*self._sandbox_notices(living, starts_worker=bool(own_logins))]
-        notices += left_out_notices(submission.checkouts, submission.specs, os.environ, is_local=bool(self.local))
+        specs = [*submission.specs, *submission.rivals]
+        notices += left_out_notices(submission.checkouts, specs, os.environ, is_local=bool(self.local))
         notices += check_pull_requests(job, submission.branches, opens_here=bool(self.local) or not detach)
         if detach and submission.pushes and submission.is_to_be_signed():
             notices.append(SIGNING_NOTICE)
@@ -139,6 +142,10 @@ class Fleet:
             place = self._here()
             runs = (run for run in runs if place.is_worked_on_by(run) or place.has_submitted(run))
         return [run.summary for run in islice(runs, limit)]
+
+    def scorecard(self, runs: Sequence[str] | None = None) -> list[Score]:
+        """Return how each backend and model has done in these runs, or in all that are kept."""
+        return scorecard(self.ledger, [run.run for run in self.runs()] if runs is None else runs)
 
     def workers(self) -> list[WorkerInfo]:
         return workers.living(self.ledger)

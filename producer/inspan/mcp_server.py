@@ -20,6 +20,7 @@ from inspan.views.progress import line
 from inspan_core.errors import InspanError
 from inspan_core.job.job import Job
 from inspan_core.job.problems import refusal
+from inspan_core.run.candidates import workstream_of_candidate
 from inspan_core.run.results import RunResult
 
 INSTRUCTIONS = (
@@ -65,7 +66,8 @@ class Tools:
         """Start a run, and return at once with its id. Agents start from the last commit, and see nothing of this chat.
 
         Each workstream has `task` (a complete brief), and may have `id`, `needs` (ids that must be done first),
-        `backend` (claude, copilot, microsoft, mini or cli), `model`, `verify`, `expect` (changes, answer or any), and
+        `backend` (claude, copilot, microsoft, mini or cli), `model`, `verify`, `expect` (changes, answer or any),
+        `candidates` (how many rival agents try it), and
         any other field of a job file's workstream. `verify` is a shell command that must pass on the combined work.
         `repo` is a path, a URL or `none`; by default, the repository that this server was started in. `budget` is in US
         dollars.
@@ -88,7 +90,7 @@ class Tools:
         """Return the state of a run, by default this repository's latest; or a workstream's whole answer and facts."""
         found = self._fleet.run(run)
         if workstream:
-            return asdict(found.status()[found.record.resolve(workstream)])
+            return asdict(found.status()[workstream_of_candidate(found.record.resolve(workstream))])
         return _brief(found.status()) | {"notices": found.notices}
 
     def runs(self, here: bool = False, limit: Annotated[int, Field(ge=1, le=100)] = 20) -> Json:
@@ -158,6 +160,10 @@ class Tools:
         """Put a branch of this repository through the merge queue, as that workstream's work."""
         return self._change(run, lambda found: found.land(workstream, branch, detach=True))
 
+    def choose(self, run: str, workstream: str, candidate: int) -> Json:
+        """Land another of a workstream's candidates instead. `diff` shows one, given WORKSTREAM@NUMBER."""
+        return self._change(run, lambda found: found.choose(workstream, candidate, detach=True))
+
     def sync(self, run: str | None = None) -> Json:
         """Merge a base that has moved into a run's branch, and gate that. An agent mends a conflict or a red gate."""
         return self._change(run, lambda found: found.sync(detach=True))
@@ -204,6 +210,7 @@ def make_server() -> MCPServer:
         tools.add,
         tools.drop,
         tools.land,
+        tools.choose,
         tools.sync,
         tools.revise,
         tools.fetch,

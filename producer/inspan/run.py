@@ -119,6 +119,8 @@ class Run:
         self.record.cancel(workstream, reason)
         view = self.record.read(self.record.require(workstream))
         stopping = {result.id for result in view.result.workstreams if result.state == "running"}
+        for result in view.result.workstreams:
+            stopping.update(rival.id for rival in result.candidates if rival.state == "running")
         if stopping:
             self._wait_until_cancelled(stopping, view.cursor)
         return self.status()
@@ -173,6 +175,17 @@ class Run:
 
     async def land_async(self, workstream: str, branch: str) -> list[str]:
         return await asyncio.to_thread(self.land, workstream, branch)
+
+    def choose(self, workstream: str, candidate: int, *, detach: bool = False) -> list[str]:
+        """Have a workstream take the work of another candidate, even if it has landed. Return sentences on that."""
+        from inspan.changes.choosing import choose
+
+        return self.change(
+            lambda change: choose(change, change.workstream(workstream), candidate), detach=detach
+        ).notices
+
+    async def choose_async(self, workstream: str, candidate: int) -> list[str]:
+        return await asyncio.to_thread(self.choose, workstream, candidate)
 
     def sync(self, *, detach: bool = False) -> list[str]:
         """Merge each base that has moved into its branch, through the merge queue. Return a sentence for each."""

@@ -187,7 +187,7 @@ class Entry:
         return task
 
     def _agents(self) -> dict[str, Any]:
-        """With no backend of its own, the judge is like the first candidate. A lone candidate is the workstream's agent."""
+        """With no backend of its own, its judge is like its first candidate. A lone candidate is just its agent."""
         merged, candidates = self._merged, self._candidates()
         backend, model, binary = self._known("backend", merged.backend), merged.model, _binary(merged.agent_binary)
         if len(candidates) == 1 or (candidates and not backend and all(rival.backend for rival in candidates)):

@@ -60,7 +60,9 @@ class GateRuns:
 
     def green_s(self, gate: Gate) -> float | None:
         """Return the longest time that a gate has been green in."""
-        seconds = self.lease.ledger.field(key("run", self.lease.run, "gate_runs", "seconds"), f"green {gate.to_stored()}")
+        seconds = self.lease.ledger.field(
+            key("run", self.lease.run, "gate_runs", "seconds"), f"green {gate.to_stored()}"
+        )
         return float(seconds) if seconds else None
 
     def ask_for_slot(self, *, is_careful: bool = False) -> bool:

@@ -48,11 +48,17 @@ BLOCKS: Block = (
 """What each defines is its own, since Lua allows only 200 names in a block."""
 
 
+def files(parts: Block = (*SHARED, *BLOCKS)) -> list[Path]:
+    return [path for part in parts for path in ([part] if isinstance(part, Path) else files(part))]
+
+
 @cache
 def script() -> str:
     return _joined((*SHARED, *BLOCKS))
 
 
 def _joined(parts: Block) -> str:
-    texts = (part.read_text(encoding="utf-8") if isinstance(part, Path) else f"do\n{_joined(part)}end" for part in parts)
+    texts = (
+        part.read_text(encoding="utf-8") if isinstance(part, Path) else f"do\n{_joined(part)}end" for part in parts
+    )
     return "\n".join(texts)

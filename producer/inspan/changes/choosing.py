@@ -48,7 +48,7 @@ def _choosable(change: Change, workstream: OutlinedWorkstream, number: int) -> C
     candidate = change.record.read([name]).result[name].candidates[number - 1]
     if workstream.state == "running" or candidate.state not in ENDED:
         busy = name if workstream.state == "running" else candidate.id
-        raise InputError(f"An agent of {busy} is at work. Stop it first, which keeps its work: inspan cancel {run} {busy}")
+        raise InputError(f"{busy} is at work. Stop it first, which keeps its work: inspan cancel {run} {busy}")
     if not (candidate.kept_commit and workstream.spec.may_land):
         raise InputError(f"{candidate.id} has no work that could land. Choose another.")
     return candidate

@@ -20,11 +20,16 @@ def runs(
     from dataclasses import asdict
 
     from inspan.fleet import Fleet
+    from inspan.views import scorecard
     from inspan.views.runs import table
 
-    found = Fleet().runs(here=here, limit=limit)
+    fleet = Fleet()
+    found = fleet.runs(here=here, limit=limit)
+    scores = fleet.scorecard([run.run for run in found])
     text = table(found) if found else f"There is no run {'here ' if here else ''}yet. Start one with `inspan run JOB`."
-    respond({"runs": list(map(asdict, found))}, text, json=json)
+    if scores:
+        text += f"\n\n{scorecard.table(scores)}"
+    respond({"runs": list(map(asdict, found)), "scorecard": list(map(asdict, scores))}, text, json=json)
 
 
 def find(run: str | None, slots: int | None = None, *, to_change: bool = False) -> "Run":

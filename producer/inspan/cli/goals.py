@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option, confirm
 
 from inspan.cli import following, options
-from inspan.cli.options import Backends, Budget, Detach, Json, PullRequest, Slots, Verify, WorkerWait
+from inspan.cli.options import Backends, Budget, CandidateCount, Detach, Json, PullRequest, Slots, Verify, WorkerWait
 from inspan.submit.nesting import refuse_in_attempt
 from inspan.views.text import few, respond, say, warn
 from inspan_core.errors import InputError, InspanError, UnfitError
@@ -53,6 +53,7 @@ def do(
     branch: Annotated[str | None, Option(help="Where the work lands. [default: inspan/RUN]")] = None,
     backend: Backends = None,
     budget: Budget = None,
+    candidates: CandidateCount = None,
     max_tokens: Annotated[int | None, Option(min=1, help="The most tokens for each workstream.")] = None,
     pr: PullRequest = False,
     detach: Detach = False,
@@ -64,7 +65,13 @@ def do(
     asks = not yes and sys.stdin.isatty() and sys.stderr.isatty()
     fields = {"rounds": rounds, "verify": verify or "", "branch": branch, "budget": options.dollars(budget), "pr": pr}
     started = _submit(
-        goal, slots, backend, detach=detach, ask_first=asks, defaults={"max_tokens": max_tokens}, **fields
+        goal,
+        slots,
+        backend,
+        detach=detach,
+        ask_first=asks,
+        defaults={"max_tokens": max_tokens, "candidates": candidates},
+        **fields,
     )
     if asks:
         _ask_to_go_on(started, _wait_for_plan(started, worker_wait), goal, verify)

@@ -9,7 +9,7 @@ from ruamel.yaml import YAML
 from ruamel.yaml.scalarstring import walk_tree
 
 from inspan.submit.submission import Submission
-from inspan.views.text import columns, few, one_line
+from inspan.views.text import columns, counted, few, one_line
 from inspan_core.job.plan import Plan
 from inspan_core.job.values import ROOT
 
@@ -46,6 +46,7 @@ def workstream_rows(submission: Submission) -> list[dict[str, Any]]:
             "dir": spec.dir or ROOT,
             "gates": [gate.from_root for gate in spec.gates],
             "expect": spec.expect,
+            "candidates": [{"backend": rival.backend, "model": rival.model or None} for rival in spec.rivals],
             "task": spec.task,
         }
         for spec in submission.specs
@@ -55,10 +56,25 @@ def workstream_rows(submission: Submission) -> list[dict[str, Any]]:
 def workstream_table(rows: Sequence[dict[str, Any]]) -> str:
     lines = [("WORKSTREAM", "BACKEND", "BRANCH", "NEEDS", "GATE")]
     for row in rows:
-        lines.append(
-            (row["id"], ", ".join(row["backend"]), row["branch"] or "-", _few(row["needs"]), _few(row["gates"]))
-        )
+        lines.append((row["id"], _agents(row), row["branch"] or "-", _few(row["needs"]), _few(row["gates"])))
     return columns(lines)
+
+
+def multiple(rows: Sequence[dict[str, Any]]) -> list[str]:
+    """Return a line on what candidates add to a job's cost, if it has any."""
+    judges = sum(bool(row["candidates"]) for row in rows)
+    agents = sum(len(row["candidates"]) or 1 for row in rows)
+    if not judges:
+        return []
+    times = f"{agents / len(rows):.3g}x as many as without candidates"
+    return [f"It starts {agents:,} agents, {times}, and up to {counted(judges, 'judge')}."]
+
+
+def _agents(row: dict[str, Any]) -> str:
+    if not row["candidates"]:
+        return ", ".join(row["backend"])
+    backends = dict.fromkeys(name for rival in row["candidates"] for name in rival["backend"])
+    return f"{len(row['candidates'])}x: {', '.join(backends)}"
 
 
 def _few(names: Sequence[str]) -> str:

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator
 from inspan.run import Run
 from inspan.views.text import one_line, program, say, warn
 from inspan_core.ledger.ledger import Unreachable
+from inspan_core.run.candidates import workstream_of_candidate
 from inspan_core.run.event import Event
 from inspan_core.run.reason import Reason
 from inspan_core.run.results import RunResult
@@ -84,7 +85,7 @@ def _alert(run: Run, events: Iterable[Event]) -> None:
             warn(f"Warning: {event.text}")
         elif event.state == "asking":
             warn(f"{event.workstream} asks: {event.text}")
-            warn(f"  To answer: {program()} tell {run.id} {event.workstream} TEXT")
+            warn(f"  To answer: {program()} tell {run.id} {workstream_of_candidate(event.workstream)} TEXT")
 
 
 def _show_live(run: Run, result: RunResult, batches: Iterable[list[Event]], err: bool) -> None:
@@ -93,7 +94,7 @@ def _show_live(run: Run, result: RunResult, batches: Iterable[list[Event]], err:
     with LiveTable(result, err=err) as table:
         for events in batches:
             _alert(run, events)
-            moved = {event.workstream: None for event in events if event.workstream}
+            moved = {workstream_of_candidate(event.workstream): None for event in events if event.workstream}
             with contextlib.suppress(*Unreachable):
                 if changing := list(moved | dict.fromkeys(table.busy())):
                     table.update(run.record.read(changing).result, set(changing))

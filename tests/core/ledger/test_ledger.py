@@ -46,10 +46,10 @@ from inspan_worker.process.masker import Masker
 
 BACKENDS = ["mock", "mini"]
 GATE = Gate("true")
-STEPS = ["add", "merge", "regate", "revert", "put", "redo", "drop", "gate", "backend"]
+STEPS = ["add", "merge", "regate", "revert", "put", "redo", "drop", "gate", "backend", "choose"]
 MOVES = {
     "": {"waiting", "ready"},
-    "waiting": {"ready", "landing", "failed", "skipped", "cancelled", "dropped"},
+    "waiting": {"ready", "landing", "done", "failed", "skipped", "cancelled", "dropped"},
     "ready": {"waiting", "ready", "running", "failed", "cancelled", "dropped"},
     "running": {"waiting", "ready", "asking", "landing", "done", "failed", "cancelled", "dropped"},
     "asking": {"waiting", "ready", "failed", "cancelled", "dropped"},
@@ -104,11 +104,15 @@ class Bench:
     def finish(self, claim, verdict, code="unknown", is_about_model=False, **news):
         self.commits += 1
         work = Work(f"commit-{self.commits}", "base", ["base"], "message", b"bundle", tree=f"tree-{self.commits}")
-        AttemptStore(claim.lease).finish(
-            Outcome(verdict, Reason(code, "because"), wait_s=3600, is_about_model=is_about_model),
-            News(**news),
-            Checkpoint(work),
-        )
+        outcome = Outcome(verdict, Reason(code, "because"), wait_s=3600, is_about_model=is_about_model)
+        checkpoint = Checkpoint(work)
+        if claim.contenders:
+            checkpoint = Checkpoint()
+        if claim.contenders and verdict in ("land", "done"):
+            outcome = replace(outcome, verdict="judged", ranking=[it.number for it in reversed(claim.contenders)])
+        elif claim.candidate and verdict in ("land", "done"):
+            outcome = Outcome("compete", size=self.commits % 3, may_land=verdict == "land")
+        AttemptStore(claim.lease).finish(outcome, News(**news), checkpoint)
 
     def look(self, run):
         return Batch.take(Lease(self.holder, run.id, "branch", "1"))
@@ -324,14 +328,17 @@ class Machine(RuleBasedStateMachine):
         needs=st.lists(st.sets(st.integers(0, 4), max_size=2), min_size=2, max_size=5),
         gate_slots=st.sampled_from([1, 2, None]),
         finished=st.integers(0, 3),
+        candidates=st.sampled_from([1, 2, 3]),
     )
-    def submit(self, needs, gate_slots, finished):
+    def submit(self, needs, gate_slots, finished, candidates):
         """Some work has `finished` already, or few walks would get as far as its trials."""
         self.bench, self.gate_slots = Bench(), gate_slots
         self.needs = {f"w{n}": [f"w{it}" for it in wanted if it < n] for n, wanted in enumerate(needs)}
-        listed = (
+        listed = [
             {"id": it, "needs": self.needs[it], "backend": BACKENDS[: 1 + n % 2]} for n, it in enumerate(self.needs)
-        )
+        ]
+        for workstream in listed[::2]:
+            workstream["candidates"] = candidates
         self.run = self.bench.submit(*listed, gate_slots=gate_slots)
         self.landing_lease = Lease(self.bench.holder, self.run.id, "branch", "1")
         self.claims, self.trials, self.with_gate_slot = [], [], set()
@@ -467,6 +474,10 @@ class Machine(RuleBasedStateMachine):
         elif step == "gate":
             amendment.change_branch(1, {}, [], is_outdated=True)
             amendment.requeue(name)
+        elif step == "choose" and workstream.state != "running" and not workstream.has_landed:
+            for rival in self.run.read([name]).result[name].candidates[-1:]:
+                if rival.state in ENDED and rival.kept_commit:
+                    amendment.choose(name, rival.number, None, is_finished=rival.state == "done")
         elif step == "backend":
             amendment.change_row(name, {"backends": "mini"})
 
@@ -488,7 +499,7 @@ class Machine(RuleBasedStateMachine):
         for claim in self.live(self.claims):
             culprit = f"w{pick % len(self.needs)}"
             if (
-                self.bench.ledger.field(self.run.key("ws", claim.spec.id), "chore") == "regate"
+                self.bench.ledger.field(self.run.key("ws", claim.lease.id), "chore") == "regate"
                 and culprit < claim.spec.id
             ):
                 self.only_to_land.discard(culprit)
@@ -502,8 +513,12 @@ class Machine(RuleBasedStateMachine):
             self.cursor = event.id
             if event.kind != "state":
                 continue
-            name, before = event.workstream, self.states[event.workstream]
+            name, before = event.workstream, self.states.get(event.workstream, "")
             assert event.state in MOVES[before]
+            if name not in self.needs:  # a candidate
+                self.states[name] = event.state
+                self.started.add(name.partition("@")[0])
+                continue
             is_first_start = event.state == "running" and name not in self.started
             assert not is_first_start or all(self.states[it] in ("done", "dropped") for it in self.needs[name])
             if event.state == "running":
@@ -518,11 +533,21 @@ class Machine(RuleBasedStateMachine):
     @invariant()
     def exactly_the_running_have_one_live_lease(self):
         result = self.run.read().result
-        live = sorted(claim.spec.id for claim in self.live(self.claims))
-        assert live == sorted(it.id for it in result.workstreams if it.state == "running")
-        open_ones = [it for it in result.workstreams if it.state not in ENDED]
+        everything = [*result.workstreams, *(rival for it in result.workstreams for rival in it.candidates)]
+        live = sorted(claim.lease.id for claim in self.live(self.claims))
+        assert live == sorted(it.id for it in everything if self.state_of(it.id) == "running")
+        open_ones = [it for it in everything if it.state not in ENDED]
         assert not open_ones or any(it.state != "waiting" for it in open_ones)
-        assert (result.state == "running") == any(it.state not in ENDED for it in result.workstreams)
+        assert (result.state == "running") == bool(open_ones)
+
+    @invariant()
+    def candidates_work_only_while_their_workstream_waits_and_keep_their_work(self):
+        for workstream in self.run.read().result.workstreams:
+            assert sum(rival.chosen for rival in workstream.candidates) <= 1
+            for rival in workstream.candidates:
+                is_at_work = rival.state not in ENDED and rival.reason_code != "stopping"
+                assert not is_at_work or self.state_of(workstream.id) == "waiting"
+                assert not rival.kept_commit or self.bench.redis.hexists(self.run.key("bundles"), rival.kept_commit)
 
     @invariant()
     def gate_slots_are_those_of_live_leases_and_never_too_many(self):

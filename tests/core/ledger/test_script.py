@@ -9,7 +9,7 @@ import redis
 
 from harness import agent
 from inspan_core.ledger.ledger import PREFIX
-from inspan_core.ledger.operations import FILES, LUA, script
+from inspan_core.ledger.operations import LUA, files, script
 from inspan_core.run.reason import ReasonCode
 
 ROOT = Path(__file__).parents[3]
@@ -21,7 +21,7 @@ def legal_moves():
 
 
 def test_each_lua_file_is_in_the_script():
-    assert set(FILES) == set((ROOT / "core").rglob("*.lua"))
+    assert set(files()) == set((ROOT / "core").rglob("*.lua"))
 
 
 def test_each_code_in_the_lua_is_a_reason_code():

@@ -11,15 +11,13 @@ from inspan_worker.attempt.agent import Agent, TurnOptions
 from inspan_worker.attempt.approval import APPROVAL, Approval
 from inspan_worker.attempt.attempt_log import AttemptLog
 from inspan_worker.attempt.briefing import prompt
+from inspan_worker.attempt.shown_diff import patch_between, room_beside, shown_within
 from inspan_worker.attempt.working_copy import WorkingCopy
 from inspan_worker.backends.protocol import Done, Usage
 from inspan_worker.checks.changed import ChangedCheck
 from inspan_worker.conversation.structured import UnfitAnswer
-from inspan_worker.files import vacate
 from inspan_worker.prompts import paragraphs, printable
 
-MOST_MESSAGE_BYTES = 90_000  # some programs take it as an argument, which holds 128 KB
-LEAST_DIFF_BYTES = 10_000
 MOST_LISTED = 100
 WHOLE_DIFF = "inspan-review.diff"
 NO_CLEAR_ANSWER = Approval(False, "The reviewer gave no clear answer.")
@@ -45,8 +43,7 @@ class CheckReviewer:
             gates="\n".join(f"- {gate.label}" for gate in gates[:MOST_LISTED]),
             checks="\n".join(listed),
         )
-        room = max(MOST_MESSAGE_BYTES - len(question.encode()), LEAST_DIFF_BYTES)
-        message = paragraphs(question, self._shown(_diff(work, checks), room))
+        message = paragraphs(question, self._shown(_diff(work, checks), room_beside(question)))
         # The ledger tells of a spent budget only in reply to spending, and this attempt may have had none.
         self.log.spend(Usage(cost_usd=0))
         self.log.flush()
@@ -60,19 +57,13 @@ class CheckReviewer:
 
     def _shown(self, diff: bytes, room: int) -> str:
         """The work cannot know the mark, and so cannot seem to speak from outside the diff."""
-        text = diff.decode(errors="replace").replace("\0", "\ufffd").encode()
-        shown = prompt("checks-diff", mark=secrets.token_hex(8), diff=text[:room].decode(errors="ignore"))
-        if len(text) <= room:
-            return shown
-        vacate(self.folder, WHOLE_DIFF).write_bytes(text)
-        return paragraphs(shown, prompt("checks-diff-cut", file=WHOLE_DIFF))
+        text, rest = shown_within(diff, room, self.folder, WHOLE_DIFF)
+        return paragraphs(prompt("checks-diff", mark=secrets.token_hex(8), diff=text), rest)
 
 
 def _diff(work: WorkingCopy, checks: Sequence[ChangedCheck]) -> bytes:
     """The checks come first, so that no amount of other changes can push them out of sight."""
-    options = ["--find-renames", "--no-ext-diff", "--no-textconv", "--unified=10"]
-    git = work.workspace.cache.git
-    patch = git.run("-c", "core.quotePath=false", "diff", *options, work.start_tree, work.tree).stdout
+    patch = patch_between(work.workspace.cache.git, work.start_tree, work.tree)
     paths = {check.path for check in checks}
 
     def is_other(section: bytes) -> bool:

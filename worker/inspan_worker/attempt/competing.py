@@ -21,16 +21,16 @@ def compete(spec: Spec, working_copy: WorkingCopy, gates_on: GatesOn, *, fixes_r
     assert working_copy.commit
     reason = None
     for gate in sorted(spec.gates, key=spec.shares):
-        red = red_in_clean_checkout(gates_on, working_copy.commit, gate)
+        red = _red(gates_on, working_copy.commit, gate)
         if not red:
             continue
-        if fixes_red_base or not spec.shares(gate) or not red_in_clean_checkout(gates_on, working_copy.start, gate):
+        if fixes_red_base or not spec.shares(gate) or not _red(gates_on, working_copy.start, gate):
             return red
         reason = RED_AS_THE_BASE
     return Outcome("compete", reason, size=_changed_lines(working_copy), may_land=True)
 
 
-def red_in_clean_checkout(gates_on: GatesOn, commit: str, gate: Gate) -> Outcome | None:
+def _red(gates_on: GatesOn, commit: str, gate: Gate) -> Outcome | None:
     with gates_on(commit) as gates:
         return gates.set_up_and_check(gate)
 

@@ -136,7 +136,8 @@ end
 function contests.gate_again(run, id)
   for _, candidate in ipairs(contests.candidates(run, id)) do
     local ws = read(ws_key(run, candidate), 'state', 'reason_code', 'work')
-    if ws.state == 'failed' and ws.work and RED[ws.reason_code] then skip_agent(run, candidate) end
+    if ws.state == 'failed' and ws.work and RED[ws.reason_code] then keep_last_words(run, candidate) end
+    if ws.state == 'running' then write(ws_key(run, candidate), {old_gates = 1}) end
   end
 end
 

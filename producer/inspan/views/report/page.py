@@ -10,10 +10,11 @@ from typing import Any
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
-from inspan.views import text
+from inspan.views import scorecard, text
 from inspan.views.report import terminal
 from inspan.views.report.report import Report
 from inspan_core.ledger.history import PastAttempt
+from inspan_core.run.candidates import workstream_of_candidate
 
 
 def render(report: Report) -> str:
@@ -35,7 +36,7 @@ def render(report: Report) -> str:
     templates.filters |= {"duration": _duration, "dollars": text.dollars, "size": terminal.size, "cost": terminal.cost}
     attempts: dict[str, list[PastAttempt]] = {}
     for attempt in report.attempts:
-        attempts.setdefault(attempt.workstream, []).append(attempt)
+        attempts.setdefault(workstream_of_candidate(attempt.workstream), []).append(attempt)
     return templates.get_template("page.html").render(
         report=report,
         result=result,
@@ -46,6 +47,7 @@ def render(report: Report) -> str:
         critical=[workstream.id for workstream in report.critical_path],
         attempts=attempts,
         place=place,
+        scorecard=scorecard,
     )
 
 

@@ -1,6 +1,8 @@
 """A report for the terminal."""
 
-from inspan.views import summary
+import textwrap
+
+from inspan.views import scorecard, summary
 from inspan.views.report.patch import Patch
 from inspan.views.report.report import Report, Spending
 from inspan.views.report.review import Concern
@@ -10,12 +12,14 @@ MOST_TO_REVIEW = 10
 
 
 def render(report: Report) -> str:
-    """It is what the end of `inspan run` says, with three more sections before the next steps."""
+    """It is what the end of `inspan run` says, with more sections before the next steps."""
     lines = summary.outcome(report.result)
     if review := report.review[:MOST_TO_REVIEW]:
         lines += ["\nReview first:", columns(_to_review(concern, report) for concern in review)]
     if spending := report.spending:
         lines += ["\nCost:", columns(_spent(backend, spent) for backend, spent in spending.items())]
+    if report.scorecard:
+        lines += ["\nScorecard:", textwrap.indent(scorecard.table(report.scorecard), "  ")]
     if len(path := report.critical_path) > 1:
         links = (f"{link.id} ({duration((link.ended_at or report.at) - (link.started_at or 0))})" for link in path)
         lines.append(f"\nCritical path: {' > '.join(links)}")
