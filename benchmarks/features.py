@@ -1,4 +1,4 @@
-"""The other features, as their input grows tenfold. python benchmarks/features.py [runs|changes|branches|facts]..."""
+"""The other features, as their input grows tenfold. python benchmarks/features.py [runs|changes|candidates|branches|facts]..."""
 
 import asyncio
 import json
@@ -7,7 +7,7 @@ import time
 
 import mcp
 
-from _common import INSPAN, Repo, User, agent, cluster, interleaved, main, report, timed
+from _common import INSPAN, Repo, User, agent, cluster, executable, interleaved, main, report, timed
 from inspan import Job, Memory
 
 
@@ -106,6 +106,27 @@ def changes(folder):
         report(f"one of 5,000 workstreams, {name}", text, seconds <= submit_s)
 
 
+def candidates(folder, gate_s=2, judge_s=2):
+    """Three candidates of 4, 6 and 8 s on free slots, against the slowest of them, one gate and the judge."""
+    verdict = json.dumps({"ranking": [2, 1, 3], "reason": "It is plainest."})
+    binary = executable(
+        folder / "agent",
+        f"""if [ -z "$INSPAN_CANDIDATE" ]; then sleep {judge_s}; echo '{verdict}'; exit; fi
+        sleep $((2 + 2 * INSPAN_CANDIDATE)); seq $INSPAN_CANDIDATE > work-$INSPAN_RUN; echo Done.""",
+    )
+    with cluster(folder) as fleet:
+        fleet.start_worker("cli")
+        repo = Repo(fleet.folder / "repo", {"README.md": "A project.\n"})
+
+        def contest():
+            work = {"id": "a", "task": "Work.", "backend": "cli", "agent_binary": str(binary), "candidates": 3}
+            assert fleet.run(repo, work, verify=f"sleep {gate_s}")["a"].why_chosen == "It is plainest."
+
+        [taken_s], bound_s = interleaved(3, lambda: timed(contest)), 8 + gate_s + judge_s
+    figures = f"{taken_s:.1f} s against {bound_s} s, {taken_s / bound_s:.2f}x (target 1.15x)"
+    report("three candidates, from submit to delivery", figures, taken_s <= 1.15 * bound_s)
+
+
 def branches(folder):
     def measure(fleet, user, size):
         fleet.start_worker("mock")
@@ -135,4 +156,4 @@ def facts(folder):
 
 
 if __name__ == "__main__":
-    main(runs, changes, branches, facts)
+    main(runs, changes, candidates, branches, facts)

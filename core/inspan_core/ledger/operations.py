@@ -25,27 +25,29 @@ BLOCKS: Block = (
     (LUA / "listing.lua",),
     (LUA / "scores.lua",),
     (LUA / "claims.lua",),
+    (LUA / "providers.lua",),
     (
+        LUA / "contests.lua",
+        (LUA / "winners.lua",),
         LUA / "runs.lua",
         LUA / "steering.lua",
         LUA / "reopening.lua",
         (LUA / "candidates.lua",),
-        LUA / "changes.lua",
-        LUA / "providers.lua",
-        LUA / "attempts.lua",
+        (LUA / "changes.lua",),
+        (LUA / "attempts.lua",),
     ),
     (
         LUA / "gate_slots.lua",
         LUA / "gate_runs.lua",
-        LUA / "merge_queue.lua",
-        LUA / "base.lua",
+        LUA / "batch_size.lua",
+        (LUA / "merge_queue.lua", LUA / "base.lua"),
         LUA / "reaping.lua",
         LUA / "workers.lua",
     ),
     (LUA.parents[1] / "facts" / "facts.lua",),
     (LUA / "main.lua",),
 )
-"""What each defines is its own, since Lua allows only 200 names in a block."""
+"""What a block defines is its own, and that of the blocks inside it: Lua allows only 200 names at a time."""
 
 
 def files(parts: Block = (*SHARED, *BLOCKS)) -> list[Path]:
@@ -59,6 +61,6 @@ def script() -> str:
 
 def _joined(parts: Block) -> str:
     texts = (
-        part.read_text(encoding="utf-8") if isinstance(part, Path) else f"do\n{_joined(part)}end" for part in parts
+        part.read_text(encoding="utf-8") if isinstance(part, Path) else f"do\n{_joined(part)}\nend" for part in parts
     )
     return "\n".join(texts)

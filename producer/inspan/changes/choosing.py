@@ -62,7 +62,10 @@ def _in_place_of_landed(
     commits = Commits(cache)
     cache.require(kept)
     rest = without(cache, commits.tree_of(top), workstream.commits)
-    merged = commits.merge(commits.make(rest.tree, [top], "Without it\n"), kept)
+    # With its start as the only ancestor of both sides, it does not matter whether the branch has had it before.
+    start = str(change.record.read([candidate.id]).work[candidate.id].start)
+    ours = commits.make(rest.tree, [start], "The branch without it\n")
+    merged = commits.merge(ours, commits.make(commits.tree_of(kept), [start], "The candidate\n"))
     message = cache.git("log", "-1", "--format=%B", kept) + "\n"
     commit = commits.make(merged.tree, [top], message)
     notes = change.record.work_notes(candidate.id)

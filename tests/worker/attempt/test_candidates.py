@@ -89,7 +89,7 @@ def test_the_judges_pick_lands_and_only_it_reaches_dependants_and_the_memory(riv
 
 def test_a_lone_green_one_needs_no_judge_and_its_tree_is_gated_once(rivals, tmp_path):
     rivals.will(a1="exit 1", a2="echo BROKEN > a")
-    a = rivals.submit(verify=f"{GATE}; if [ -e a ]; then echo >> {tmp_path}/greens; fi").wait(60)["a"]
+    a = rivals.submit(verify=f"{GATE} && if [ -e a ]; then echo >> {tmp_path}/greens; fi").wait(60)["a"]
     assert (winner(a), a.verified, rivals.starts()) == ([3], True, ["a1", "a2", "a3"])
     assert (tmp_path / "greens").read_text() == "\n"
 

@@ -65,17 +65,13 @@ leased_operation('propose', 'additions', function(run, id, args)
   write(ws_key(run, id), {additions = args.additions})
 end)
 
--- What follows from each verdict. Each is called with the run, the workstream and the outcome.
-local VERDICTS = {
-  done = complete, land = enqueue, blame = send_to_culprits, pause = pause, refused = refuse_login, unserved = leave_backend,
-}
+VERDICTS.done, VERDICTS.land = complete, enqueue
 
 function VERDICTS.compete(run, id, outcome)
   write(ws_key(run, id), {size = outcome.size, may_land = outcome.may_land and 1, feedback = false, note = false})
   move(run, id, 'done', outcome.reason)
 end
 
-function VERDICTS.judged(run, id, outcome) contests.accept_judgement(run, id, outcome) end
 function VERDICTS.again(run, id, outcome) charge(run, id, outcome.reason) end
 function VERDICTS.release(run, id, outcome) move(run, id, 'ready', outcome.reason) end
 function VERDICTS.fail(run, id, outcome) fail(run, id, outcome.reason) end

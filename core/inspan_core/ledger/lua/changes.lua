@@ -225,7 +225,7 @@ end)
 
 -- The verdict of a chore that has found whose work a changed gate is red with. `culprits` has what each is told.
 -- The chore comes to the merge queue again when they have ended.
-local function send_to_culprits(run, id, outcome)
+function VERDICTS.blame(run, id, outcome)
   local opening, awaited = new_opening(run), {}
   for culprit in pairs(outcome.culprits) do
     local ws = read(ws_key(run, culprit), 'state', 'moved')

@@ -6,6 +6,9 @@ local on_done = {}
 -- Functions of (run, id) that later files add. They are called for each workstream of a run that is deleted.
 local on_delete = {}
 
+-- What follows from each verdict of an attempt: functions of (run, id, outcome) that later files add.
+local VERDICTS = {}
+
 -- Put finished work in its branch's merge queue. A gate that only one workstream has needs no look at the base any more.
 local function enqueue(run, id)
   local ws = read(ws_key(run, id), 'branch', 'backend', 'tree')

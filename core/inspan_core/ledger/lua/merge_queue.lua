@@ -2,14 +2,8 @@
 -- their own. Work stays in the queue until it lands or is sent back, so a worker that dies meanwhile loses nothing.
 
 local MOST_CONFLICTS = 10
-local MOST_IN_BATCH = 200
 local LAST_IN_LINE = 1e9
 local BEHIND_ALL_MS = 1e13
-
--- Each lost worker quarters the batch: a smaller one is done before the next fault, and one of one shows who is to blame.
-local function batch_size(run, branch)
-  return math.max(1, math.floor(MOST_IN_BATCH / 4 ^ number(branch_key(run, branch), 'crashes')))
-end
 
 local function next_ids(run, branch)
   return call('ZRANGE', branch_key(run, branch, 'waiting'), 0, batch_size(run, branch) - 1)

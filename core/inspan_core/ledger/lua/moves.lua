@@ -17,7 +17,7 @@ local LEGAL_MOVES = {
 local ENDED = {done = true, failed = true, skipped = true, cancelled = true, dropped = true}
 local ACTIVE = {ready = true, running = true, asking = true}
 
--- What the life of a workstream asks of its candidates. candidates.lua fills this in.
+-- What the life of a workstream asks of its candidates. contests.lua and the files that it names fill this in.
 local contests = {}
 
 local function leave_indexes(run, id, ws, state)

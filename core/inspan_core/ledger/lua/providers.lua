@@ -18,7 +18,7 @@ end
 
 -- A pause costs no attempt, unless waiting seems not to be the cure: an outage that only this workstream meets, or that
 -- has lasted for hours; or an agent that cannot resume, and pays its way to the same limit each time.
-local function pause(run, id, outcome)
+function VERDICTS.pause(run, id, outcome)
   local ws = read(ws_key(run, id), 'worker', 'backend', 'choice', 'paused')
   local account, model = payer_of(ws.worker, ws.backend, ws.choice)
   local times, is_outage = call('HINCRBY', ws_key(run, id), 'rate_limits', 1), outcome.reason.code == 'outage'
@@ -33,7 +33,7 @@ local function pause(run, id, outcome)
 end
 
 -- A standing worker tries the login again later. A run's own worker is all that the run has, so there it is final.
-local function refuse_login(run, id, outcome)
+function VERDICTS.refused(run, id, outcome)
   local ws = read(ws_key(run, id), 'worker', 'backend', 'choice')
   local account, is_final = payer_of(ws.worker, ws.backend, ws.choice), is_local(run, ws.backend)
   local wait_ms = is_final and FOR_GOOD_MS or PROBATION_MS
@@ -41,7 +41,7 @@ local function refuse_login(run, id, outcome)
 end
 
 -- This backend will never take the workstream's request. Another of its backends may.
-local function leave_backend(run, id, outcome)
+function VERDICTS.unserved(run, id, outcome)
   local ws = read(ws_key(run, id), 'backend', 'backends', 'refused_by')
   ws.refused_by = (ws.refused_by or '') .. ' ' .. ws.backend
   if #backends_left(ws) == 0 then return fail(run, id, outcome.reason) end
