@@ -59,9 +59,11 @@ def _load(model: str) -> Embedder | None:
         if not all(map(Path.is_file, files)):
             raise InputError(f"INSPAN_EMBEDDINGS is {model}, which must hold {MODEL_FILE} and {TOKENIZER_FILE}.")
         return Embedder(*files)
+    from inspan_core.facts import hub
+
     try:
-        files = [_from_hub(model, name) for name in (MODEL_FILE, TOKENIZER_FILE)]
-    except Exception as error:  # noqa: BLE001 - the hub's client passes on the errors of several transports
+        files = hub.fetch(model, [MODEL_FILE, TOKENIZER_FILE])
+    except hub.FetchError as error:
         log.warning(
             "Facts are searched by their words alone, because %s could not be fetched: %s\n"
             "Set INSPAN_EMBEDDINGS to a folder with that model, or to off.",
@@ -70,10 +72,3 @@ def _load(model: str) -> Embedder | None:
         )
         return None
     return Embedder(*files)
-
-
-def _from_hub(model: str, name: str) -> Path:
-    import huggingface_hub
-
-    cached = huggingface_hub.try_to_load_from_cache(model, name)
-    return Path(cached if isinstance(cached, str) else huggingface_hub.hf_hub_download(model, name))
