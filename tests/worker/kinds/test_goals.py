@@ -9,7 +9,7 @@ import pytest
 
 import runtimes
 from harness import INSPAN, executable, states, wait_for, wait_for_state
-from inspan import KnowledgeOrchestrator, Memory, goal_job
+from inspan import Job, KnowledgeOrchestrator, Memory, goal_job
 from waiting import wait_until
 
 AGENTS = [(sdk, "") for sdk in runtimes.SDKS] + [("cli", cli) for cli in runtimes.CLIS]
@@ -161,10 +161,25 @@ def test_research_answers_a_bounded_tree_and_writes_one_document(thinker, fleet,
     ]
 
 
+@pytest.mark.xdist_group("real-agents")
+@pytest.mark.parametrize("backend", ["claude", "copilot", "mini"])
+def test_a_question_has_its_parents_answer_and_is_sent_to_the_web_only_with_a_tool(sdks, model, tmp_path, backend):
+    topic = f"eels on {backend}"
+    model.add(f"big picture of {topic}", [{"say": {"answer": "They migrate.", "questions": [f"Whither, {backend}?"]}}])
+    model.add(f"Whither, {backend}?", [{"say": {"answer": "To the sea.", "questions": [f"Which, {backend}?"]}}])
+    model.add(f"Which, {backend}?", [{"say": {"answer": "The Sargasso."}}])
+    research = {"topic": topic, "depth": 2, "breadth": 1, "document": str(tmp_path / "eels.md")}
+    assert sdks.fleet.submit(Job(repo="none", research=research, defaults={"backend": backend})).wait().state == "done"
+    requests = {request.prompt: request for request in model.requests if topic in request.prompt}
+    first, second, third = requests
+    assert "<answer>" not in first and "They migrate." in second and "To the sea." in third
+    assert ("the web" in third) == any("web" in tool.lower() for tool in requests[third].tools) == (backend == "claude")
+
+
 def test_the_knowledge_orchestrator_takes_agent_cmd_and_no_claude_cmd(thinker, fleet, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     binary = thinker(FINDINGS).env["AMPLIHACK_AGENT_BINARY"]
-    path = KnowledgeOrchestrator(agent_cmd=binary, depth=1, breadth=1, fleet=fleet.fleet).build("Keys")
+    path = KnowledgeOrchestrator(agent_cmd=binary, depth=1, breadth=1, memory="built", fleet=fleet.fleet).build("Keys")
     assert path.name == "keys.md" and "Networks fail." in path.read_text()
     with pytest.raises(TypeError):
         KnowledgeOrchestrator(claude_cmd="claude")

@@ -33,6 +33,8 @@ class BackendInfo:
     """Keys of FEATURES."""
     prompt_template: str | Path = BARE_TEMPLATE
     """The template of its system prompt, or the Markdown file that holds it."""
+    reads_web: Callable[[Mapping[str, str]], bool] = lambda environ: False
+    """Takes the environment. Returns whether an agent that may only read is known to have a tool for the web."""
 
     live_usage: bool = True
     """Whether each model call is reported as it happens. Without that no budget can hold."""

@@ -43,6 +43,7 @@ INFO = BackendInfo(
     login=_login,
     features=SDK_FEATURES,
     prompt_template=Path(__file__).with_name("prompt.md"),
+    reads_web=lambda environ: True,
     model_variable=MODEL_VARIABLE,
     choose_model=_model_to_price,
     family=FAMILY,

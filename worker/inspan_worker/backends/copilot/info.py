@@ -39,6 +39,10 @@ def _model_to_price(environ: Mapping[str, str], model: str | None) -> str | None
     return model
 
 
+def _reads_web(environ: Mapping[str, str]) -> bool:
+    return environ.get("COPILOT_OFFLINE", "").lower() not in ("true", "1")
+
+
 def _locate_runtime(environ: Mapping[str, str]) -> dict[str, str]:
     return {"COPILOT_CLI_PATH": find_program(environ)}
 
@@ -47,6 +51,7 @@ INFO = BackendInfo(
     login=_login,
     features=SDK_FEATURES,
     prompt_template=Path(__file__).with_name("prompt.md"),
+    reads_web=_reads_web,
     model_variable=MODEL_VARIABLE,
     choose_model=_model_to_price,
     family=FAMILY,
