@@ -17,6 +17,7 @@ from pydantic import (
 )
 
 from inspan_core.errors import InputError
+from inspan_core.facts import tense
 
 MOST_CHARACTERS = 32_000
 
@@ -56,6 +57,8 @@ class Fact(Origin):
     entity: Name = ""
     attribute: Name = ""
     """With `entity`, what the fact gives the value of. The latest fact about that pair supersedes the others."""
+    former: bool = False
+    """It gives a value that ended at some time before `at`. So it comes before all that are not former."""
     entities: tuple[Name, ...] = Field(default=(), max_length=100)
     """Whoever and whatever else it names."""
     passage: Name = ""
@@ -77,6 +80,8 @@ class Fact(Origin):
             raise InputError(f"The fact's {'.'.join(map(str, first['loc']))} is wrong: {problem}.") from None
         if fact.attribute and not fact.entity:
             raise InputError(f"The attribute {fact.attribute!r} belongs to nothing. Name the fact's entity too.")
+        if fact.attribute and not given.keys() & {"at", "former"} and tense.is_current(fact.text) is False:
+            fact = fact.model_copy(update={"former": True})
         return fact.model_copy(update={"id": identify(fact.text)})
 
     @field_validator("text")
@@ -89,6 +94,10 @@ class Fact(Origin):
         text.encode()  # half of a surrogate pair could not be stored
         return text
 
+    def place_in_time(self) -> tuple[bool, datetime]:
+        """Return what to sort by, for the oldest first."""
+        return not self.former, self.at
+
     def to_json(self) -> str:
         return self.model_dump_json(exclude_defaults=True)
 
@@ -96,6 +105,8 @@ class Fact(Origin):
         """An item of a list. Later lines are indented, so that no text can pass for another item."""
         origins = dict.fromkeys(f"{origin.source} {origin.at.date()}".strip() for origin in (self, *self.earlier[:3]))
         remarks = [", also ".join(origins)]
+        if self.former:
+            remarks.append("a former value")
         if self.confidence < 1:
             remarks.append(f"confidence {self.confidence:g}")
         if self.superseded_by:

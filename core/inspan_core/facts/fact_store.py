@@ -61,10 +61,17 @@ class FactStore:
         self._ledger.call("clear_facts", namespace=self.namespace)
 
     def search(self, query: str, limit: int, *, history: bool = False) -> list[Fact]:
-        if self._index is None and not len(self):  # an empty namespace is not worth the import of tantivy
+        if self._needs_no_index():
             return []
         with self._current() as index:
             return index.search(query, limit, history=history)
+
+    def holding(self, limit: int) -> list[Fact]:
+        """Return the first facts that are not superseded, in the order of storing."""
+        if self._needs_no_index():
+            return []
+        with self._current() as index:
+            return index.holding(limit)
 
     def history(self, entity: str, attribute: str) -> list[Fact]:
         with self._current() as index:
@@ -78,6 +85,10 @@ class FactStore:
         """Yield every fact, superseded or not, in the order of storing."""
         with self._current() as index:
             return iter(index.facts())
+
+    def _needs_no_index(self) -> bool:
+        """An empty namespace is not worth the import of tantivy."""
+        return self._index is None and not len(self)
 
     @contextmanager
     def _current(self) -> Iterator["Index"]:

@@ -48,10 +48,17 @@ local function earlier_origins(fact, other)
   if #origins > 0 then return {unpack(origins, 1, math.min(#origins, MOST_ORIGINS))} end
 end
 
--- The later of two duplicates stands, and gains what only the other has. A field at its default is left out: so no
--- kind is a fact, which outranks a passage, and no confidence is the highest.
+-- Of two duplicates the later stands, but a former value only where it corrects what the same text was taken to say.
+local function outranks(old, new)
+  if old.at == new.at and old.source == new.source then return false end
+  if old.former ~= new.former then return new.former end
+  return old.at > new.at
+end
+
+-- The duplicate that stands gains what only the other has. A field at its default is left out: so no kind is a
+-- fact, which outranks a passage, and no confidence is the highest.
 local function merge_facts(fact, other)
-  if other.at > fact.at then fact, other = other, fact end
+  if outranks(other, fact) then fact, other = other, fact end
   if other.entity and not fact.attribute then fact.entity, fact.attribute = other.entity, other.attribute end
   if not fact.passage then fact.passage = other.passage end
   if not other.kind then fact.kind = nil end

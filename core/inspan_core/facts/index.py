@@ -3,6 +3,7 @@
 import os
 from array import array
 from collections.abc import Mapping
+from itertools import islice
 from typing import Any
 
 import pydantic_core
@@ -82,6 +83,10 @@ class Index:
 
     def facts(self) -> list[Fact]:
         return [self._fact(slot) for slot in self._slots.values()]
+
+    def holding(self, limit: int) -> list[Fact]:
+        ids = (id for id in self._slots if not self._succession.successor(id))
+        return [self[id] for id in islice(ids, limit)]
 
     def __getitem__(self, id: str) -> Fact:
         return self._fact(self._slots[id])

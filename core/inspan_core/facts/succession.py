@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 
 class Link(NamedTuple):
     topic: str
-    at: str
+    place_in_time: tuple[bool, str]
+    """As that of a Fact."""
     passage: str
 
 
@@ -23,9 +24,10 @@ class Succession:
         """Of two facts with one time, the one that is added later is the newer."""
         if "attribute" not in fact:
             return
-        id = fact["id"]
-        link = self._links[id] = Link(_topic(fact["entity"], fact["attribute"]), fact["at"], fact.get("passage", ""))
-        bisect.insort(self._topics.setdefault(link.topic, []), id, key=lambda id: self._links[id].at)
+        id, is_former = fact["id"], fact.get("former", False)
+        passage = "" if is_former else fact.get("passage", "")  # one that tells of the past is not outdated by it
+        link = self._links[id] = Link(topic_of(fact["entity"], fact["attribute"]), (not is_former, fact["at"]), passage)
+        bisect.insort(self._topics.setdefault(link.topic, []), id, key=lambda id: self._links[id].place_in_time)
         self._drawn_from.setdefault(link.passage, []).append(id)
 
     def remove(self, id: str) -> None:
@@ -37,7 +39,7 @@ class Succession:
 
     def history(self, entity: str, attribute: str) -> list[str]:
         """Return ids, oldest first."""
-        return self._topics.get(_topic(entity, attribute), [])
+        return self._topics.get(topic_of(entity, attribute), [])
 
     def successor(self, id: str) -> str | None:
         """Return the fact that holds in place of this one, or of one that was drawn from this passage."""
@@ -48,6 +50,6 @@ class Succession:
         return None
 
 
-def _topic(entity: str, attribute: str) -> str:
+def topic_of(entity: str, attribute: str) -> str:
     names = (unicodedata.normalize("NFKC", name).casefold() for name in (entity, attribute))
     return "\n".join(re.sub(r"[\s_-]+", " ", name).strip().rstrip(".") for name in names)

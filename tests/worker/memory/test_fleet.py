@@ -1,5 +1,7 @@
 """Facts passing from one workstream to later ones, through real workers."""
 
+import re
+
 import pytest
 
 import runtimes
@@ -55,6 +57,22 @@ def test_notes_are_the_most_relevant_facts_within_the_allowance(fleet, name):
     notes = told(fleet, task, memory=name, memory_tokens=200).removeprefix(task).strip()
     assert 400 < len(notes) <= 600 and "ledger\n    must be warmed" in notes.split("\n[")[1]
     assert told(fleet, task, memory=name, memory_tokens=0) == task
+
+
+def test_a_memory_that_fits_is_told_in_full_and_a_larger_one_is_searched(fleet, name):
+    memory = Memory(name, fleet.url)
+    for number in range(200):
+        memory.add(f"Build {number} is live.", entity="site", attribute="build")
+    memory.add("Run make generate first.")
+    memory.add("Invoices are in cents.")
+    task = "Correct rounding in invoices."
+    notes = told(fleet, task, memory=name)
+    assert re.findall(r"\] (.*) \(", notes) == [
+        "Invoices are in cents.",
+        "Build 199 is live.",
+        "Run make generate first.",
+    ]
+    assert re.findall(r"\] (.*) \(", told(fleet, task, memory=name, memory_tokens=90)) == ["Invoices are in cents."]
 
 
 def test_a_fact_is_established_only_when_its_workstream_is_done(fleet, repo, name, tmp_path):

@@ -23,28 +23,25 @@ class AttemptFacts:
         self._lease = lease
         self._backend = backend
         self._masker = masker
-        self._shared = _shared_store(lease.ledger, namespace, embeddings)
+        self.established = _shared_store(lease.ledger, namespace, embeddings)
         self._pending = FactStore(lease.ledger, namespaces.of_pending_facts(lease.run, lease.id), embeddings)
 
-    def established(self, query: str, limit: int) -> list[Fact]:
-        return self._shared.search(query, limit)
-
     def add(self, facts: Sequence[Fact]) -> list[Fact]:
-        return self._shared.add([self._with_origin(fact) for fact in facts], self._lease)
+        return self.established.add([self._with_origin(fact) for fact in facts], self._lease)
 
     def search(self, query: str, limit: int, *, history: bool = False) -> list[Fact]:
-        found = in_turns(store.search(query, limit, history=history) for store in (self._pending, self._shared))
+        found = in_turns(store.search(query, limit, history=history) for store in (self._pending, self.established))
         return list({fact.id: fact for fact in found}.values())[:limit]
 
     def history(self, entity: str, attribute: str) -> list[Fact]:
-        both = [*self._shared.history(entity, attribute), *self._pending.history(entity, attribute)]
-        return sorted(both, key=lambda fact: fact.at)
+        both = [*self.established.history(entity, attribute), *self._pending.history(entity, attribute)]
+        return sorted(both, key=Fact.place_in_time)
 
     def get(self, id: str) -> Fact | None:
-        return self._pending.get(id) or self._shared.get(id)
+        return self._pending.get(id) or self.established.get(id)
 
     def __iter__(self) -> Iterator[Fact]:
-        return iter({fact.id: fact for fact in chain(self._shared, self._pending)}.values())
+        return iter({fact.id: fact for fact in chain(self.established, self._pending)}.values())
 
     def _with_origin(self, fact: Fact) -> Fact:
         """Mask the secrets in a fact, and say which work it comes from."""

@@ -22,7 +22,6 @@ from inspan_worker.process.masker import Masker
 
 BYTES_PER_TOKEN = 3
 """Fewer than English has, so that the allowance is kept for code and other languages too."""
-MOST_RECALLED = 200
 
 
 class AttemptMemory:
@@ -64,8 +63,7 @@ class AttemptMemory:
         if room <= 0:
             return ""
         told = {fact for need in needs for fact in need.facts}
-        found = retrieval.mixed(self._facts.established(task, MOST_RECALLED))
-        recalled = retrieval.within((fact for fact in found if fact.text not in told), room)
+        recalled = retrieval.notes(self._facts.established, task, room, told)
         return "\n".join([heading, *map(str, recalled)]) if recalled else ""
 
     def tools(self) -> list[AgentTool]:

@@ -8,9 +8,11 @@ from typing import NamedTuple
 
 from pydantic import BaseModel, Field
 
+from inspan_core.facts import tense
 from inspan_core.facts.fact import Fact, Name, moment
 from inspan_worker.memory.known_facts import KnownFacts
 from inspan_worker.memory.memory_model import MemoryModel, prompt
+from inspan_worker.memory.text_values import Extracted
 
 MOST_KNOWN_NAMES = 40
 
@@ -20,6 +22,7 @@ class Statement(BaseModel):
     date: str | None = None
     entity: Name | None = None
     attribute: Name | None = None
+    is_current: bool | None = None
     entities: list[Name] = Field(default=[], max_length=100)
     confidence: float = Field(default=1, ge=0, le=1)
 
@@ -30,7 +33,7 @@ class Extraction(BaseModel):
 
 
 class ChunkFacts(NamedTuple):
-    facts: list[Fact]
+    facts: list[Extracted]
     summary: str
 
 
@@ -42,31 +45,37 @@ async def read(model: MemoryModel, known: KnownFacts, chunk: Sequence[Fact]) -> 
     listed = "\n".join(names[:MOST_KNOWN_NAMES]) or "(none)"
     message = prompt("extract-chunk", source=chunk[0].source, date=chunk[0].at.date(), known=listed, text=text)
     found = await model.structured(prompt("extract"), message, Extraction)
-    return ChunkFacts([_fact(statement, chunk) for statement in found.facts if statement.text.strip()], found.summary)
+    facts = [_extracted(statement, chunk) for statement in found.facts if statement.text.strip()]
+    return ChunkFacts(facts, found.summary)
 
 
-def _fact(statement: Statement, chunk: Sequence[Fact]) -> Fact:
+def _extracted(statement: Statement, chunk: Sequence[Fact]) -> Extracted:
     words = _words(statement.text)
     passage = max(chunk, key=lambda passage: len(words & _words(passage.text)))
-    return Fact.of(
+    date = _date(statement.date or "", passage.at)
+    fact = Fact.of(
         statement.text.strip(),
         source=passage.source,
-        at=_date(statement.date or "", passage.at),
+        at=date or passage.at,
         confidence=statement.confidence,
         entity=statement.entity,
         attribute=statement.attribute if statement.entity else None,
         entities=statement.entities,
         passage=passage.id,
     )
+    is_current = statement.is_current
+    if is_current is None:
+        is_current = tense.is_current(fact.text)
+    return Extracted(fact, date is not None, is_current)
 
 
-def _date(given: str, written: datetime) -> datetime:
+def _date(given: str, written: datetime) -> datetime | None:
     """A fact is no newer than its text. A plan that was dated by its deadline would outrank every change to it."""
     whole = given + {4: "-01-01", 7: "-01"}.get(len(given), "")
     try:
         return min(moment(whole), written)
     except ValueError:
-        return written
+        return None
 
 
 def _words(text: str) -> set[str]:

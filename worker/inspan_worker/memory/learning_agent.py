@@ -13,6 +13,7 @@ from inspan_worker.memory.answering import Answer
 from inspan_worker.memory.fact_check import FactCheck
 from inspan_worker.memory.known_facts import KnownFacts
 from inspan_worker.memory.memory_model import MemoryModel
+from inspan_worker.memory.text_values import TextValues
 
 MOST_CONTENT_CHARACTERS = 2_000_000
 CALLS_AT_ONCE = 4
@@ -56,11 +57,13 @@ class LearningAgent:
         tasks = [asyncio.create_task(read(chunk)) for chunk in chunks]
         facts: list[Fact] = []
         summaries: list[str] = []
+        values = TextValues()
         try:
             for task in tasks:  # in the text's order, so that what it says later supersedes what it said before
                 progress(len(summaries), len(chunks))
                 extracted = await task
-                facts += await asyncio.to_thread(self.known.add, extracted.facts)
+                await asyncio.to_thread(self.known.add, values.settle(extracted.facts))
+                facts += [found.fact for found in extracted.facts]
                 summaries.append(extracted.summary)
         except AgentError as error:
             kept = f"The whole text is stored, with the facts of {len(summaries)} of its {len(chunks)} chunks."

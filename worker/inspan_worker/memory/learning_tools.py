@@ -39,7 +39,7 @@ class LearningTools:
 
     def explain_knowledge(self, topic: str, depth: str = "overview") -> str:
         found = self._learner().known.search(topic, DEPTHS.get(depth, DEPTHS["overview"]), history=True)
-        return listed(sorted(found, key=lambda fact: fact.at))
+        return listed(sorted(found, key=Fact.place_in_time))
 
     def find_knowledge_gaps(self, topic: str) -> dict[str, Any]:
         found = self._learner().known.search(topic, DEPTHS["comprehensive"])

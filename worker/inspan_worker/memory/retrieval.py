@@ -2,17 +2,21 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, zip_longest
 
 from inspan_core.facts.fact import Fact
+from inspan_core.facts.fact_store import FactStore
 from inspan_worker.memory.known_facts import KnownFacts, summary
 
 MOST_QUESTION_CHARACTERS = 8000
 NARROW, WIDE = 20, 300
 EVIDENCE_BYTES, WIDE_EVIDENCE_BYTES = 40_000, 80_000
 MOST_ENTITIES = 5
+MOST_RECALLED = 200
+LEAST_LINE_BYTES = 32
+"""A fact's id and date alone take more."""
 
 INTENTS = {
     "counting": r"how (many|often)|number of|count|list|all (the|of)|every|total|sum|average",
@@ -50,9 +54,22 @@ def gather(known: KnownFacts, question: str) -> Evidence:
     distinct = list({fact.id: fact for fact in found}.values())
     facts = within(distinct, WIDE_EVIDENCE_BYTES if is_wide else EVIDENCE_BYTES)
     if "time" in intents:
-        facts.sort(key=lambda fact: fact.at)
+        facts.sort(key=Fact.place_in_time)
     about_memory = json.dumps(summary(known), ensure_ascii=False) if "memory" in intents else ""
     return Evidence(intents, facts, len(facts) < len(distinct) or len(distinct) >= WIDE, about_memory)
+
+
+def notes(store: FactStore, task: str, room: int, told: Collection[str]) -> list[Fact]:
+    """Return all that holds if it fits a number of bytes, and else what bears on the task. The best come first.
+
+    A trap seldom shares a word with the task that walks into it. `told` has the texts to leave out.
+    """
+    relevant = [fact for fact in mixed(store.search(task, MOST_RECALLED)) if fact.text not in told]
+    more_than_fit = room // LEAST_LINE_BYTES + 1
+    holding = [fact for fact in store.holding(more_than_fit + len(told)) if fact.text not in told]
+    if len(within(holding, room)) < len(holding):
+        return within(relevant, room)
+    return within({fact.id: fact for fact in [*relevant, *holding]}.values(), room)
 
 
 def in_turns(lists: Iterable[Sequence[Fact]]) -> list[Fact]:
