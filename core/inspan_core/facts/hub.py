@@ -44,7 +44,7 @@ def _download_unless_it_just_failed(model: str, names: list[str]) -> list[Path]:
             except Exception as error:  # noqa: BLE001 - as above
                 failure.write_text(str(error), encoding="utf-8")
         reason = failure.read_text(encoding="utf-8")
-    raise FetchError(f"{reason}\nThe next try is {TRY_AGAIN_AFTER_S // 60} minutes after that, or without {failure}.")
+    raise FetchError(f"{reason}\nA failure stands for {TRY_AGAIN_AFTER_S // 60} minutes. To try now, delete {failure}")
 
 
 def _is_recent(failure: Path) -> bool:

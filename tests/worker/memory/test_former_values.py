@@ -54,7 +54,10 @@ def test_a_value_that_is_said_to_hold_supersedes_a_dated_one_of_its_text(learn, 
     assert holding(memory) == current["text"]
 
 
-@pytest.mark.parametrize("says_so", [{"is_current": False}, {"text": "The ledger used to be on 7000."}])
+@pytest.mark.parametrize(
+    "says_so",
+    [{"is_current": False}, {"is_current": False, "date": "2999"}, {"text": "The ledger used to be on 7000."}],
+)
 def test_a_former_value_supersedes_none_of_another_text_and_outdates_no_passage(learn, memory, says_so):
     memory.add(DATED["text"], at=DATED["date"], **PORT)
     learn([OLD | says_so], [])

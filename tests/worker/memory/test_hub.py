@@ -72,7 +72,7 @@ def test_a_closed_hub_is_asked_once_and_again_only_later(server, fetch, tmp_path
 def test_a_silent_hub_is_given_up_and_the_next_process_does_not_connect(server, fetch):
     server.server_activate()
     said = fetch(within_s=0.5).stdout
-    assert "The next try" in said
+    assert "To try now" in said
     server.socket.close()
     with socket.create_server(server.server_address) as listener:
         listener.setblocking(False)

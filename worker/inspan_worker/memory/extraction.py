@@ -66,6 +66,8 @@ def _extracted(statement: Statement, chunk: Sequence[Fact]) -> Extracted:
     is_current = statement.is_current
     if is_current is None:
         is_current = tense.is_current(fact.text)
+    if is_current is False and fact.at.date() == passage.at.date():  # that is when it was reported, not when it held
+        date = None
     return Extracted(fact, date is not None, is_current)
 
 
