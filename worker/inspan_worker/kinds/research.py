@@ -43,7 +43,7 @@ def _parents_answer(assignment: Assignment) -> str:
     if assignment.spec.round == 0:
         return ""
     [parent] = assignment.run.read([assignment.spec.id.rpartition(".")[0]]).result.workstreams
-    return prompt("research-parent", answer=cut(parent.answer, MOST_PARENT_CHARACTERS))
+    return prompt("research-parent", answer=cut(parent.answer or "", MOST_PARENT_CHARACTERS))
 
 
 async def _answer(spec: Spec, agent: Agent, memory: AttemptMemory, additions: Additions, context: str) -> Done:
