@@ -141,7 +141,8 @@ class Agent:
         if options.cwd:
             changes["cwd"] = options.cwd
         if options.read_only and "builtin_tools" in profile.info.features:
-            changes["builtin_tools"] = READING_TOOLS
+            allowed = spec.agent.builtin_tools
+            changes["builtin_tools"] = [kind for kind in READING_TOOLS if allowed is None or kind in allowed]
         may_ask = takes_tools and options.key is not None  # the answer comes to a conversation that was saved
         return Setup(
             guard=profile.guard(self._shell, read_only=options.read_only),
