@@ -167,7 +167,9 @@ def _workers(fleet: Fleet, standing: list[WorkerInfo], job: Submission | None) -
             yield _of_error("workers", "failed", error)
             return
         yield Check("workers", "ok", f"a run starts its own for {', '.join(here)}" if here else "a run starts its own")
-    elif job and (unserved := {spec.backend for spec in job.specs if not set(spec.backend) & set(served)}):
+    elif job and (
+        unserved := {spec.backend for spec in [*job.specs, *job.rivals] if not set(spec.backend) & set(served)}
+    ):
         for choices in sorted(unserved):
             fix = f"Start one: inspan worker --backend {choices[0]}"
             yield Check("workers", "failed", f"the job needs {' or '.join(choices)}, which no worker serves", fix)
@@ -178,7 +180,7 @@ def _workers(fleet: Fleet, standing: list[WorkerInfo], job: Submission | None) -
 
 
 def _caps(fleet: Fleet, job: Submission) -> Iterator[Check]:
-    used = {name for spec in job.specs for name in spec.backend}
+    used = job.backends
     for backend, tally in fleet.backlog().items():
         if backend in used and tally.cap == 0:
             yield Check("workers", "failed", f"{backend} is capped at 0", f"Lift the cap: inspan cap {backend} off")

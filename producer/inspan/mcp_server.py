@@ -20,6 +20,7 @@ from inspan.views.progress import line
 from inspan_core.errors import InspanError
 from inspan_core.job.job import Job
 from inspan_core.job.problems import refusal
+from inspan_core.run.candidates import workstream_of_candidate
 
 INSTRUCTIONS = (
     "inspan runs coding agents in parallel and lands their verified work on one git branch. Call `submit`, then `wait` "
@@ -64,7 +65,8 @@ class Tools:
         """Start a run, and return at once with its id. Agents start from the last commit, and see nothing of this chat.
 
         Each workstream has `task` (a complete brief), and may have `id`, `needs` (ids that must be done first),
-        `backend` (claude, copilot, microsoft, mini or cli), `model`, `verify`, `expect` (changes, answer or any), and
+        `backend` (claude, copilot, microsoft, mini or cli), `model`, `verify`, `expect` (changes, answer or any),
+        `candidates` (how many rival agents try it), and
         any other field of a job file's workstream. `verify` is a shell command that must pass on the combined work.
         `repo` is a path, a URL or `none`; by default, the repository that this server was started in. `budget` is in US
         dollars.
@@ -87,7 +89,7 @@ class Tools:
         """Return the state of a run, by default this repository's latest; or a workstream's whole answer and facts."""
         found = self._fleet.run(run)
         if workstream:
-            name = found.record.resolve(workstream)
+            name = workstream_of_candidate(found.record.resolve(workstream))
             whole = found.record.read([name]).result[name]
             state = found.status(brief=True)[name]
             return asdict(replace(state, answer=whole.answer, output=whole.output, facts=whole.facts))
@@ -164,6 +166,10 @@ class Tools:
         """Put a branch of this repository through the merge queue, as that workstream's work."""
         return self._change(run, lambda found: found.land(workstream, branch, detach=True))
 
+    def choose(self, run: str, workstream: str, candidate: int) -> Json:
+        """Land another of a workstream's candidates instead. `diff` shows one, given WORKSTREAM@NUMBER."""
+        return self._change(run, lambda found: found.choose(workstream, candidate, detach=True))
+
     def sync(self, run: str | None = None) -> Json:
         """Merge a base that has moved into a run's branch, and gate that. An agent mends a conflict or a red gate."""
         return self._change(run, lambda found: found.sync(detach=True))
@@ -211,6 +217,7 @@ def make_server() -> MCPServer:
         tools.add,
         tools.drop,
         tools.land,
+        tools.choose,
         tools.sync,
         tools.revise,
         tools.fetch,

@@ -1,9 +1,13 @@
 """Each real SDK and CLI, through a real worker and Redis, against the scripted model."""
 
+import re
+from contextlib import closing
+
 import pytest
 
 import runtimes
-from harness import log_of
+from harness import Cluster, log_of, wait_for
+from waiting import wait_until
 
 AGENTS = [(sdk, "my-binary") for sdk in runtimes.SDKS] + [("cli", cli) for cli in runtimes.CLIS]
 GRANDCHILD = "sh -c 'sh -c \"printenv AMPLIHACK_AGENT_BINARY AMPLIHACK_SESSION_DEPTH\"'"
@@ -60,6 +64,33 @@ def test_landed_work_is_corrected_in_its_own_conversation(sdks, model, repo, bac
     assert (second.verified, repo.show(second.branch, "a")) == (True, "404")
     assert repo.git("rev-parse", f"{second.commit}^") == first.commit
     assert "It is 400." in sent(model, key)[2] and "Return 404." in sent(model, key)[2]
+
+
+def test_candidates_on_three_sdks_outlast_a_killed_worker_and_a_blind_judge_picks_one(model, repo, tmp_path):
+    key, go = "Compete on three SDKs.", tmp_path / "go"
+    work = f"echo solution-$INSPAN_CANDIDATE > a; touch {tmp_path}/began-$INSPAN_CANDIDATE; {wait_for(go)}"
+    model.add(key, [{"shell": work}, {"shell": "echo solution-$INSPAN_CANDIDATE > a"}, {"say": "Solved."}])
+    model.add(f"The task:\n{key}", [{"say": {"ranking": [2, 3, 1], "reason": "The second is plainest."}}])
+    sdks = ["mini", "claude", "copilot"]
+    with closing(Cluster(tmp_path / "cluster", **runtimes.environ(model, tmp_path / "home"))) as cluster:
+        cluster.start_worker("mini", "copilot")
+        doomed = cluster.start_worker("claude")
+        run = cluster.submit(repo, {"id": "a", "task": key, "candidates": sdks}, verify="test -s a")
+        wait_until((tmp_path / "began-2").exists, 120)
+        doomed.kill()
+        cluster.start_worker("claude")
+        go.touch()
+        result = run.wait(180)["a"]
+    assert (result.state, result.verified, result.backend) == ("done", True, "claude"), result
+    assert [(it.backend, it.state, it.chosen) for it in result.candidates] == [
+        (it, "done", it == "claude") for it in sdks
+    ]
+    assert (repo.show(result.branch, "a"), len(repo.subjects(f"main..{result.branch}"))) == ("solution-2", 1)
+    assert (result.why_chosen, result.incident_codes) == ("The second is plainest.", ["worker_lost"])
+    assert result.cost_usd > sum(it.cost_usd for it in result.candidates) > 0
+    [question] = {request.prompt for request in model.requests if f"The task:\n{key}" in request.prompt}
+    assert all(f"+solution-{number}" in question for number in (1, 2, 3))
+    assert not re.search("claude|copilot|mini\\b|Solved", question, re.IGNORECASE)
 
 
 def test_concurrent_attempts_on_every_sdk_each_see_their_own_binary(sdks, model, repo, tmp_path):

@@ -48,10 +48,17 @@ local function earlier_origins(fact, other)
   if #origins > 0 then return {unpack(origins, 1, math.min(#origins, MOST_ORIGINS))} end
 end
 
--- The later of two duplicates stands, and gains what only the other has. A field at its default is left out: so no
--- kind is a fact, which outranks a passage, and no confidence is the highest.
+-- Of two duplicates the later stands, but a former value only where it corrects what the same text was taken to say.
+local function outranks(old, new)
+  if old.at == new.at and old.source == new.source then return false end
+  if old.former ~= new.former then return new.former end
+  return old.at > new.at
+end
+
+-- The duplicate that stands gains what only the other has. A field at its default is left out: so no kind is a
+-- fact, which outranks a passage, and no confidence is the highest.
 local function merge_facts(fact, other)
-  if other.at > fact.at then fact, other = other, fact end
+  if outranks(other, fact) then fact, other = other, fact end
   if other.entity and not fact.attribute then fact.entity, fact.attribute = other.entity, other.attribute end
   if not fact.passage then fact.passage = other.passage end
   if not other.kind then fact.kind = nil end
@@ -104,7 +111,10 @@ operation('forget', 'namespace ids', function(args)
       local fact = cjson.decode(fields[2])
       call('XADD', facts_log(args.namespace), '*', 'forget', id)
       for _, origin in ipairs(origins_of(fact)) do
-        if origin.run and origin.workstream then call('ZREM', run_key(origin.run, 'facts', origin.workstream), fact.text) end
+        if origin.run and origin.workstream then
+          call('ZREM', run_key(origin.run, 'facts', origin.workstream), fact.text)
+          call('ZREM', run_key(origin.run, 'facts', string.match(origin.workstream, '[^@]*')), fact.text) -- a winner's
+        end
       end
       if fact.passage then table.insert(args.ids, fact.passage) end
       table.insert(forgotten, id)
@@ -115,11 +125,19 @@ end)
 
 operation('clear_facts', 'namespace', function(args) drop_facts(args.namespace) end)
 
+local function move_facts(from, to)
+  for _, entry in ipairs(call('XRANGE', facts_log(from), '-', '+')) do put_fact(to, entry[2]) end
+  drop_facts(from)
+end
+
+function contests.move_facts(run, from, to) move_facts(pending_of(run, from), pending_of(run, to)) end
+
+-- Of its candidates, only the winner's count.
 table.insert(on_done, function(run, id)
-  local namespace = get(ws_key(run, id), 'memory')
-  if not namespace then return end
-  for _, entry in ipairs(call('XRANGE', facts_log(pending_of(run, id)), '-', '+')) do put_fact(namespace, entry[2]) end
-  drop_facts(pending_of(run, id))
+  local ws = read(ws_key(run, id), 'memory', 'winner')
+  if not ws.memory then return end
+  if ws.winner then move_facts(pending_of(run, id .. '@' .. ws.winner), ws.memory) end
+  move_facts(pending_of(run, id), ws.memory)
 end)
 
 -- Facts that are still pending go with their run.

@@ -3,6 +3,8 @@
 from functools import cache
 from pathlib import Path
 
+Block = tuple["Path | Block", ...]
+
 LUA = Path(__file__).with_name("lua")
 SHARED = (
     LUA / "schema.lua",
@@ -19,37 +21,47 @@ SHARED = (
     LUA / "endings.lua",
     LUA / "budgets.lua",
 )
-BLOCKS = (
+BLOCKS: Block = (
     (LUA / "listing.lua",),
     (LUA / "repositories.lua",),
+    (LUA / "scores.lua",),
     (LUA / "claims.lua",),
+    (LUA / "providers.lua",),
     (
+        LUA / "contests.lua",
+        (LUA / "winners.lua",),
         LUA / "runs.lua",
         LUA / "steering.lua",
         LUA / "reopening.lua",
-        LUA / "changes.lua",
-        LUA / "providers.lua",
-        LUA / "attempts.lua",
+        (LUA / "candidates.lua",),
+        (LUA / "changes.lua",),
+        (LUA / "attempts.lua",),
     ),
     (
         LUA / "gate_slots.lua",
         LUA / "gate_runs.lua",
-        LUA / "merge_queue.lua",
-        LUA / "base.lua",
+        LUA / "batch_size.lua",
+        (LUA / "merge_queue.lua", LUA / "base.lua"),
         LUA / "reaping.lua",
         LUA / "workers.lua",
     ),
     (LUA.parents[1] / "facts" / "facts.lua",),
     (LUA / "main.lua",),
 )
-"""What each defines is its own, since Lua allows only 200 names in a block."""
-FILES = (*SHARED, *(path for block in BLOCKS for path in block))
+"""What a block defines is its own, and that of the blocks inside it: Lua allows only 200 names at a time."""
+
+
+def files(parts: Block = (*SHARED, *BLOCKS)) -> list[Path]:
+    return [path for part in parts for path in ([part] if isinstance(part, Path) else files(part))]
 
 
 @cache
 def script() -> str:
-    return "\n".join([_joined(SHARED), *(f"do\n{_joined(block)}end" for block in BLOCKS)])
+    return _joined((*SHARED, *BLOCKS))
 
 
-def _joined(paths: tuple[Path, ...]) -> str:
-    return "\n".join(path.read_text(encoding="utf-8") for path in paths)
+def _joined(parts: Block) -> str:
+    texts = (
+        part.read_text(encoding="utf-8") if isinstance(part, Path) else f"do\n{_joined(part)}\nend" for part in parts
+    )
+    return "\n".join(texts)

@@ -98,7 +98,7 @@ def _new_branch(change: Change, beside: ChangedBranch, name: str) -> ChangedBran
 
 def _fields(change: Change, sibling: Spec, expect: str | None) -> dict[str, Any]:
     defaults = change.job.defaults
-    fields = inherited(change, sibling) | given(defaults, ("context", "output_schema"))
+    fields = inherited(change, sibling) | given(defaults, ("context", "output_schema", "candidates"))
     recipe = sibling.recipe if defaults.recipe else ""
     expect = expect or defaults.expect or (sibling.expect if recipe and sibling.may_land else "changes")
     if not sibling.has_repo:

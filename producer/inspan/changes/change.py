@@ -11,6 +11,7 @@ from inspan.changes.local_copy import LocalCopy
 from inspan.delivery.signing import SIGNING_NOTICE
 from inspan.submit.copies import copies_now
 from inspan.submit.upload import Upload
+from inspan_core.errors import InputError
 from inspan_core.job.graph import Graph
 from inspan_core.job.job import Job
 from inspan_core.job.rows import row_of
@@ -19,6 +20,7 @@ from inspan_core.ledger.amendment import Amendment
 from inspan_core.ledger.outline import Outline, OutlinedWorkstream
 from inspan_core.ledger.stored_run import StoredRun
 from inspan_core.run.branch import Branch
+from inspan_core.run.candidates import number_of_candidate, workstream_of_candidate
 
 
 class Change:
@@ -56,7 +58,10 @@ class Change:
 
     def workstream(self, name: str) -> OutlinedWorkstream:
         """`name` may be a prefix."""
-        return self.outline.workstreams[self.record.resolve(name)]
+        found = self.record.resolve(name)
+        if number_of_candidate(found):
+            raise InputError(f"{found} is a candidate. Name its workstream, {workstream_of_candidate(found)}.")
+        return self.outline.workstreams[found]
 
     def spec(self, name: str) -> Spec:
         return self.specs.get(name) or self.outline.workstreams[name].spec
@@ -98,7 +103,7 @@ class Change:
         for need in needs:
             self.amendment.add_dependant(need, spec.id, self.outline.workstreams[need].dependants)
         self.specs[spec.id], self._new_on_branch[spec.id] = spec, branch
-        if lacking := [backend for backend in spec.backend if backend not in self.backends]:
+        if lacking := [backend for backend in spec.all_backends if backend not in self.backends]:
             self.amendment.fields["backends"] = " ".join([*self.backends, *lacking])
 
     @property

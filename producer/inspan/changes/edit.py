@@ -182,7 +182,8 @@ class Edit:
             if is_gated_anew and workstream.has_landed and not self._has_only_fewer_gates(workstream):
                 branch.in_doubt.add(workstream.id)
             is_unpaid = "unpaid" in workstream.row and not workstream.has_started
-            if workstream.has_work and workstream.state != "done" and (is_gated_anew or is_all_new or is_unpaid):
+            has_work = workstream.has_work or workstream.is_undecided
+            if has_work and workstream.state != "done" and (is_gated_anew or is_all_new or is_unpaid):
                 self._amendment.requeue(workstream.id)
         if branch.has_new_gates:
             self._say_gated_anew()

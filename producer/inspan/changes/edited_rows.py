@@ -25,6 +25,7 @@ OF_THE_JOB = (
     "branch",
     "backends",
     "choice",
+    "candidates",
     "score",
     "priority",
     "attempts",
@@ -135,7 +136,7 @@ class EditedRows:
         """Its work is built on what its branch holds."""
         if workstream.branch == self._branch_of.get(spec.id):
             return
-        if workstream.has_work or workstream.has_landed or workstream.state == "running":
+        if workstream.has_work or workstream.has_landed or workstream.is_undecided or workstream.state == "running":
             problem = f"{spec.id} has begun on another branch, so it cannot move. Give it a new id, or use --again."
             self._job.refuse(place_of(self._job, spec.entry, "branch"), problem)
         self._change.amendment.expect("ws", spec.id, "starts", workstream.row.get("starts"))

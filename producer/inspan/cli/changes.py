@@ -85,6 +85,20 @@ def land(
     _go_on(found, found.land(workstream, branch, detach=detach), detach, json, worker_wait)
 
 
+def choose(
+    run: TheRun,
+    workstream: TheWorkstream,
+    candidate: Annotated[int, Argument(metavar="N", help="The number of one of its candidates.")],
+    detach: Detach = False,
+    slots: Slots = None,
+    worker_wait: WorkerWait = 60,
+    json: Json = False,
+) -> None:
+    """Land another of a workstream's candidates instead."""
+    found = find(run, slots, to_change=True)
+    _go_on(found, found.choose(workstream, candidate, detach=detach), detach, json, worker_wait)
+
+
 def sync(
     run: RunId = None, detach: Detach = False, slots: Slots = None, worker_wait: WorkerWait = 60, json: Json = False
 ) -> None:
@@ -124,4 +138,4 @@ def _go_on(run: "Run", news: list[str], detach: bool, json: bool, worker_wait_s:
     following.go_on(run, detach, json, worker_wait_s, is_owned=not run.was_going)
 
 
-COMMANDS = (retry, add, drop, land, sync, revise)
+COMMANDS = (retry, add, drop, land, choose, sync, revise)

@@ -24,6 +24,9 @@ Verify = Annotated[
     str | None, Option(metavar="COMMAND", help="The gate of the whole branch. Typed in a subfolder, it runs there.")
 ]
 Backends = Annotated[list[str] | None, Option(help="Use this backend throughout. Repeat it for failover.")]
+CandidateCount = Annotated[
+    int | None, Option(min=1, max=10, metavar="N", help="Have N rival agents do each workstream, and land the best.")
+]
 PullRequest = Annotated[bool, Option("--pr", help="Push, and open a pull request.")]
 
 

@@ -11,6 +11,7 @@ from inspan.cli.finding import find
 from inspan.cli.options import (
     Backends,
     Budget,
+    CandidateCount,
     Detach,
     JobFile,
     Json,
@@ -37,6 +38,7 @@ def run(
     verify: Verify = None,
     budget: Budget = None,
     backend: Backends = None,
+    candidates: CandidateCount = None,
     pr: PullRequest = False,
     again: Annotated[bool, Option("--again", help="Start anew, even if this job has run before.")] = False,
     cancel_on_exit: Annotated[
@@ -54,7 +56,11 @@ def run(
     if detach and cancel_on_exit:
         raise InputError("--detach leaves the run going, and --cancel-on-exit stops it. Choose one.")
     loaded = Job.load(job).overridden(
-        verify=verify, budget=options.dollars(budget), pr=pr or None, backend=options.backends(backend)
+        verify=verify,
+        budget=options.dollars(budget),
+        pr=pr or None,
+        backend=options.backends(backend),
+        candidates=candidates,
     )
     if verify:
         loaded = with_gate_here(loaded)
@@ -71,7 +77,7 @@ def check(
 ) -> None:
     """Check a job file or a recipe, and show what it would run."""
     from inspan.submit.submission import Submission
-    from inspan.views.jobs import workstream_rows, workstream_table
+    from inspan.views.jobs import multiple, workstream_rows, workstream_table
     from inspan_core.job.job import Job
     from inspan_core.job.recipes.library import is_recipe
 
@@ -83,7 +89,7 @@ def check(
         warn(f"Note: {notice}")
     rows = workstream_rows(submission)
     size = f"{counted(len(rows), 'workstream')}, {counted(len(submission.branches), 'branch', 'es')}"
-    text = f"{workstream_table(rows)}\n\n{job} is valid: {size}."
+    text = "\n".join([workstream_table(rows), "", f"{job} is valid: {size}.", *multiple(rows)])
     if not gate:
         return respond({"workstreams": rows}, text, json=json)
     say(text, err=json)
@@ -154,7 +160,7 @@ def logs(
             kept.append(asdict(event) | {"at": event.at})
         else:
             say(line(event))
-        if follow and workstream and event.state in ENDED:
+        if follow and event.workstream == workstream and event.state in ENDED:
             now = found.record.read([workstream]).result[workstream]
             if now.ended_at and now.ended_at <= event.at:  # not the end of an attempt before a retry
                 break

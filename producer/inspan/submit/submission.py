@@ -68,7 +68,12 @@ class Submission:
 
     @property
     def backends(self) -> list[str]:
-        return list(dict.fromkeys(backend for spec in self.specs for backend in spec.backend))
+        return self._backends_of(self.specs)
+
+    @property
+    def rivals(self) -> list[Spec]:
+        """The candidates of one workstream of each entry."""
+        return [rival for spec in {spec.entry: spec for spec in self.specs}.values() for rival in spec.rivals]
 
     @property
     def names(self) -> list[str]:
@@ -119,6 +124,10 @@ class Submission:
                 raise _together([problem for problem in problems.values() if problem])
             if fit != spec.backend:
                 self.specs[index] = spec.model_copy(update={"backend": fit})
+        for rival in self.rivals:
+            problems_of_rival = [problem_with(name, rival.agent_binary, rival.model) for name in rival.backend]
+            if all(problems_of_rival):
+                raise _together(list(filter(None, problems_of_rival)))
         missing = [name for name in self.job.workspace.env if name not in self._environ]
         if logins and missing:
             raise UnfitError(f"workspace.env names {', '.join(missing)}, which is not set.", "Export it.")
@@ -150,6 +159,12 @@ class Submission:
             if unfit:
                 fit = tuple(name for name in spec.backend if name not in unfit)
                 self.specs[index] = spec.model_copy(update={"backend": fit})
+        for rival in self.rivals:
+            limits = limits_of(self.job, rival)
+            reasons = [problem_with(limits, name, rival.agent_binary, rival.model) for name in rival.backend]
+            if reasons[0] and all(reasons):
+                place = place_of(self.job, rival.entry, "candidates")
+                self.job.refuse(place, f"for a candidate of {rival.id}, {reasons[0].text}.")
 
     def is_to_be_signed(self) -> bool:
         return any(repository.git.signs_commits() for repository in self.repositories.values())
@@ -163,8 +178,8 @@ class Submission:
     def run_fields(self, specs: Sequence[Spec]) -> dict[str, Any]:
         """Return what the ledger keeps of the job in a run that has these workstreams."""
         return {
-            "backends": " ".join(dict.fromkeys(backend for spec in specs for backend in spec.backend)),
-            "fails_over": 1 if any(len(spec.backend) > 1 for spec in specs) else None,
+            "backends": " ".join(self._backends_of(specs)),
+            "fails_over": 1 if any(len(spec.backend) > 1 for spec in [*specs, *self.rivals]) else None,
             "recipes": self.library.to_stored(),
             "job_file": str(self.job.file.path.resolve()) if self.job.file else None,
         }
@@ -230,6 +245,11 @@ class Submission:
                 if run.create(names, job, fields, branches, workstreams, files, last_runs):
                     return run
 
+    def _backends_of(self, specs: Sequence[Spec]) -> list[str]:
+        """Those that a planner will add have the job's `defaults`."""
+        later = [name for rival in self.job.defaults.candidates for name in rival.backend] if self.job.goal else []
+        return list(dict.fromkeys([*(name for spec in specs for name in spec.all_backends), *later]))
+
     def _fingerprint(self) -> str:
         """It finds the last run of a job that has no file, or whose file has moved."""
         specs = [spec.model_dump_json(exclude_defaults=True, exclude=DERIVED_FIELDS) for spec in self.specs]
@@ -246,7 +266,7 @@ class Submission:
         one_of_each_entry = {spec.entry: spec for spec in self.specs}
         for spec in one_of_each_entry.values():
             try:
-                for backend in spec.backend:
+                for backend in spec.all_backends:
                     backends.check_options(backend, spec.agent, ["max_turns"] if spec.max_turns else [])
             except InputError as error:
                 self.job.refuse(place_of(self.job, spec.entry, "agent"), str(error))

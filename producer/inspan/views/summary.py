@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from inspan.views.text import columns, counted, dollars, duration, few, one_line, program
-from inspan_core.run.results import BranchResult, RunResult, WorkstreamResult
+from inspan_core.run.results import BranchResult, CandidateResult, RunResult, WorkstreamResult
 from inspan_core.run.source import CACHE
 
 HEADINGS = ("WORKSTREAM", "STATE", "BACKEND", "TIME", "COST", "")
@@ -20,15 +20,14 @@ NextStep = tuple[str, str]
 
 
 def row(workstream: WorkstreamResult) -> tuple[str, ...]:
-    spent = cost = ""
-    if workstream.started_at:
-        spent = duration((workstream.ended_at or time.time()) - workstream.started_at)
-        cost = dollars(workstream.cost_usd)
-    return workstream.id, workstream.state, workstream.backend, spent, cost, one_line(_detail(workstream))
+    return workstream.id, workstream.state, workstream.backend, *_spent(workstream), one_line(_detail(workstream))
 
 
 def table(result: RunResult) -> str:
-    return columns([HEADINGS, *map(row, result.workstreams)])
+    rows: list[tuple[str, ...]] = [HEADINGS]
+    for workstream in result.workstreams:
+        rows += [row(workstream), *map(_candidate_row, workstream.candidates)]
+    return columns(rows)
 
 
 def headline(result: RunResult) -> str:
@@ -44,6 +43,7 @@ def outcome(result: RunResult, document: Path | None = None) -> list[str]:
     return [
         headline(result),
         *_landed(result),
+        *_chosen(result),
         *_changed_checks(result),
         *answers,
         *_incidents(result),
@@ -57,6 +57,19 @@ def next_steps(result: RunResult) -> list[str]:
     steps = [*_steps_to_finish(result, inspan), *_steps_to_review(result, inspan), *_steps_to_mend(result, inspan)]
     steps = steps or [(f"{inspan} logs {result.run}", "see it all")]
     return ["\nNext:", columns((f"  {command}", f"# {why}") for command, why in steps)]
+
+
+def _candidate_row(rival: CandidateResult) -> tuple[str, ...]:
+    agent = f"{rival.backend} {rival.model or ''}".strip()
+    detail = "chosen" if rival.chosen else rival.reason or rival.doing or ""
+    return f"  {rival.id}", rival.state, one_line(agent), *_spent(rival), one_line(detail)
+
+
+def _spent(result: WorkstreamResult | CandidateResult) -> tuple[str, str]:
+    """Return its time and its cost."""
+    if not result.started_at:
+        return "", ""
+    return duration((result.ended_at or time.time()) - result.started_at), dollars(result.cost_usd)
 
 
 def _detail(workstream: WorkstreamResult) -> str:
@@ -96,6 +109,10 @@ def _steps_to_review(result: RunResult, inspan: str) -> Iterator[NextStep]:
     yield from map(_review, delivered[:MOST_STEPS_OF_A_KIND])
     if moved := next((branch.base_moved for branch in result.branches if branch.base_moved), None):
         yield f"{inspan} sync {result.run}", moved.rstrip(".")
+    for workstream, _ in _winners(result)[:1]:
+        if other := next((rival for rival in workstream.candidates if rival.kept_commit and not rival.chosen), None):
+            yield f"{inspan} diff {result.run} {other.id}", "see a candidate that was not chosen"
+            yield f"{inspan} choose {result.run} {workstream.id} {other.number}", "land that one instead"
     with_files = [workstream for workstream in _in_state(result, "done") if workstream.kept_commit]
     for workstream in with_files[:MOST_STEPS_OF_A_KIND]:
         yield f"{inspan} diff {result.run} {workstream.id}", "see the files that it wrote beside its answer"
@@ -149,6 +166,21 @@ def _proof(landed: list[WorkstreamResult]) -> str:
     if verified:
         return f"{verified} verified"
     return "unverified" if any(workstream.gates for workstream in landed) else "unverified: no gate"
+
+
+def _winners(result: RunResult) -> list[tuple[WorkstreamResult, CandidateResult]]:
+    return [(workstream, rival) for workstream in result.workstreams for rival in workstream.candidates if rival.chosen]
+
+
+def _chosen(result: RunResult) -> Iterator[str]:
+    winners = _winners(result)
+    if winners:
+        yield "\nChosen:"
+    for workstream, winner in winners[:MOST_LISTED]:
+        which = f"candidate {winner.number} of {len(workstream.candidates)}, on {winner.backend}"
+        yield f"  {workstream.id}: {which}: {one_line(workstream.why_chosen)}"
+    if len(winners) > MOST_LISTED:
+        yield f"  and {len(winners) - MOST_LISTED} more: inspan status {result.run}"
 
 
 def _changed_checks(result: RunResult) -> Iterator[str]:

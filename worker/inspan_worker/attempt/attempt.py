@@ -3,7 +3,9 @@
 import logging
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, nullcontext
+from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 from inspan_core.git.git_cache import GitCache
 from inspan_core.ledger.attempt_store import AttemptStore
@@ -30,7 +32,9 @@ from inspan_worker.attempt.check_review import CheckReview
 from inspan_worker.attempt.check_reviewer import CheckReviewer
 from inspan_worker.attempt.checkpoints import Checkpoints
 from inspan_worker.attempt.commit_message import CommitMessage
+from inspan_worker.attempt.competing import compete
 from inspan_worker.attempt.giving_up import no_change
+from inspan_worker.attempt.judge import Judge
 from inspan_worker.attempt.kind import Assignment, Kind
 from inspan_worker.attempt.limits import Limits
 from inspan_worker.attempt.need_reports import NeedReports
@@ -46,7 +50,8 @@ from inspan_worker.merging.merger import Merger
 from inspan_worker.process.host import Host
 from inspan_worker.process.masker import Masker, secrets_in
 from inspan_worker.process.shell import Shell
-from inspan_worker.prompts import some
+from inspan_worker.prompts import paragraphs, some
+from inspan_worker.workspace.pool import Purpose
 from inspan_worker.workspace.workspace import Workspace
 
 NO_ANSWER = Outcome.of("again", "no_answer", "it gave no answer, and `expect` is `answer`")
@@ -87,7 +92,9 @@ class Attempt:
     def _steps(self, cleanup: ExitStack) -> Outcome:
         spec = self._spec
         profile = self._check_backend()
-        if self._kind.looks_for_culprits and (outcome := self._look_for_culprits(profile)):
+        if self._claim.contenders:
+            return self._judge(cleanup, profile)
+        if self._kind.looks_for_culprits and (outcome := self._look_for_culprits()):
             return outcome
         working_copy = self._check_out(cleanup)
         shell = self._open_shell(cleanup, profile, working_copy.workspace if working_copy else None)
@@ -109,32 +116,52 @@ class Attempt:
             if refusal := self._refusal(gates, working_copy):
                 return refusal
             if not working_copy.is_empty:
-                return self._check_review(profile, working_copy).objection() or Outcome("land")
+                return self._check_review(profile, working_copy).objection() or self._to_land(working_copy)
             if self._has_to_change():
                 return no_change(self._result.answer, self._store)
-        return self._gate(gates) or Outcome("done")
+        return self._gate(gates) or self._done()
 
     def _has_to_change(self) -> bool:
         """Work that has landed may already be what a correction asks for."""
         claim = self._claim
         return claim.has_to_mend or (claim.spec.expect == "changes" and not claim.has_landed)
 
-    def _look_for_culprits(self, profile: AgentProfile) -> Outcome | None:
+    def _look_for_culprits(self) -> Outcome | None:
         claim = self._claim
-        branch, is_its_agents_turn = claim.branch, claim.note or not claim.earlier_work or claim.earlier_work.message
-        cache = self._cache
-        if not (branch and cache) or is_its_agents_turn:
+        is_its_agents_turn = claim.note or not claim.earlier_work or claim.earlier_work.message
+        if not self._cache or is_its_agents_turn:
             return None
+        return Regating(claim, Outline.read(self._run), self._cache, self._gates_on).outcome()
 
-        @contextmanager
-        def gates_on(commit: str) -> Iterator[AttemptGates]:
-            with ExitStack() as cleanup:
-                workspace = cleanup.enter_context(Workspace.borrowed(cache, "landing", branch, claim.settings))
-                workspace.reset(commit, commit)
-                self._masker.add(secrets_in(workspace.copied_settings()))
-                yield self._gates(self._open_shell(cleanup, profile, workspace), None)
+    @contextmanager
+    def _gates_on(self, commit: str) -> Iterator[AttemptGates]:
+        """In a clean checkout, and with the variables of a trial."""
+        settings = self._claim.settings
+        with ExitStack() as cleanup:
+            workspace = self._borrow(cleanup, "landing")
+            workspace.reset(commit, commit)
+            self._masker.add(secrets_in(workspace.copied_settings()))
+            shell = cleanup.enter_context(Shell.open(self._host, settings, workspace, {"INSPAN_RUN": self._run.id}))
+            yield replace(self._gates(shell, None), clean_commit=commit)
 
-        return Regating(claim, Outline.read(self._run), cache, gates_on).outcome()
+    def _borrow(self, cleanup: ExitStack, purpose: Purpose) -> Workspace:
+        assert self._cache and self._claim.branch
+        return cleanup.enter_context(Workspace.borrowed(self._cache, purpose, self._claim.branch, self._claim.settings))
+
+    def _to_land(self, working_copy: WorkingCopy) -> Outcome:
+        if not self._claim.candidate:
+            return Outcome("land")
+        self._result.save_as_finished()
+        return compete(self._spec, working_copy, self._gates_on, fixes_red_base=self._claim.settings.red_base == "fix")
+
+    def _done(self) -> Outcome:
+        return Outcome("compete", size=len(self._result.answer)) if self._claim.candidate else Outcome("done")
+
+    def _judge(self, cleanup: ExitStack, profile: AgentProfile) -> Outcome:
+        claim = self._claim
+        agent, folder = self._second_agent(cleanup, profile, claim.head, claim.head)
+        judge = Judge(agent, folder, self._cache, self._log)
+        return judge.rank(self._spec.task, paragraphs(claim.told, claim.note), claim.contenders)
 
     def _refusal(self, gates: AttemptGates, working_copy: WorkingCopy) -> Outcome | None:
         """Return why the work cannot be committed. What the hooks make of it is held to the same rules."""
@@ -201,6 +228,8 @@ class Attempt:
             "INSPAN_WORKSTREAM": self._spec.id,
             "INSPAN_ATTEMPT": str(self._claim.number),
         }
+        if self._claim.candidate:
+            variables["INSPAN_CANDIDATE"] = self._claim.candidate
         folder = prepare_folder(workspace.path, self._spec, self._claim.earlier_work is not None) if workspace else ""
         shell = Shell.open(self._host, self._claim.settings, workspace, variables, takes_facts=True, folder=folder)
         self._shells.append(cleanup.enter_context(shell))
@@ -244,7 +273,7 @@ class Attempt:
         facts = AttemptFacts(claim.lease, claim.backend, namespace, host.settings.embeddings, self._masker)
         reader = profile.reader(host, claim.settings, spec, self._run.id)
         memory = AttemptMemory(facts, claim.backend, reader, self._limits, log, self._masker)
-        conversation = self._run.blobs.conversation(spec.id) if claim.has_conversation else None
+        conversation = self._run.blobs.conversation(claim.lease.id) if claim.has_conversation else None
         agent = Agent(
             host, self._held, spec, profile, shell, self._limits, log, memory.tools(), conversation, claim.rate_limits
         )
@@ -287,16 +316,23 @@ class Attempt:
 
     @contextmanager
     def _open_reviewer(self, profile: AgentProfile, working_copy: WorkingCopy) -> Iterator[CheckReviewer]:
-        claim, log, theirs = self._claim, self._log, working_copy.workspace
         self._result.save_as_finished()
         with ExitStack() as cleanup:
-            workspace = cleanup.enter_context(Workspace.borrowed(theirs.cache, "agent", theirs.branch, claim.settings))
-            workspace.reset(working_copy.start_tree, working_copy.head)
-            shell = self._open_shell(cleanup, profile, workspace)
-            agent = Agent(
-                self._host, self._held, self._spec, profile, shell, self._limits, log, [], None, claim.rate_limits
-            )
-            yield CheckReviewer(agent, shell.guard.cwd, log)
+            agent, folder = self._second_agent(cleanup, profile, working_copy.start_tree, working_copy.head)
+            yield CheckReviewer(agent, folder, self._log)
+
+    def _second_agent(self, cleanup: ExitStack, profile: AgentProfile, tree: str, head: str) -> tuple[Agent, Path]:
+        """Return one with no tools and no past, and the folder that it starts in: that of a workspace of its own."""
+        workspace = None
+        if self._cache:
+            self._cache.require(head)
+            workspace = self._borrow(cleanup, "agent")
+            workspace.reset(tree, head)
+        shell, rate_limits = self._open_shell(cleanup, profile, workspace), self._claim.rate_limits
+        agent = Agent(
+            self._host, self._held, self._spec, profile, shell, self._limits, self._log, [], None, rate_limits
+        )
+        return agent, shell.guard.cwd
 
     def _gate(self, gates: AttemptGates) -> Outcome | None:
         """With nothing to land, no trial will run its gates."""

@@ -21,7 +21,6 @@ from inspan_worker.process.masker import Masker
 
 BYTES_PER_TOKEN = 3
 """Fewer than English has, so that the allowance is kept for code and other languages too."""
-MOST_RECALLED = 200
 
 
 class AttemptMemory:
@@ -62,9 +61,8 @@ class AttemptMemory:
         room = most_tokens * BYTES_PER_TOKEN - len(heading)
         if room <= 0:
             return ""
-        told = f"{reports}\n"
-        found = retrieval.mixed(self._facts.established(task, MOST_RECALLED))
-        recalled = retrieval.within((fact for fact in found if f"\n- {fact.text}\n" not in told), room)
+        told = {line.removeprefix("- ") for line in reports.splitlines() if line.startswith("- ")}
+        recalled = retrieval.notes(self._facts.established, task, room, told)
         return "\n".join([heading, *map(str, recalled)]) if recalled else ""
 
     def tools(self) -> list[AgentTool]:

@@ -91,6 +91,4 @@ class Regating:
 
     def _red(self, commit: str, gate: Gate) -> Outcome | None:
         with self._gates_on(commit) as gates:
-            if failed := gates.runner.set_up("", [gate.dir]):
-                return outcomes.red(failed, prompt("red", gate=failed.failed_label, output=failed.output))
-            return gates.check([gate])
+            return gates.set_up_and_check(gate)

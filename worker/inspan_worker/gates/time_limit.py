@@ -12,6 +12,11 @@ HASTY_MULTIPLE = 3
 HASTY_MARGIN_S = 2
 
 
+def longest_s(green_s: float) -> float:
+    """Return the limit of one that keeps printing."""
+    return MULTIPLE_WHILE_IT_PRINTS * max(GENEROUS_MULTIPLE * green_s, LEAST_S)
+
+
 def is_overdue(running_s: float, silent_s: float, usual: UsualTime, *, is_hasty: bool, has_timeout: bool) -> bool:
     """`is_hasty` is for the search after a hang. `has_timeout` says that the job has a `gate_timeout`."""
     if usual.green_s is not None and is_hasty:
@@ -22,5 +27,5 @@ def is_overdue(running_s: float, silent_s: float, usual: UsualTime, *, is_hasty:
         return usual.red_s is not None and silent_s > max(GENEROUS_MULTIPLE * usual.red_s, LEAST_AFTER_RED_S)
     limit_s = max(GENEROUS_MULTIPLE * usual.green_s, LEAST_S)
     if silent_s < limit_s / 2:
-        limit_s *= MULTIPLE_WHILE_IT_PRINTS
+        limit_s = longest_s(usual.green_s)
     return running_s > limit_s

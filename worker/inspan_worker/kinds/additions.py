@@ -42,7 +42,8 @@ class Additions:
         """Expand workstreams as if the job had listed them. `verify` is their job's gate."""
         fields = {"workstreams": workstreams, "verify": verify, "dir": self.job.dir, "defaults": self.defaults}
         job = Job.model_validate(fields)
-        return expand(job, Surroundings(self.defaults.backend, backends.default_for, self.library))
+        known = [*self.defaults.backend, *(name for rival in self.defaults.candidates for name in rival.backend)]
+        return expand(job, Surroundings(known, backends.default_for, self.library))
 
     def rows(self, specs: Sequence[Spec]) -> list[dict[str, Any]]:
         """Put them on the adding workstream's branch. Raise InputError if their needs are wrong."""

@@ -65,7 +65,7 @@ class Slots:
         self._attempts[thread] = None
         try:
             while claim := self._claim(queue, is_woken=is_woken):
-                self._attempts[thread] = attempt_id(claim.lease.run, claim.spec.id, claim.number)
+                self._attempts[thread] = attempt_id(claim.lease.run, claim.lease.id, claim.number)
                 self._attempt(claim)
                 self._attempts[thread], is_woken = None, False
         except Declined as declined:
@@ -128,7 +128,7 @@ class Slots:
         return Claim.take(self._holder, backend, info.run, is_woken=is_woken, other_queues=other_queues)
 
     def _attempt(self, claim: Claim) -> None:
-        run, workstream = claim.lease.run, claim.spec.id
+        run, workstream = claim.lease.run, claim.lease.id
         about = {"run": run, "workstream": workstream, "attempt": claim.number, "backend": claim.backend}
         log.info("%s/%s starts on %s", run, workstream, claim.backend, extra=about)
         if claim.branch_number and claim.is_branch_due:

@@ -14,7 +14,9 @@ end
 -- As in run_view.py, a chore that has ended well with no agent is not shown.
 local function counts_of(run)
   local counts = {}
-  for state in pairs(LEGAL_MOVES) do counts[state] = tonumber(get(run_key(run), 'n:' .. state)) end
+  for state in pairs(LEGAL_MOVES) do
+    counts[state] = number(run_key(run), 'n:' .. state) - number(run_key(run), 'candidates:' .. state)
+  end
   for id in words(get(run_key(run), 'chores')) do
     local chore = read(ws_key(run, id), 'state', 'answer', 'tokens')
     local had_an_agent = chore.answer or tonumber(chore.tokens or 0) > 0

@@ -24,7 +24,7 @@ local function open(opening, id, reason)
     opening.seen[id] = true
     return interrupt(run, id, {steered = 1, stop = false, stop_code = false, reason = false, reason_code = false})
   end
-  write(ws_key(run, id), {after = false, unmet = UNTIL_SETTLED})
+  write(ws_key(run, id), {after = false, unmet = UNTIL_SETTLED, reopened = get(ws_key(run, id), 'rivals') and 1})
   if id == get(run_key(run), 'runs_last') then reason = RUNS_LAST end
   if state ~= 'waiting' then move(run, id, 'waiting', reason) end
   include(opening, id)

@@ -36,6 +36,9 @@ local function add_workstreams(run, rows)
       move(run, row.id, 'waiting', RUNS_LAST)
     elseif row.fields.unmet > 0 then
       move(run, row.id, 'waiting')
+    elseif row.fields.candidates then
+      move(run, row.id, 'waiting')
+      begin(run, row.id)
     else
       move(run, row.id, 'ready')
     end
@@ -120,6 +123,23 @@ local function abridge(row, most_bytes)
   if row.output and #row.output > most_bytes then row.output = cjson.encode(start_of(row.output)) end
 end
 
+local function describe_workstream(run, id, most_bytes)
+  local row = read(
+    ws_key(run, id), 'title', 'gates', 'needs', 'branch', 'state', 'reason', 'reason_code', 'backend', 'worker',
+    'doing', 'starts', 'started', 'ended', 'unfit', 'incidents', 'cost', 'unpriced', 'tokens', 'subscription', 'work',
+    'start', 'fetched', 'commit', 'verified', 'answer', 'output', 'saved:changed_checks', 'merged_by_rule', 'choice',
+    'commits', 'landed_checks', 'chore', 'rivals', 'winner', 'why_chosen', 'agent')
+  row.id = id
+  row.facts = most_bytes and {} or call('ZRANGE', run_key(run, 'facts', id), 0, -1)
+  if most_bytes then abridge(row, most_bytes) end
+  if not row.rivals then return row end
+  row.candidates = {}
+  for place, candidate in ipairs(contests.candidates(run, id)) do
+    row.candidates[place] = describe_workstream(run, candidate, most_bytes)
+  end
+  return row
+end
+
 -- Returns the run, its branches and open trials, the workstreams `ids` or all, and the last event that they reflect.
 -- With `most_bytes`, answers and outputs are cut there, and facts are left out.
 local function describe_run(run, ids, most_bytes)
@@ -129,17 +149,7 @@ local function describe_run(run, ids, most_bytes)
   for number = 1, tonumber(stored.branches) do
     branches[number] = read(branch_key(run, number), 'branch', 'head', 'delivery', 'synced')
   end
-  for index, id in ipairs(ids or all_ids(run)) do
-    local row = read(
-      ws_key(run, id), 'title', 'gates', 'needs', 'branch', 'state', 'reason', 'reason_code', 'backend', 'worker',
-      'doing', 'starts', 'started', 'ended', 'unfit', 'incidents', 'cost', 'unpriced', 'tokens', 'subscription', 'work',
-      'start', 'fetched', 'commit', 'verified', 'answer', 'output', 'saved:changed_checks', 'merged_by_rule', 'choice',
-      'commits', 'landed_checks', 'chore')
-    row.id = id
-    row.facts = most_bytes and {} or call('ZRANGE', run_key(run, 'facts', id), 0, -1)
-    if most_bytes then abridge(row, most_bytes) end
-    rows[index] = row
-  end
+  for index, id in ipairs(ids or all_ids(run)) do rows[index] = describe_workstream(run, id, most_bytes) end
   local cursor = '0'
   local last = call('XREVRANGE', run_key(run, 'states'), '+', '-', 'COUNT', 1)[1]
   if last then cursor = last[1] end
@@ -165,7 +175,7 @@ end)
 
 local KEYS_OF_A_RUN = [[
   ids events states changes memos warnings declined blobs bundles files signed choices pauses side_by_side flaky_signs
-  gate_runs gate_runs:green gate_runs:red gate_runs:seconds gate_runs:blamed
+  bundles:shared gate_runs gate_runs:green gate_runs:red gate_runs:seconds gate_runs:blamed
 ]]
 
 -- Returns false for a run that is running, is not there, or has been changed since `revision`.
@@ -175,8 +185,10 @@ operation('delete', 'run revision?', function(args)
   if not stored.state or stored.state == 'running' then return false end
   if args.revision and args.revision ~= number(run_key(run), 'revision') then return false end
   for _, id in ipairs(all_ids(run)) do
-    for _, react in ipairs(on_delete) do react(run, id) end
-    call('UNLINK', ws_key(run, id), run_key(run, 'facts', id))
+    for _, row in ipairs({id, unpack(contests.candidates(run, id))}) do
+      for _, react in ipairs(on_delete) do react(run, row) end
+      call('UNLINK', ws_key(run, row), run_key(run, 'facts', row))
+    end
   end
   for branch = 1, branch_count(run) do
     revoke(run, 'branch', branch)

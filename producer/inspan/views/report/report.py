@@ -9,7 +9,9 @@ from inspan.views.report.patch import Patch
 from inspan.views.report.review import Concern, to_review
 from inspan_core.ledger.gate_runs import PastGateRun, blamed_gate_runs
 from inspan_core.ledger.history import History, PastAttempt
+from inspan_core.ledger.scores import scorecard
 from inspan_core.run.results import RunResult, WorkstreamResult
+from inspan_core.run.score import Score
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,7 @@ class Report:
     attempts: list[PastAttempt]
     changes: dict[str, Patch]
     red_gates: dict[str, list[PastGateRun]]
+    scorecard: list[Score]
 
     @classmethod
     def of(cls, run: Run) -> Self:
@@ -36,7 +39,8 @@ class Report:
         changed = [workstream.id for workstream in result.workstreams if workstream.commit or workstream.kept_commit]
         changes = {workstream: Patch.of(run, workstream) for workstream in changed}
         at = result.ended_at or max([time.time(), *(attempt.ended_at or attempt.began_at for attempt in attempts)])
-        return cls(result, at, attempts, changes, blamed_gate_runs(run.record.ledger, run.id))
+        ledger = run.record.ledger
+        return cls(result, at, attempts, changes, blamed_gate_runs(ledger, run.id), scorecard(ledger, [run.id]))
 
     @property
     def review(self) -> list[Concern]:
@@ -75,5 +79,6 @@ class Report:
             "review": [asdict(concern) for concern in self.review],
             "critical_path": [workstream.id for workstream in self.critical_path],
             "spending": {backend: asdict(spending) for backend, spending in self.spending.items()},
+            "scorecard": list(map(asdict, self.scorecard)),
             "attempts": [asdict(attempt) for attempt in self.attempts],
         }
