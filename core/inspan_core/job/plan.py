@@ -1,15 +1,21 @@
 """A plan as an agent makes it from a goal, and the job that it stands for."""
 
-from typing import Any, Literal
+import re
+from collections.abc import Sequence
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
 from inspan_core.job.values import slug
 
 MOST_PLANNED = 100
+PART_OF = "That is your task, and you answer only for it. It is part of a larger goal:"
 
 TaskType = Literal["Q&A", "Operations", "Investigation", "Development"]
 EXPECTED = {"Q&A": "answer", "Operations": "any", "Investigation": "answer", "Development": None}
+RedBase = Annotated[
+    Literal["hold", "fix"] | None, Field(description="fix, only if `verify` fails now and the goal is to make it pass.")
+]
 
 
 class Planned(BaseModel):
@@ -31,33 +37,42 @@ class Plan(BaseModel):
     success_criteria: list[str] = []
     setup: str | None = Field(default=None, description="A shell command that installs the dependencies, if needed.")
     verify: str | None = Field(default=None, description="The shell command that tests the whole repository.")
+    red_base: RedBase = None
     workstreams: list[Planned] = Field(default=[], max_length=MOST_PLANNED)
 
-    def job(self, goal: str, *, prefix: str = "") -> dict[str, Any]:
-        """Return the fields of a job file. `prefix` goes before each id."""
-        workstreams = [self._workstream(planned, goal, prefix) for planned in self.workstreams]
+    def job(self, goal: str, *, prefix: str = "", done: Sequence[str] = ()) -> dict[str, Any]:
+        """Return the fields of a job file. `prefix` goes before each id, and `done` has the ids of earlier rounds."""
+        workstreams = [self._workstream(planned, goal, prefix, done) for planned in self.workstreams]
         fields = {
             "verify": self.verify,
+            "red_base": "fix" if self.red_base == "fix" else None,
             "workspace": self.setup and {"setup": self.setup},
             "workstreams": workstreams or [{"id": "answer", "expect": "answer", "task": goal}],
         }
         return _filled(fields)
 
-    def _workstream(self, planned: Planned, goal: str, prefix: str) -> dict[str, Any]:
-        task = f"{planned.description.strip()}\n\nThis is part of a larger goal: {self.goal or goal}\n"
-        if self.success_criteria:
-            task += "Success means:\n"
-        for criterion in self.success_criteria:
-            task += f"- {' '.join(criterion.split())}\n"
+    def _workstream(self, planned: Planned, goal: str, prefix: str, done: Sequence[str]) -> dict[str, Any]:
+        task = f"{planned.description.strip()}\n\n{PART_OF}\n{goal.strip()}\n"
         fields = {
             "id": prefix + slug(planned.name),
-            "needs": [prefix + slug(need) for need in planned.needs],
+            "needs": [self._id_of(slug(need), planned, prefix, done) for need in planned.needs],
             "recipe": None if planned.recipe == "default-workflow" else planned.recipe,
             "expect": None if planned.recipe == "investigation-workflow" else EXPECTED[self.task_type],
             "verify": planned.verify,
             "task": task,
         }
         return _filled(fields)
+
+    def _id_of(self, need: str, planned: Planned, prefix: str, done: Sequence[str]) -> str:
+        """Another workstream of this plan outranks an earlier one of the same name."""
+        if any(slug(other.name) == need for other in self.workstreams if other is not planned):
+            return prefix + need
+        if need in done:
+            return need
+        for earlier in reversed(done):
+            if re.sub(r"^r\d+-", "", earlier) == need:
+                return earlier
+        return need if need != slug(planned.name) else prefix + need
 
 
 def _filled(fields: dict[str, Any]) -> dict[str, Any]:

@@ -62,9 +62,17 @@ class AttemptStore:
         found = self.lease.ledger.redis.hscan_iter(self._key, f"{start}*")
         return {name.decode().removeprefix(start): value.decode() for name, value in found}
 
-    def propose(self, workstreams: Sequence[Mapping[str, Any]], run_fields: Mapping[str, str | int]) -> None:
-        """Store the workstreams and fields that the run gains if this workstream becomes done."""
-        self.lease.write("propose", additions=json.dumps({"workstreams": workstreams, "fields": run_fields}))
+    def propose(
+        self, workstreams: Sequence[Mapping[str, Any]], run_fields: Mapping[str, str], drop_undone: Reason | None = None
+    ) -> None:
+        """Store the workstreams and fields that the run gains if this workstream becomes done.
+
+        With `drop_undone`, the planned workstreams that have come to nothing are then dropped for that reason.
+        """
+        additions: dict[str, Any] = {"workstreams": workstreams, "fields": run_fields}
+        if drop_undone:
+            additions["drop_undone"] = asdict(drop_undone)
+        self.lease.write("propose", additions=json.dumps(additions))
 
     def finish(
         self,

@@ -55,6 +55,16 @@ class GateRuns:
         places = self.lease.ledger.redis.hmget(key("run", self.lease.run, "gate_runs", result), subjects)
         return [gate for gate, place in zip(gates, places, strict=True) if place]
 
+    def last_on(self, tree: str, gate: Gate, setup: str) -> GateRun | None:
+        """Return a trial's run of a gate on a tree: a green one, if there has been any."""
+        for result in ("green", "red"):
+            place = self.lease.ledger.field(
+                key("run", self.lease.run, "gate_runs", result), _subject(tree, gate, setup)
+            )
+            if place:
+                return self.at(int(place))
+        return None
+
     def at(self, place: int) -> GateRun:
         return _at(self.lease.ledger, self.lease.run, place).gate_run
 

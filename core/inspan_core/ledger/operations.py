@@ -22,7 +22,9 @@ SHARED = (
 BLOCKS = (
     (LUA / "listing.lua",),
     (LUA / "claims.lua",),
+    (LUA / "siblings.lua",),
     (
+        LUA / "rounds.lua",
         LUA / "runs.lua",
         LUA / "steering.lua",
         LUA / "reopening.lua",

@@ -10,7 +10,7 @@ from inspan_core.ledger.run_view import RunView, commits_of
 from inspan_core.ledger.stored_run import StoredRun
 from inspan_core.run.results import State
 
-DROP_CODES = ("dropped", "removed", "need_dropped")
+DROP_CODES = ("dropped", "removed", "need_dropped", "replaced", "not_needed")
 
 
 class OutlinedWorkstream:

@@ -80,9 +80,13 @@ ReasonCode = Literal[
     "dropped",
     "removed",
     "need_dropped",
+    "replaced",
+    "not_needed",
     # Warnings, and what work survives.
     "flaky",
     "gates_collide",
+    "plan_repaired",
+    "gate_replaced",
     "no_agent_binary",
     "late",
     "hook_cannot_run",

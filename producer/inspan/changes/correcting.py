@@ -57,6 +57,8 @@ def correct(change: Change, name: str, note: str) -> None:
 def _undrop(change: Change, workstream: OutlinedWorkstream) -> None:
     """What was dropped for want of it comes back with it."""
     workstreams, run = change.outline.workstreams, change.record.id
+    if workstream.reason_code == "replaced":
+        raise InputError(f"A later round took the place of {workstream.id}. For more work: inspan add {run} TASK")
     if lacking := [need for need in workstream.needs if workstreams[need].is_dropped]:
         raise InputError(
             f"{workstream.id} needs {some(lacking)}, which was dropped. First: inspan retry {run} {lacking[0]}"

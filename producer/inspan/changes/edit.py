@@ -39,6 +39,8 @@ class Edit:
         settings = replace(submission.settings(change.record.id), nesting=self._old_settings.nesting)
         if self._job.goal and not settings.setup:  # which its planner may have chosen
             settings = replace(settings, setup=self._old_settings.setup)
+        if self._job.goal and "red_base" not in self._job.model_fields_set:
+            settings = replace(settings, red_base=self._old_settings.red_base)
         self._settings = settings
 
     def plan(self) -> None:

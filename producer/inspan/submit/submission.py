@@ -191,8 +191,6 @@ class Submission:
             modes[source_key] = {name: path.stat().st_mode & 0o777 for name, path in paths.items()}
         fields = self.job.workspace.model_dump(mode="json", exclude={"copy_"})
         fields |= self.job.model_dump(mode="json", include=LANDING_FIELDS)
-        if self.job.goal and "red_base" not in self.job.model_fields_set:  # the goal may well be to make it green
-            fields["red_base"] = "fix"
         return RunSettings(**fields, copies=modes, nesting=nesting)
 
     def copied_files(self) -> dict[str, bytes]:

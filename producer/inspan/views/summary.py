@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from inspan.views.text import columns, counted, dollars, duration, few, one_line, program
+from inspan_core.run.reason import ReasonCode
 from inspan_core.run.results import BranchResult, RunResult, WorkstreamResult
 
 HEADINGS = ("WORKSTREAM", "STATE", "BACKEND", "TIME", "COST", "")
@@ -44,6 +45,7 @@ def outcome(result: RunResult, document: Path | None = None) -> list[str]:
         headline(result),
         *_landed(result),
         *_changed_checks(result),
+        *_changed_gates(result),
         *answers,
         *_incidents(result),
         *_dropped(result),
@@ -160,6 +162,13 @@ def _changed_checks(result: RunResult) -> Iterator[str]:
         yield f"  and {len(changing) - MOST_LISTED} more: inspan status {result.run} --json"
 
 
+def _changed_gates(result: RunResult) -> Iterator[str]:
+    changes = [line for code, line in _incident_lines(result) if code == "gate_replaced"]
+    if changes:
+        yield "\nChanged gate or setup, by the goal's reviewer:"
+    yield from changes
+
+
 def _answers(result: RunResult) -> Iterator[str]:
     answered = [workstream for workstream in _in_state(result, "done") if workstream.answer and not workstream.commit]
     for workstream in answered[:MOST_LISTED]:
@@ -180,21 +189,28 @@ def _facts(result: RunResult) -> Iterator[str]:
 def _incidents(result: RunResult) -> Iterator[str]:
     """A question that nobody answered comes first: the agent has guessed."""
     guesses, others = [], []
-    for workstream in result.workstreams:
-        for code, text in zip(workstream.incident_codes, workstream.incidents, strict=True):
-            line = f"  {workstream.id}: {one_line(text)}"
-            if code == "question_lapsed":
-                guesses.append(line)
-            else:
-                others.append(line)
+    for code, line in _incident_lines(result):
+        if code == "question_lapsed":
+            guesses.append(line)
+        elif code != "gate_replaced":
+            others.append(line)
     if guesses or others:
         yield "\nOn the way:"
     yield from list(dict.fromkeys(guesses + others))[:MOST_LISTED]
 
 
+def _incident_lines(result: RunResult) -> Iterator[tuple[ReasonCode, str]]:
+    for workstream in result.workstreams:
+        for code, text in zip(workstream.incident_codes, workstream.incidents, strict=True):
+            yield code, f"  {workstream.id}: {one_line(text)}"
+
+
 def _dropped(result: RunResult) -> Iterator[str]:
     if dropped := _in_state(result, "dropped"):
         yield f"\nDropped: {few([workstream.id for workstream in dropped], MOST_LISTED)}"
+    by_a_reviewer = [workstream for workstream in dropped if workstream.reason_code in ("replaced", "not_needed")]
+    for workstream in by_a_reviewer[:MOST_LISTED]:
+        yield f"  {workstream.id}: {one_line(workstream.reason)}"
 
 
 def _not_done(result: RunResult) -> Iterator[str]:

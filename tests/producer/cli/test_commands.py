@@ -42,7 +42,8 @@ def checkout_state(repo):
 
 def test_an_amplihack_file_gives_a_branch_each_and_leaves_the_checkout_alone(user, tmp_path):
     binary = executable(
-        tmp_path / "my-agent", 'case "$2" in *Explode*) echo boom >&2; exit 4;; esac; printf %s "$2" > task.txt'
+        tmp_path / "my-agent",
+        'case $INSPAN_WORKSTREAM in issue-7) echo boom >&2; exit 4;; esac; printf %s "$2" > task.txt',
     )
     tasks = {f"feat/{name}": f'Add {name}.\n\nUse `ls` and "$HOME" in {name}\'s [bold]docs[/bold].' for name in "abc"}
     entries = [{"issue": "TBD", "branch": branch, "task": task} for branch, task in tasks.items()]

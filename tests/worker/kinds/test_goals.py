@@ -33,7 +33,7 @@ def thinker(user, fleet, tmp_path):
         for number, (words, reply) in enumerate(replies.items()):
             (tmp_path / f"reply-{number}").write_text(f"Here it is:\n```json\n{json.dumps(reply)}\n```")
             cases.append(f'*"{words}"*) {reply if isinstance(reply, str) else f"cat {tmp_path}/reply-{number}"};;')
-        body = f'echo x >> {tmp_path}/calls; case "$2" in {" ".join(cases)} esac'
+        body = f'echo x >> {tmp_path}/calls; case "${{2%%<other-workstreams>*}}" in {" ".join(cases)} esac'
         user.env |= {"INSPAN_URL": fleet.url, "AMPLIHACK_AGENT_BINARY": str(executable(tmp_path / "thinker", body))}
         return user
 
@@ -73,7 +73,7 @@ def test_the_loop_survives_the_clients_exit_and_a_workers_death_between_rounds(t
     doomed.kill()
     cluster.start_worker("cli", INSPAN_LEASE="3")
     result = run.wait()
-    assert (result.exit_status, result["dud"].state, result["review-1"].attempts) == (0, "failed", 2)
+    assert (result.exit_status, result["dud"].state, result["review-1"].attempts) == (0, "dropped", 2)
     assert user.repo.show(result["r2-again"].branch, "two") == "1"
 
 
@@ -81,7 +81,7 @@ def test_plan_prints_a_job_file_that_runs(thinker, tmp_path):
     user = thinker({"Classify": f"touch scribble; cat {tmp_path}/reply-1", "unused": PLAN} | WORK)
     printed = user.inspan("plan", "Two files.").stdout
     assert printed.startswith(
-        "# Development: Two files.\n# Success means:\n# - Both files exist.\nverify: test -e one\n"
+        "# Development: Two files.\n# Success means:\n# - Both files exist.\nverify: test -e one\nred_base: fix\n"
     )
     assert user.repo.branches() == {"main"} and user.repo.git("status", "--porcelain") == ""
     (tmp_path / "job.yaml").write_text(printed)

@@ -44,10 +44,16 @@ class TurnOptions:
     key: str | None = None
     """A conversation with a key is saved, and resumes the one that was saved with that key."""
     read_only: bool = False
+    in_own_copy: bool = False
+    """It judges the work of others, and may run and change anything in a copy that is thrown away."""
     model: str = ""
     cwd: str = ""
     schema: Mapping[str, Any] | None = None
     parse: Callable[[str], Any] = json.loads
+
+    @property
+    def only_judges(self) -> bool:
+        return self.read_only or self.in_own_copy
 
 
 class Agent:
@@ -109,7 +115,7 @@ class Agent:
         if key is not None and self.remembers(key):
             saved = self._saved.removeprefix(_label(key))
         else:
-            message = paragraphs(message, briefing.particulars(self._spec, read_only=options.read_only))
+            message = paragraphs(message, briefing.particulars(self._spec, read_only=options.only_judges))
         conversation = Conversation(self.profile.backend, self._setup(options), saved)
         self._open.append(conversation)
         self._log.mark_model_called()
@@ -120,7 +126,7 @@ class Agent:
         if self._to_save == (key, conversation):
             self._exported = await conversation.export()
         self._open.remove(conversation)
-        if not options.read_only and (why := why_blocked(done.answer)):
+        if not options.only_judges and (why := why_blocked(done.answer)):
             raise Stop(blocked(why))
         if done.finish_reason != "stop":
             raise Stop(Outcome.of("again", "cut_short", f"its agent was cut short: {done.finish_reason}"))
@@ -143,16 +149,19 @@ class Agent:
         if options.read_only and "builtin_tools" in profile.info.features:
             changes["builtin_tools"] = READING_TOOLS
         may_ask = takes_tools and options.key is not None  # the answer comes to a conversation that was saved
+        instructions = briefing.instructions(spec, takes_tools=takes_tools, read_only=options.read_only)
+        if options.in_own_copy:
+            instructions = briefing.prompt("own-copy")
         return Setup(
             guard=profile.guard(self._shell, read_only=options.read_only),
             environ=profile.environ,
             agent_binary=profile.agent_binary,
-            instructions=briefing.instructions(spec, takes_tools=takes_tools, read_only=options.read_only),
+            instructions=instructions,
             model=options.model or profile.model,
             max_turns=spec.max_turns,
             output_schema=options.schema,
             parse_output=options.parse,
-            gives_up=None if options.read_only else why_blocked,
+            gives_up=None if options.only_judges else why_blocked,
             read_only=options.read_only,
             tools=self._tools if takes_tools else [],
             options=spec.agent.model_copy(update=changes),

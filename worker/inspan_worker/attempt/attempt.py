@@ -33,6 +33,7 @@ from inspan_worker.attempt.giving_up import no_change
 from inspan_worker.attempt.kind import Assignment, Kind
 from inspan_worker.attempt.limits import Limits
 from inspan_worker.attempt.objections import objection
+from inspan_worker.attempt.part_in_job import part_in_job
 from inspan_worker.attempt.regating import Regating
 from inspan_worker.attempt.start import Origins
 from inspan_worker.attempt.start_folder import prepare_folder
@@ -94,7 +95,7 @@ class Attempt:
             text = f"{spec.id} goes on without changes that could not travel: {some(missing)}."
             self._log.warn(Reason("changes_left_behind", text))
 
-        self._work(profile, shell, working_copy)
+        self._work(profile, gates, working_copy)
 
         if spec.expect == "answer" and not self._result.has_answer:
             return NO_ANSWER
@@ -118,16 +119,19 @@ class Attempt:
         if not branch or is_its_agents_turn:
             return None
         cache = GitCache(self._host.settings.home, branch.source, self._run.blobs)
+        return Regating(claim, Outline.read(self._run), cache, partial(self._gates_on, profile)).outcome()
 
-        @contextmanager
-        def gates_on(commit: str) -> Iterator[AttemptGates]:
-            with ExitStack() as cleanup:
-                workspace = cleanup.enter_context(Workspace.borrowed(cache, "landing", branch, claim.settings))
+    @contextmanager
+    def _gates_on(self, profile: AgentProfile, commit: str) -> Iterator[AttemptGates]:
+        """In a clean checkout; or in an empty folder, where there is no repository."""
+        branch, workspace = self._claim.branch, None
+        with ExitStack() as cleanup:
+            if branch:
+                cache = GitCache(self._host.settings.home, branch.source, self._run.blobs)
+                workspace = cleanup.enter_context(Workspace.borrowed(cache, "landing", branch, self._claim.settings))
                 workspace.reset(commit, commit)
                 self._masker.add(secrets_in(workspace.copied_settings()))
-                yield self._gates(self._open_shell(cleanup, profile, workspace), None)
-
-        return Regating(claim, Outline.read(self._run), cache, gates_on).outcome()
+            yield self._gates(self._open_shell(cleanup, profile, workspace), None)
 
     def _refusal(self, gates: AttemptGates, working_copy: WorkingCopy) -> Outcome | None:
         """Return why the work cannot be committed. What the hooks make of it is held to the same rules."""
@@ -206,23 +210,25 @@ class Attempt:
         )
         return AttemptGates(runner, settings.gate_timeout, working_copy, log)
 
-    def _work(self, profile: AgentProfile, shell: Shell, working_copy: WorkingCopy | None) -> None:
+    def _work(self, profile: AgentProfile, gates: AttemptGates, working_copy: WorkingCopy | None) -> None:
         """Have the agents work, and collect what they leave however that ends."""
         claim = self._claim
         if claim.finished and working_copy and not working_copy.conflicts:
             self._result.collect(claim.finished, None, working_copy)
             return
-        assignment = self._assignment(profile, shell, working_copy)
+        assignment = self._assignment(profile, gates, working_copy)
+        kept = working_copy if self._kind.keeps_files else None
         checkpoints, last_words = assignment.checkpoints, None
         try:
             last_words = assignment.agent.run(self._kind.start(assignment), checkpoints.watch)
         finally:
-            with self._host.git_bursts.turn() if working_copy else nullcontext():
-                self._result.collect(last_words, checkpoints.latest_conversation(), working_copy)
-            assignment.memory.close(shell.facts_file)
+            with self._host.git_bursts.turn() if kept else nullcontext():
+                self._result.collect(last_words, checkpoints.latest_conversation(), kept)
+            assignment.memory.close(gates.runner.shell.facts_file)
 
-    def _assignment(self, profile: AgentProfile, shell: Shell, working_copy: WorkingCopy | None) -> Assignment:
+    def _assignment(self, profile: AgentProfile, gates: AttemptGates, working_copy: WorkingCopy | None) -> Assignment:
         claim, spec, host, log = self._claim, self._spec, self._host, self._log
+        shell, kept = gates.runner.shell, working_copy if self._kind.keeps_files else None
         namespace = spec.memory or (
             namespaces.of_repository(claim.branch.source) if claim.branch else namespaces.DEFAULT
         )
@@ -238,6 +244,7 @@ class Attempt:
             task=spec.task,
             needs=claim.needs,
             recall=lambda: memory.recall(spec.task, spec.memory_tokens, claim.needs),
+            part_in_job=lambda: part_in_job(self._run, spec),
             feedback=claim.feedback,
             merge_news=working_copy.merge_news() if working_copy else "",
             red_base=claim.red_base,
@@ -260,7 +267,9 @@ class Attempt:
             working_copy=working_copy,
             log=log,
             store=self._store,
-            checkpoints=Checkpoints(self._store, agent, working_copy, log, self._masker, host.settings.checkpoint_s),
+            checkpoints=Checkpoints(self._store, agent, kept, log, self._masker, host.settings.checkpoint_s),
+            gates=gates,
+            gates_on=partial(self._gates_on, profile),
         )
 
     def _check_review(self, profile: AgentProfile, working_copy: WorkingCopy) -> CheckReview:

@@ -23,6 +23,8 @@ class Briefing:
     needs: Sequence[Need]
     recall: Callable[[], str]
     """Returns the facts that bear on the task. It blocks."""
+    part_in_job: Callable[[], str]
+    """Returns the goal, and what the siblings do. It blocks."""
     feedback: str
     merge_news: str
     """What has landed since its last attempt, and where that conflicts with its work."""
@@ -50,10 +52,10 @@ class Briefing:
         return paragraphs(*parts, self.differences(), self.news())
 
     def background(self) -> str:
-        """Return what the workstream's needs, the fleet's facts and the gates on the base have to say."""
+        """Return its part in the job, and what its needs, the fleet's facts and the gates on the base have to say."""
         name = "red-base-fix" if self.fixes_red_base else "red-base"
         red_gates = [prompt(name, gate=run.gate.label, output=run.output) for run in self.red_base]
-        return paragraphs(self._reports(), self.recall(), *red_gates)
+        return paragraphs(self.part_in_job(), self._reports(), self.recall(), *red_gates)
 
     def news(self) -> str:
         """Return why the work has come back, and what the user has said."""

@@ -1,7 +1,5 @@
 """The agent that is asked whether a task calls for a change to the checks."""
 
-import re
-import secrets
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -11,17 +9,14 @@ from inspan_worker.attempt.agent import Agent, TurnOptions
 from inspan_worker.attempt.approval import APPROVAL, Approval
 from inspan_worker.attempt.attempt_log import AttemptLog
 from inspan_worker.attempt.briefing import prompt
+from inspan_worker.attempt.shown_diff import diff_between, with_diff
 from inspan_worker.attempt.working_copy import WorkingCopy
 from inspan_worker.backends.protocol import Done, Usage
 from inspan_worker.checks.changed import ChangedCheck
 from inspan_worker.conversation.structured import UnfitAnswer
-from inspan_worker.files import vacate
 from inspan_worker.prompts import paragraphs, printable
 
-MOST_MESSAGE_BYTES = 90_000  # some programs take it as an argument, which holds 128 KB
-LEAST_DIFF_BYTES = 10_000
 MOST_LISTED = 100
-WHOLE_DIFF = "inspan-review.diff"
 NO_CLEAR_ANSWER = Approval(False, "The reviewer gave no clear answer.")
 
 
@@ -45,8 +40,8 @@ class CheckReviewer:
             gates="\n".join(f"- {gate.label}" for gate in gates[:MOST_LISTED]),
             checks="\n".join(listed),
         )
-        room = max(MOST_MESSAGE_BYTES - len(question.encode()), LEAST_DIFF_BYTES)
-        message = paragraphs(question, self._shown(_diff(work, checks), room))
+        diff = diff_between(work.workspace.cache.git, work.start_tree, work.tree, [check.path for check in checks])
+        message = with_diff(question, diff, self.folder)
         # The ledger tells of a spent budget only in reply to spending, and this attempt may have had none.
         self.log.spend(Usage(cost_usd=0))
         self.log.flush()
@@ -57,26 +52,3 @@ class CheckReviewer:
             return await self.agent.turn(message, TurnOptions(read_only=True, cwd=".", schema=APPROVAL))
         except UnfitAnswer:
             return Done("", structured=asdict(NO_CLEAR_ANSWER))
-
-    def _shown(self, diff: bytes, room: int) -> str:
-        """The work cannot know the mark, and so cannot seem to speak from outside the diff."""
-        text = diff.decode(errors="replace").replace("\0", "\ufffd").encode()
-        shown = prompt("checks-diff", mark=secrets.token_hex(8), diff=text[:room].decode(errors="ignore"))
-        if len(text) <= room:
-            return shown
-        vacate(self.folder, WHOLE_DIFF).write_bytes(text)
-        return paragraphs(shown, prompt("checks-diff-cut", file=WHOLE_DIFF))
-
-
-def _diff(work: WorkingCopy, checks: Sequence[ChangedCheck]) -> bytes:
-    """The checks come first, so that no amount of other changes can push them out of sight."""
-    options = ["--find-renames", "--no-ext-diff", "--no-textconv", "--unified=10"]
-    git = work.workspace.cache.git
-    patch = git.run("-c", "core.quotePath=false", "diff", *options, work.start_tree, work.tree).stdout
-    paths = {check.path for check in checks}
-
-    def is_other(section: bytes) -> bool:
-        header = section.partition(b"\n")[0].decode(errors="surrogateescape")
-        return paths.isdisjoint(header.removeprefix("diff --git a/").split(" b/"))
-
-    return b"".join(sorted(re.split(rb"(?m)^(?=diff --git )", patch), key=is_other))

@@ -6,29 +6,13 @@ import shutil
 from collections.abc import Iterable
 from pathlib import Path
 
+from inspan_core.job.suggestions import suggestions
 from inspan_core.run.gate_run import GateRun
 from inspan_core.run.reason import Reason
 from inspan_worker.gates import outcomes
 from inspan_worker.process.folders import is_unwritten
 from inspan_worker.process.guard import Guard
 
-SETUP_FOR = {
-    "uv.lock": "uv sync --frozen",
-    "poetry.lock": "POETRY_VIRTUALENVS_IN_PROJECT=true poetry install",
-    "pdm.lock": "pdm sync",
-    "Pipfile.lock": "PIPENV_VENV_IN_PROJECT=1 pipenv sync --dev",
-    "pnpm-lock.yaml": "pnpm install --frozen-lockfile",
-    "yarn.lock": "yarn install --frozen-lockfile",
-    "bun.lock": "bun install --frozen-lockfile",
-    "package-lock.json": "npm ci",
-    "Gemfile.lock": "bundle install",
-    "composer.lock": "composer install",
-    "Cargo.lock": "cargo fetch",
-    "go.sum": "go mod download",
-    "requirements.txt": "python3 -m venv .venv && .venv/bin/pip install -r requirements.txt",
-    "pyproject.toml": "python3 -m venv .venv && .venv/bin/pip install -e . pytest",
-    "package.json": "npm install",
-}
 MISSING = re.compile(r"([\w./+-]+)\W*: (?:(?:command )?not found|No such file|Permission denied)")
 
 
@@ -58,9 +42,9 @@ def why_unfit(run: GateRun, root: Path, tasks: Iterable[str]) -> Reason | None:
 
 
 def setup_advice(workspace: Path) -> str:
-    for name, command in SETUP_FOR.items():
-        if (workspace / name).exists():
-            return f"The repository has {name}, so try this in the job: workspace: {{setup: {command}}}"
+    for found in suggestions(workspace):
+        if found.setup:
+            return f"The repository has {found.file}, so try this in the job: workspace: {{setup: {found.setup}}}"
     return "Install it on the worker, or in the job's `workspace.setup`."
 
 

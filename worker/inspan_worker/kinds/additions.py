@@ -14,6 +14,7 @@ from inspan_core.job.rows import rows
 from inspan_core.job.spec import Spec
 from inspan_core.job.workstream import Defaults
 from inspan_core.ledger.attempt_store import AttemptStore
+from inspan_core.run.reason import Reason
 from inspan_worker import backends
 from inspan_worker.attempt.kind import Assignment
 
@@ -44,10 +45,19 @@ class Additions:
         job = Job.model_validate(fields)
         return expand(job, Surroundings(self.defaults.backend, backends.default_for, self.library))
 
-    def rows(self, specs: Sequence[Spec]) -> list[dict[str, Any]]:
-        """Put them on the adding workstream's branch. Raise InputError if their needs are wrong."""
-        graph = connect(Job(), specs)
+    def rows(self, specs: Sequence[Spec], done: Sequence[str] = ()) -> list[dict[str, Any]]:
+        """Put them on the adding workstream's branch. Raise InputError if their needs are wrong.
+
+        Besides each other, they may need the run's workstreams that are `done`.
+        """
+        graph = connect(Job(), [*(Spec(id=name) for name in done), *specs])
         return rows(specs, graph, {spec.id: self.branch_number for spec in specs})
 
-    async def propose(self, specs: Sequence[Spec], **run_fields: str | int) -> None:
-        await asyncio.to_thread(self.store.propose, self.rows(specs), run_fields)
+    async def propose(
+        self,
+        specs: Sequence[Spec],
+        done: Sequence[str] = (),
+        drop_undone: Reason | None = None,
+        run_fields: Mapping[str, str] | None = None,
+    ) -> None:
+        await asyncio.to_thread(self.store.propose, self.rows(specs, done), run_fields or {}, drop_undone)

@@ -1,4 +1,4 @@
-"""Asking an agent that can only read for a typed answer, as planners, reviewers and researchers are asked."""
+"""Asking an agent whose changes do not count for a typed answer, as planners, reviewers and researchers are asked."""
 
 from collections.abc import Callable
 from functools import partial
@@ -16,8 +16,10 @@ Shape = TypeVar("Shape", bound=BaseModel)
 prompt = partial(prompts.fill, Path(__file__).parent / "prompts")
 
 
-async def consult(agent: Agent, message: str, shape: type[Shape], check: Callable[[Shape], object]) -> Shape:
-    """What does not fit `shape`, or makes `check` raise, gets one repair."""
+async def consult(
+    agent: Agent, message: str, shape: type[Shape], check: Callable[[Shape], object], *, may_run: bool = False
+) -> Shape:
+    """What does not fit `shape`, or makes `check` raise, gets one repair. Unless it `may_run`, it can only read."""
 
     def parse(text: str) -> Shape:
         answer = shape.model_validate_json(text)
@@ -27,6 +29,7 @@ async def consult(agent: Agent, message: str, shape: type[Shape], check: Callabl
             raise ValueError(str(error)) from None
         return answer
 
-    done = await agent.turn(message, TurnOptions(read_only=True, schema=shape.model_json_schema(), parse=parse))
+    options = TurnOptions(read_only=not may_run, in_own_copy=may_run, schema=shape.model_json_schema(), parse=parse)
+    done = await agent.turn(message, options)
     answer: Shape = done.structured
     return answer

@@ -1,21 +1,25 @@
-"""An agent that can only read judges a round against the goal, and plans another for what is missing."""
+"""An agent judges a round against the goal, in a copy that is thrown away, and plans another for what is missing."""
 
 from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from inspan_core.job.plan import MOST_PLANNED, Plan, Planned
+from inspan_core.job.plan import MOST_PLANNED, Plan, Planned, RedBase
+from inspan_core.run.gate import Gate
 from inspan_core.run.outcome import Outcome
-from inspan_core.run.results import WorkstreamResult
-from inspan_worker.attempt.kind import Assignment, Kind
+from inspan_core.run.reason import Reason
+from inspan_worker.attempt.kind import Assignment, Kind, Turns
 from inspan_worker.backends.protocol import Done
 from inspan_worker.held_lease import Stop
 from inspan_worker.kinds.additions import Additions
 from inspan_worker.kinds.consulting import consult, prompt
+from inspan_worker.kinds.planning_advice import planning_advice
 from inspan_worker.kinds.round import Round
+from inspan_worker.kinds.round_report import RoundReport
+from inspan_worker.kinds.try_out import TryOut
 from inspan_worker.prompts import paragraphs
 
-MOST_RESULT_CHARACTERS = 2000
+NOT_NEEDED = Reason("not_needed", "the goal was achieved without it")
 
 
 class Review(BaseModel):
@@ -23,82 +27,110 @@ class Review(BaseModel):
     reason: str = ""
     setup: str | None = Field(default=None, description="Only if the plan's setup command was wrong: a better one.")
     verify: str | None = Field(default=None, description="Only if the plan's test command was wrong: a better one.")
+    red_base: RedBase = None
     workstreams: list[Planned] = Field(default=[], max_length=MOST_PLANNED)
 
 
 class Reviewer:
     def __init__(self, assignment: Assignment) -> None:
         """This blocks."""
-        spec, briefing = assignment.spec, assignment.briefing
-        self._agent = assignment.agent
-        self._settings = assignment.settings
+        spec = assignment.spec
+        self._assignment = assignment
         self._additions = Additions.of(assignment)
+        self._job = self._additions.job
         self._number = spec.round
         self._plan = Plan.model_validate(spec.plan)
-        self._results = assignment.run.read(spec.reviewed).result.workstreams
-        self._is_last = spec.round >= self._additions.job.rounds
-        self._has_produced = any(map(self._is_a_product, self._results))
-        self._message = paragraphs(self._request(), briefing.background(), briefing.news())
+        self._is_last = spec.round >= self._job.rounds
+        commands = dict.fromkeys([self._job.verify or self._plan.verify, self._job.defaults.verify])
+        self._report = RoundReport(assignment, [Gate(command, spec.dir) for command in commands if command])
+        self._has_produced = self._report.has_product(self._plan)
+        self._done = [result.id for result in (*self._report.earlier, *self._report.results) if result.state == "done"]
 
-    async def review(self) -> Done:
-        review = await consult(self._agent, self._message, Review, self._check)
-        if not self._has_produced:
-            review = review.model_copy(update={"verdict": "HOLLOW"})
-        said = f"{review.verdict}: {review.reason}".removesuffix(": ")
-        if review.verdict == "ACHIEVED":
-            # That makes up for the failures of earlier rounds, but not for those of this one.
-            if all(result.state == "done" for result in self._results):
-                await self._additions.propose([], achieved=1)
-        elif self._is_last:
-            text = f"the goal is not achieved after round {self._number}. {said}"
-            raise Stop(Outcome.of("fail", "goal_not_achieved", text))
-        else:
-            following = self._next_round(review)
-            await self._additions.propose(following.specs, **following.run_fields)
-        return Done(said, structured=review.model_dump())
+    def start(self) -> Turns:
+        try_out = TryOut(self._assignment, self._job)
+        try_out.accept(run for run in self._report.gate_runs if run.status in ("green", "red"))
+        review = try_out.repaired(self._ask(), self._next_round, self._ask)
+        if following := self._next_round(review):
+            following = self._round_of(try_out.with_red_base(self._next_plan(review), following))
+        return self._conclude(review, following)
+
+    def _ask(self, complaint: str = "") -> Review:
+        agent, briefing = self._assignment.agent, self._assignment.briefing
+        message = self._report.with_diff(paragraphs(self._request(), briefing.background(), briefing.news(), complaint))
+
+        async def turn() -> Done:
+            return Done("", structured=await consult(agent, message, Review, self._next_round, may_run=True))
+
+        review: Review = agent.run(turn(), self._assignment.checkpoints.watch).output
+        return review if self._has_produced else review.model_copy(update={"verdict": "HOLLOW"})
 
     def _request(self) -> str:
-        job = self._additions.job
+        job = self._job
+        next_round = prompt("review-last")
+        if not self._is_last:
+            setup = f"`{self._assignment.settings.setup}`" if self._assignment.settings.setup else "none"
+            next_round = prompt("review-next", setup=setup, advice=planning_advice(self._assignment, job))
         return prompt(
             "review",
             goal=job.goal,
             round=self._number,
             rounds=job.rounds,
             criteria="\n".join(f"- {criterion}" for criterion in self._plan.success_criteria or [job.goal]),
-            results="\n".join(map(_line, self._results)),
-            advice=prompt("advice"),
+            report=self._report.text(),
+            next_round=next_round,
         )
 
-    def _is_a_product(self, result: WorkstreamResult) -> bool:
-        if result.commit:
-            return True
-        return self._plan.task_type != "Development" and result.state == "done" and bool(result.answer)
-
-    def _check(self, review: Review) -> None:
+    def _next_round(self, review: Review) -> Round | None:
+        """Raise ValueError or InputError if there has to be one, and the review's cannot run."""
         if self._is_last or (review.verdict == "ACHIEVED" and self._has_produced):
-            return
+            return None
         if not review.workstreams:
             hollow = "" if self._has_produced else "This round produced nothing, so the goal is not achieved. "
             raise ValueError(f"{hollow}Plan workstreams for what is missing.")
-        self._next_round(review)
+        return self._round_of(self._next_plan(review))
 
-    def _next_round(self, review: Review) -> Round:
+    def _next_plan(self, review: Review) -> Plan:
         changes = {
             "workstreams": review.workstreams,
             "setup": review.setup or self._plan.setup,
             "verify": review.verify or self._plan.verify,
+            "red_base": review.red_base or self._plan.red_base,
         }
-        return Round.of(self._number + 1, self._plan.model_copy(update=changes), self._additions, self._settings)
+        return self._plan.model_copy(update=changes)
 
+    def _round_of(self, plan: Plan) -> Round:
+        return Round.of(self._number + 1, plan, self._additions, self._assignment.settings, self._done)
 
-def _line(result: WorkstreamResult) -> str:
-    state: str = result.state
-    if result.commit:
-        state = "landed, and its gate passed" if result.verified else "landed"
-    said = result.reason or result.answer or ""
-    return f"- {result.id} ({result.title}): {state}. {said[:MOST_RESULT_CHARACTERS]}"
+    async def _conclude(self, review: Review, following: Round | None) -> Done:
+        said = f"{review.verdict}: {review.reason}".removesuffix(": ")
+        if following:
+            replaced = Reason("replaced", f"round {self._number + 1} took its place")
+            await self._additions.propose(following.specs, self._done, replaced, following.run_fields)
+            self._tell_of_new_commands(review)
+        elif review.verdict == "ACHIEVED":
+            await self._additions.propose([], drop_undone=NOT_NEEDED)
+        else:
+            text = f"the goal is not achieved after round {self._number}. {said}"
+            raise Stop(Outcome.of("fail", "goal_not_achieved", text))
+        return Done(said, structured=review.model_dump())
+
+    def _tell_of_new_commands(self, review: Review) -> None:
+        """A weaker gate makes `verified` mean less, so the user has to hear of it."""
+        job, plan = self._job, self._plan
+        for what, given, old, new in [
+            ("the gate", job.verify, plan.verify, review.verify),
+            ("setup", job.workspace.setup, plan.setup, review.setup),
+        ]:
+            if new and new != old and not given:
+                before = f"`{old}`" if old else "none"
+                text = f"from round {self._number + 1} on, {what} is `{new}`. It was {before}"
+                self._assignment.log.survive(Reason("gate_replaced", text))
 
 
 REVIEW = Kind(
-    has_checkout=True, has_setup=False, has_gates=False, start=lambda assignment: Reviewer(assignment).review()
+    has_checkout=True,
+    has_setup=False,
+    has_gates=False,
+    keeps_files=False,
+    start=lambda assignment: Reviewer(assignment).start(),
 )

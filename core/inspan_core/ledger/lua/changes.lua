@@ -39,9 +39,6 @@ local function change_run(run, args)
   name_run(run, args.names)
   set_files(run, args.files)
   for commit, blob in pairs(args.bundles) do set_bundle(run, commit, blob) end
-  if get(run_key(run), 'achieved') then
-    call('HSETNX', run_key(run), 'forgiven', count(run, 'failed', 'skipped', 'cancelled'))
-  end
 end
 
 local function keep_only(set, members)

@@ -186,8 +186,7 @@ local function is_priced(run)
 end
 
 local function final_state(run, stored)
-  local forgiven = stored.forgiven or (stored.achieved and math.huge) or 0
-  if count(run, 'failed', 'skipped', 'cancelled') <= tonumber(forgiven) then return 'done' end
+  if count(run, 'failed', 'skipped', 'cancelled') == 0 then return 'done' end
   if stored.cancelled or count(run, 'failed') == 0 then return 'cancelled' end
   return 'failed'
 end
@@ -197,8 +196,7 @@ end
 local function conclude(run)
   local open = count(run, 'waiting', 'ready', 'running', 'asking', 'landing')
   if open > 1 then return end
-  local stored = read(
-    run_key(run), 'state', 'cancelled', 'publisher', 'push', 'runs_last', 'achieved', 'forgiven', 'only_base')
+  local stored = read(run_key(run), 'state', 'cancelled', 'publisher', 'push', 'runs_last', 'only_base')
   if open == 1 then
     local last = stored.runs_last
     if last and get(ws_key(run, last), 'state') == 'waiting' then move(run, last, 'ready') end

@@ -3,7 +3,7 @@
 -- A full Redis is to refuse a submit, and need not be probed for a read.
 local WITHOUT_PROBE = set_of({
   'submit', 'read', 'outline', 'list_runs', 'backends', 'workers', 'gate_backlog', 'awaited_backends', 'pauses',
-  'pauses_of_run',
+  'pauses_of_run', 'siblings',
 })
 
 local function check_arguments(args)

@@ -93,6 +93,8 @@ local function gain_additions(run, id)
   write(run_key(run), additions.fields)
   call('HINCRBY', run_key(run), 'revision', 1)
   if additions.fields.settings then forget_reds(run) end
+  if additions.drop_undone then drop_undone(run, additions.drop_undone) end
+  link_to_earlier_needs(run, additions.workstreams)
   add_base_gates(run, additions.workstreams)
   add_workstreams(run, additions.workstreams)
 end

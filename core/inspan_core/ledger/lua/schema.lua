@@ -19,8 +19,7 @@
 --     priced                             flag: when it last ended, all of its cost was known
 --     submitted_in, submitted_on         the repository or folder that it was submitted from, and the host
 --     push, pr, publisher                0 or 1; empty, ready or draft; who pushes: client or worker
---     runs_last, ask_first, achieved     of a goal: the W that waits for all others to end, and two flags
---     forgiven                           how many workstreams were not done when an achieved goal's run was changed
+--     runs_last, ask_first               of a goal: the W that waits for all others to end, and a flag
 --     trials, last_greens                how many have been planned; JSON: where and when the last green ones ran
 --     crowded_greens, crowded_reds       how those ended that ran beside one that they may collide with
 --     takes_turns                        flag: its gates have collided
@@ -66,7 +65,7 @@
 --     landed_checks                      JSON: the checks that those before its present work have changed
 --     merged_by_rule                     JSON: the files that a rule merged on its way there
 --     memory                             the namespace that its pending facts are for
---     additions                          JSON: the workstreams and fields that the run gains when it is done
+--     additions                          JSON: the workstreams and fields that the run gains when it is done, and drop_undone
 --     saved:NAME                         what an attempt leaves for the next, such as a recipe's finished steps
 --     saved:changed_checks               JSON: the checks that its work changes, with a second agent's approval
 --   run:R:facts:W                zset    the facts that it learned, by time

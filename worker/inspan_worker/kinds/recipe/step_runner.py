@@ -26,6 +26,7 @@ from inspan_worker.conversation.structured import Mismatch, extract
 from inspan_worker.files import vacate
 from inspan_worker.held_lease import Stop
 from inspan_worker.kinds.recipe import templates
+from inspan_worker.kinds.recipe.earlier_comments import EarlierComments
 from inspan_worker.process.bash import find_bash
 from inspan_worker.process.plain_text import plain
 from inspan_worker.prompts import paragraphs
@@ -42,11 +43,19 @@ class StepFailed(InspanError):
 
 
 class StepRunner:
-    def __init__(self, agent: Agent, briefing: Briefing, working_copy: WorkingCopy | None, log: AttemptLog) -> None:
+    def __init__(
+        self,
+        agent: Agent,
+        briefing: Briefing,
+        working_copy: WorkingCopy | None,
+        log: AttemptLog,
+        comments: EarlierComments,
+    ) -> None:
         """This blocks."""
         self._agent = agent
         self._working_copy = working_copy
         self._log = log
+        self._comments = comments
         self._guard = agent.guard_for_commands()
         self._background = briefing.background()
         self._note = briefing.note()
@@ -98,7 +107,7 @@ class StepRunner:
         try:
             async with asyncio.timeout(step.timeout):
                 if step.approves or step.read_only:
-                    return await self._consult(step, task, options, is_alone)
+                    return await self._consult(step, key, task, options, is_alone)
                 answer = await self.speak(task, replace(options, key=key if is_alone else None))
                 if step.parse_json and parsed(answer, in_prose=True) is None:
                     answer = (await self._agent.turn(prompt("json", answer=answer), options)).answer
@@ -119,13 +128,15 @@ class StepRunner:
             message = paragraphs(task, self._background, differences, news)
         return (await self._agent.turn(message, options)).answer
 
-    async def _consult(self, step: RecipeStep, task: str, options: TurnOptions, is_alone: bool) -> str:
+    async def _consult(self, step: RecipeStep, key: str, task: str, options: TurnOptions, is_alone: bool) -> str:
         """Run an agent that is only to read. Where no sandbox stops it from writing, what it wrote is undone."""
         working_copy = self._working_copy
         message = paragraphs(task, self._background, self._note)
         before = await asyncio.to_thread(working_copy.look) if working_copy else ""
         if step.approves:
             diff = await asyncio.to_thread(working_copy.patch) if working_copy else ""
+            if earlier := await asyncio.to_thread(self._comments.of, key):
+                message = paragraphs(message, prompt("earlier-comments", comments="\n\n---\n\n".join(earlier)))
             message = paragraphs(message, prompt("diff", diff=diff))
             options = replace(options, schema=APPROVAL)
         done = await self._agent.turn(message, replace(options, read_only=True))
@@ -133,6 +144,7 @@ class StepRunner:
             await asyncio.to_thread(working_copy.revert, before)
         if step.approves and not done.structured["approved"]:
             comments = done.structured["comments"]
+            await asyncio.to_thread(self._comments.add, key, comments)
             text = f"the step {step.id} did not approve it: {comments[:300]}"
             raise Stop(Outcome.of("again", "not_approved", text, prompt("rejected", comments=comments)))
         return done.answer
