@@ -11,6 +11,7 @@ from inspan_core.ledger.ledger import key
 from inspan_core.ledger.news import News
 from inspan_core.run.outcome import Outcome
 from inspan_core.run.reason import Reason
+from inspan_core.run.round_end import RoundEnd
 from inspan_core.run.work import Work
 
 
@@ -63,15 +64,12 @@ class AttemptStore:
         return {name.decode().removeprefix(start): value.decode() for name, value in found}
 
     def propose(
-        self, workstreams: Sequence[Mapping[str, Any]], run_fields: Mapping[str, str], drop_undone: Reason | None = None
+        self, workstreams: Sequence[Mapping[str, Any]], run_fields: Mapping[str, str], round_end: RoundEnd | None = None
     ) -> None:
-        """Store the workstreams and fields that the run gains if this workstream becomes done.
-
-        With `drop_undone`, the planned workstreams that have come to nothing are then dropped for that reason.
-        """
+        """Store the workstreams and fields that the run gains if this workstream becomes done."""
         additions: dict[str, Any] = {"workstreams": workstreams, "fields": run_fields}
-        if drop_undone:
-            additions["drop_undone"] = asdict(drop_undone)
+        if round_end:
+            additions["round_end"] = asdict(round_end)
         self.lease.write("propose", additions=json.dumps(additions))
 
     def finish(

@@ -165,7 +165,7 @@ def test_each_finished_step_is_a_checkpoint(cluster, repo, cook, tmp_path):
 
 def test_the_reviewed_workflow_lands_only_what_a_reader_has_approved(fleet, repo, tmp_path):
     both = """case "$2" in
-        *"Review another"*"back before"*"Make it good."*+good*) touch scribble; echo '{"approved": true, "comments": ""}';;
+        *"back before"*"it good."*+good*) touch scribble; echo '{"approved": true, "comments": ""}';;
         *"Review another"*) echo x > README.md; echo '{"approved": false, "comments": "Make it good."}';;
         *"Make it good."*) echo good > a; echo Mended.;;
         *) echo bad > a;;

@@ -143,6 +143,14 @@ def test_a_later_round_builds_on_what_has_landed_and_replaces_the_rest(goal):
         goal.started.retry("b")
 
 
+def test_a_gate_that_was_replaced_holds_up_no_later_work(goal):
+    narrower = {"verdict": "HOLLOW", "verify": "true", "workstreams": planned("a", "b")}
+    result = goal.run(
+        {"plan": [plan("a", "b", verify="false", red_base="hold")], "review-1": [narrower], "review-2": [ACHIEVED]}
+    )
+    assert (result.state, result["a"].state, result["r2-a"].verified) == ("done", "dropped", True)
+
+
 @pytest.mark.parametrize(
     ("need", "expected"), [("a", "a"), ("r2-b", "r2-b"), ("b", "r2-b"), ("c", "r3-c"), ("d", "d"), ("x", "x")]
 )

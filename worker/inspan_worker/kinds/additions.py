@@ -14,7 +14,7 @@ from inspan_core.job.rows import rows
 from inspan_core.job.spec import Spec
 from inspan_core.job.workstream import Defaults
 from inspan_core.ledger.attempt_store import AttemptStore
-from inspan_core.run.reason import Reason
+from inspan_core.run.round_end import RoundEnd
 from inspan_worker import backends
 from inspan_worker.attempt.kind import Assignment
 
@@ -57,7 +57,7 @@ class Additions:
         self,
         specs: Sequence[Spec],
         done: Sequence[str] = (),
-        drop_undone: Reason | None = None,
+        round_end: RoundEnd | None = None,
         run_fields: Mapping[str, str] | None = None,
     ) -> None:
-        await asyncio.to_thread(self.store.propose, self.rows(specs, done), run_fields or {}, drop_undone)
+        await asyncio.to_thread(self.store.propose, self.rows(specs, done), run_fields or {}, round_end)

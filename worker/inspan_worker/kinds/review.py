@@ -8,6 +8,7 @@ from inspan_core.job.plan import MOST_PLANNED, Plan, Planned, RedBase
 from inspan_core.run.gate import Gate
 from inspan_core.run.outcome import Outcome
 from inspan_core.run.reason import Reason
+from inspan_core.run.round_end import RoundEnd
 from inspan_worker.attempt.kind import Assignment, Kind, Turns
 from inspan_worker.backends.protocol import Done
 from inspan_worker.held_lease import Stop
@@ -42,7 +43,8 @@ class Reviewer:
         self._plan = Plan.model_validate(spec.plan)
         self._is_last = spec.round >= self._job.rounds
         commands = dict.fromkeys([self._job.verify or self._plan.verify, self._job.defaults.verify])
-        self._report = RoundReport(assignment, [Gate(command, spec.dir) for command in commands if command])
+        self._gates = [Gate(command, spec.dir) for command in commands if command]
+        self._report = RoundReport(assignment, self._gates)
         self._has_produced = self._report.has_product(self._plan)
         self._done = [result.id for result in (*self._report.earlier, *self._report.results) if result.state == "done"]
 
@@ -105,10 +107,13 @@ class Reviewer:
         said = f"{review.verdict}: {review.reason}".removesuffix(": ")
         if following:
             replaced = Reason("replaced", f"round {self._number + 1} took its place")
-            await self._additions.propose(following.specs, self._done, replaced, following.run_fields)
+            old_gates = [gate.to_stored() for gate in self._gates if gate not in following.gates]
+            await self._additions.propose(
+                following.specs, self._done, RoundEnd(replaced, old_gates), following.run_fields
+            )
             self._tell_of_new_commands(review)
         elif review.verdict == "ACHIEVED":
-            await self._additions.propose([], drop_undone=NOT_NEEDED)
+            await self._additions.propose([], round_end=RoundEnd(NOT_NEEDED))
         else:
             text = f"the goal is not achieved after round {self._number}. {said}"
             raise Stop(Outcome.of("fail", "goal_not_achieved", text))

@@ -1,4 +1,4 @@
-"""What a goal's reviewer is shown of the work: how each workstream ended, the gates, the changed checks and the diff."""
+"""What a goal's reviewer is shown: how each workstream ended, the gates, the changed checks and the diff."""
 
 from collections.abc import Sequence
 

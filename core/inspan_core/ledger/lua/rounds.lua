@@ -11,6 +11,18 @@ local function drop_undone(run, reason)
   end
 end
 
+-- `ending` is as in run/round_end.py. The next round names anew what is to run on the base.
+local function end_round(run, review, ending)
+  drop_undone(run, ending.reason)
+  local branch = get(ws_key(run, review), 'branch')
+  if not branch then return end
+  call('DEL', branch_key(run, branch, 'base_gates'))
+  for _, gate in ipairs(ending.old_gates) do
+    call('SREM', branch_key(run, branch, 'gates'), gate)
+    call('SREM', branch_key(run, branch, 'contested_gates'), gate)
+  end
+end
+
 -- Tie new rows to their needs of earlier rounds. Those were done, but a user may have opened one again since.
 local function link_to_earlier_needs(run, rows)
   for _, row in ipairs(rows) do

@@ -92,8 +92,8 @@ local function gain_additions(run, id)
   write(ws_key(run, id), {additions = false})
   write(run_key(run), additions.fields)
   call('HINCRBY', run_key(run), 'revision', 1)
+  if additions.round_end then end_round(run, id, additions.round_end) end
   if additions.fields.settings then forget_reds(run) end
-  if additions.drop_undone then drop_undone(run, additions.drop_undone) end
   link_to_earlier_needs(run, additions.workstreams)
   add_base_gates(run, additions.workstreams)
   add_workstreams(run, additions.workstreams)

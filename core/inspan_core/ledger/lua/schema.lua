@@ -65,7 +65,7 @@
 --     landed_checks                      JSON: the checks that those before its present work have changed
 --     merged_by_rule                     JSON: the files that a rule merged on its way there
 --     memory                             the namespace that its pending facts are for
---     additions                          JSON: the workstreams and fields that the run gains when it is done, and drop_undone
+--     additions                          JSON: the workstreams and fields that the run gains when it is done, and a RoundEnd
 --     saved:NAME                         what an attempt leaves for the next, such as a recipe's finished steps
 --     saved:changed_checks               JSON: the checks that its work changes, with a second agent's approval
 --   run:R:facts:W                zset    the facts that it learned, by time
