@@ -44,3 +44,11 @@ async def test_concurrent_conversations_each_get_the_script_with_the_longest_key
 async def test_a_prompt_without_a_script_is_an_error_that_quotes_it(turn):
     with pytest.raises(Exception, match="No script's key is in this prompt: Surprise"):
         await turn("mini", "Surprise")
+
+
+def test_a_siblings_task_chooses_no_script(model):
+    model.add("Paint it.", [{"say": "Painted."}])
+    model.add("Sand it down first.", [{"say": "Sanded."}])
+    prompt = "Paint it.\n\n<other-workstreams>\n- sand: Sand it down first.\n</other-workstreams>"
+    with openai.OpenAI(base_url=f"{model.url}/v1", api_key="dummy") as client:
+        assert client.responses.create(model="gpt-4.1", input=prompt).output_text == "Painted."
