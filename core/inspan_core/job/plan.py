@@ -22,7 +22,7 @@ class Planned(BaseModel):
     model_config = ConfigDict(defer_build=True)
 
     name: str = Field(description="A short id, such as add-retries.")
-    description: str = Field(min_length=1, description="The whole task, for an agent that knows nothing else.")
+    description: str = Field(min_length=1, description="A one-line subject, and then all of this agent's task.")
     recipe: Literal["default-workflow", "investigation-workflow", "reviewed-workflow"] | None = None
     needs: list[str] = Field(default=[], description="The names of workstreams that have to be done first.")
     verify: str | None = Field(default=None, description="A shell command that fails until this workstream is done.")
