@@ -131,9 +131,12 @@ class StoredRun:
         if self.ledger.redis.exists(self.key("ws", prefix)):
             return prefix
         ids: list[str] = [name.decode() for name in self.ledger.redis.lrange(self.key("ids"), 0, -1)]
+        chores = set(self.field("chores").split())  # most of which are never shown
         matches = [name for name in ids if prefix and name.startswith(prefix)]
+        matches = [name for name in matches if name not in chores] or matches
         if not matches:
-            raise InputError(f"The run {self.id} has no workstream {prefix!r}. {suggest(prefix, ids)}")
+            shown = [name for name in ids if name not in chores]
+            raise InputError(f"The run {self.id} has no workstream {prefix!r}. {suggest(prefix, shown)}")
         if len(matches) > 1:
             raise InputError(f"{len(matches)} workstreams of {self.id} start with {prefix!r}. {choose_from(matches)}")
         return matches[0]
