@@ -11,6 +11,7 @@ from inspan_core.ledger.ledger import key
 from inspan_core.ledger.news import News
 from inspan_core.run.outcome import Outcome
 from inspan_core.run.reason import Reason
+from inspan_core.run.round_end import RoundEnd
 from inspan_core.run.work import Work
 
 
@@ -66,9 +67,14 @@ class AttemptStore:
         """Whether Redis has lost the start of this attempt, or its whole run."""
         return int(self.lease.ledger.field(self._key, "starts") or 0) < number
 
-    def propose(self, workstreams: Sequence[Mapping[str, Any]], run_fields: Mapping[str, str | int]) -> None:
+    def propose(
+        self, workstreams: Sequence[Mapping[str, Any]], run_fields: Mapping[str, str], round_end: RoundEnd | None = None
+    ) -> None:
         """Store the workstreams and fields that the run gains if this workstream becomes done."""
-        self.lease.write("propose", additions=json.dumps({"workstreams": workstreams, "fields": run_fields}))
+        additions: dict[str, Any] = {"workstreams": workstreams, "fields": run_fields}
+        if round_end:
+            additions["round_end"] = asdict(round_end)
+        self.lease.write("propose", additions=json.dumps(additions))
 
     def finish(
         self,

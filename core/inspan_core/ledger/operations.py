@@ -27,9 +27,11 @@ BLOCKS: Block = (
     (LUA / "scores.lua",),
     (LUA / "claims.lua",),
     (LUA / "providers.lua",),
+    (LUA / "siblings.lua",),
     (
         LUA / "contests.lua",
         (LUA / "winners.lua",),
+        LUA / "rounds.lua",
         LUA / "runs.lua",
         LUA / "steering.lua",
         LUA / "reopening.lua",

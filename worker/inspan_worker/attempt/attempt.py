@@ -39,6 +39,7 @@ from inspan_worker.attempt.kind import Assignment, Kind
 from inspan_worker.attempt.limits import Limits
 from inspan_worker.attempt.need_reports import NeedReports
 from inspan_worker.attempt.objections import objection
+from inspan_worker.attempt.part_in_job import part_in_job
 from inspan_worker.attempt.regating import Regating
 from inspan_worker.attempt.start import Origins
 from inspan_worker.attempt.start_folder import prepare_folder
@@ -108,7 +109,7 @@ class Attempt:
             text = f"{spec.id} goes on without changes that could not travel: {some(missing)}."
             self._log.warn(Reason("changes_left_behind", text))
 
-        self._work(profile, shell, working_copy)
+        self._work(profile, gates, working_copy)
 
         if spec.expect == "answer" and not self._result.has_answer:
             return NO_ANSWER
@@ -249,24 +250,26 @@ class Attempt:
         )
         return AttemptGates(runner, settings.gate_timeout, working_copy, log)
 
-    def _work(self, profile: AgentProfile, shell: Shell, working_copy: WorkingCopy | None) -> None:
+    def _work(self, profile: AgentProfile, gates: AttemptGates, working_copy: WorkingCopy | None) -> None:
         """Have the agents work, and collect what they leave however that ends."""
         claim = self._claim
         is_intact = not working_copy.conflicts if working_copy else not self._spec.own_gates  # which may want its files
         if claim.finished and is_intact:
             self._result.collect(claim.finished, None, working_copy)
             return
-        assignment = self._assignment(profile, shell, working_copy)
+        assignment = self._assignment(profile, gates, working_copy)
+        kept = working_copy if self._kind.keeps_files else None
         checkpoints, last_words = assignment.checkpoints, None
         try:
             last_words = assignment.agent.run(self._kind.start(assignment), checkpoints.watch)
         finally:
-            with self._host.git_bursts.turn() if working_copy else nullcontext():
-                self._result.collect(last_words, checkpoints.latest_conversation(), working_copy)
-            assignment.memory.close(shell.facts_file)
+            with self._host.git_bursts.turn() if kept else nullcontext():
+                self._result.collect(last_words, checkpoints.latest_conversation(), kept)
+            assignment.memory.close(gates.runner.shell.facts_file)
 
-    def _assignment(self, profile: AgentProfile, shell: Shell, working_copy: WorkingCopy | None) -> Assignment:
+    def _assignment(self, profile: AgentProfile, gates: AttemptGates, working_copy: WorkingCopy | None) -> Assignment:
         claim, spec, host, log = self._claim, self._spec, self._host, self._log
+        shell, kept = gates.runner.shell, working_copy if self._kind.keeps_files else None
         namespace = spec.memory or (
             namespaces.of_repository(claim.branch.source) if claim.branch else namespaces.DEFAULT
         )
@@ -283,6 +286,7 @@ class Attempt:
             task=spec.task,
             needs=reports,
             recall=lambda: memory.recall(spec.task, spec.memory_tokens, reports.text),
+            part_in_job=lambda: part_in_job(self._run, spec),
             feedback=claim.feedback,
             merge_news=working_copy.merge_news() if working_copy else "",
             red_base=claim.red_base,
@@ -305,7 +309,9 @@ class Attempt:
             working_copy=working_copy,
             log=log,
             store=self._store,
-            checkpoints=Checkpoints(self._store, agent, working_copy, log, self._masker, host.settings.checkpoint_s),
+            checkpoints=Checkpoints(self._store, agent, kept, log, self._masker, host.settings.checkpoint_s),
+            gates=gates,
+            gates_on=partial(self._gates_on, profile),
         )
 
     def _check_review(self, profile: AgentProfile, working_copy: WorkingCopy) -> CheckReview:

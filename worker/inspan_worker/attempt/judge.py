@@ -15,7 +15,7 @@ from inspan_core.run.reason import Reason
 from inspan_worker.attempt.agent import Agent, TurnOptions
 from inspan_worker.attempt.attempt_log import AttemptLog
 from inspan_worker.attempt.briefing import prompt
-from inspan_worker.attempt.shown_diff import patch_between, room_beside, shown_within
+from inspan_worker.attempt.shown_diff import diff_between, room_beside, shown_within
 from inspan_worker.backends.protocol import Usage
 from inspan_worker.held_lease import Stop
 from inspan_worker.prompts import paragraphs
@@ -67,7 +67,7 @@ class Judge:
         if not (contender.commit and self.cache):
             return f"It changes no file, and answers:\n{contender.answer}".encode(errors="replace")
         self.cache.require(contender.commit)
-        return patch_between(self.cache.git, contender.start, contender.commit)
+        return diff_between(self.cache.git, contender.start, contender.commit)
 
 
 def full_ranking(said: Sequence[int], numbers: Sequence[int]) -> list[int]:

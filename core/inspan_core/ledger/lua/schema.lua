@@ -23,8 +23,7 @@
 --     priced                             flag: when it last ended, all of its cost was known
 --     submitted_in, submitted_on         the repository or folder that it was submitted from, and the host
 --     push, pr, publisher                0 or 1; empty, ready or draft; who pushes: client or worker
---     runs_last, ask_first, achieved     of a goal: the W that waits for all others to end, and two flags
---     forgiven                           how many workstreams were not done when an achieved goal's run was changed
+--     runs_last, ask_first               of a goal: the W that waits for all others to end, and a flag
 --     trials, last_greens                how many have been planned; JSON: where and when the last green ones ran
 --     crowded_greens, crowded_reds       how those ended that ran beside one that they may collide with
 --     takes_turns                        flag: its gates have collided
@@ -73,7 +72,7 @@
 --     landed_checks                      JSON: the checks that those before its present work have changed
 --     merged_by_rule                     JSON: the files that a rule merged on its way there
 --     memory                             the namespace that its pending facts are for
---     additions                          JSON: the workstreams and fields that the run gains when it is done
+--     additions                          JSON: the workstreams and fields that the run gains when it is done, and a RoundEnd
 --     went_back                          flag: an attempt of it has been charged
 --     candidates, rivals                 JSON: the `backends`, `choice` and `agent` of each; how many rows they have
 --     ranking, judging                   the numbers of those that are left to try; flag: its attempts are the judge's
