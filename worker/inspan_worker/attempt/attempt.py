@@ -3,11 +3,9 @@
 import logging
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, nullcontext
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from inspan_core.git.git_cache import GitCache
 from inspan_core.ledger.attempt_store import AttemptStore
 from inspan_core.ledger.claim import Claim
 from inspan_core.ledger.lease import LeaseLost
@@ -23,7 +21,6 @@ from inspan_worker.attempt.agent import Agent
 from inspan_worker.attempt.agent_profile import NO_BINARY, AgentProfile
 from inspan_worker.attempt.attempt_facts import AttemptFacts
 from inspan_worker.attempt.attempt_gates import AttemptGates
-from inspan_worker.attempt.attempt_judge import AttemptJudge
 from inspan_worker.attempt.attempt_log import AttemptLog
 from inspan_worker.attempt.attempt_memory import AttemptMemory
 from inspan_worker.attempt.attempt_result import AttemptResult
@@ -31,8 +28,8 @@ from inspan_worker.attempt.briefing import Briefing
 from inspan_worker.attempt.check_review import CheckReview
 from inspan_worker.attempt.check_reviewer import CheckReviewer
 from inspan_worker.attempt.checkpoints import Checkpoints
-from inspan_worker.attempt.commit_message import CommitMessage
 from inspan_worker.attempt.competing import compete
+from inspan_worker.attempt.fault_finder import FaultFinder
 from inspan_worker.attempt.giving_up import no_change
 from inspan_worker.attempt.judge import Judge
 from inspan_worker.attempt.kind import Assignment, Kind
@@ -41,19 +38,13 @@ from inspan_worker.attempt.need_reports import NeedReports
 from inspan_worker.attempt.objections import objection
 from inspan_worker.attempt.part_in_job import part_in_job
 from inspan_worker.attempt.regating import Regating
-from inspan_worker.attempt.start import Origins
-from inspan_worker.attempt.start_folder import prepare_folder
 from inspan_worker.attempt.working_copy import WorkingCopy
+from inspan_worker.attempt.workplaces import Workplaces
 from inspan_worker.backends.protocol import Usage
-from inspan_worker.gates.gate_runner import GateRunner
 from inspan_worker.held_lease import HeldLease
-from inspan_worker.merging.merger import Merger
 from inspan_worker.process.host import Host
-from inspan_worker.process.masker import Masker, secrets_in
-from inspan_worker.process.shell import Shell
+from inspan_worker.process.masker import Masker
 from inspan_worker.prompts import paragraphs, some
-from inspan_worker.workspace.pool import Purpose
-from inspan_worker.workspace.workspace import Workspace
 
 NO_ANSWER = Outcome.of("again", "no_answer", "it gave no answer, and `expect` is `answer`")
 
@@ -73,9 +64,7 @@ class Attempt:
         self._masker = Masker(host.secrets())
         self._log = AttemptLog(self._store, self._masker)
         self._result = AttemptResult(host, claim, self._log, self._masker)
-        self._workspace: Workspace | None = None
-        self._shells: list[Shell] = []
-        self._cache = GitCache(host.settings.home, claim.branch.source, self._run.blobs) if claim.branch else None
+        self._places = Workplaces(host, held, claim, self._masker, self._log)
 
     def run(self) -> Outcome:
         try:
@@ -97,9 +86,9 @@ class Attempt:
             return self._judge(cleanup, profile)
         if self._kind.looks_for_culprits and (outcome := self._look_for_culprits()):
             return outcome
-        working_copy = self._check_out(cleanup)
-        shell = self._open_shell(cleanup, profile, working_copy.workspace if working_copy else None)
-        gates = self._gates(shell, working_copy)
+        working_copy = self._places.check_out(cleanup) if self._kind.has_checkout else None
+        shell = self._places.open_shell(cleanup, profile, working_copy.workspace if working_copy else None)
+        gates = self._places.gates_in(shell, working_copy)
         if self._kind.has_setup:
             gates.set_up(spec.folders)
         if self._kind.has_gates and not self._claim.earlier_work:
@@ -130,30 +119,17 @@ class Attempt:
     def _look_for_culprits(self) -> Outcome | None:
         claim = self._claim
         is_its_agents_turn = claim.note or not claim.earlier_work or claim.earlier_work.message
-        if not self._cache or is_its_agents_turn:
+        if not self._places.cache or is_its_agents_turn:
             return None
-        return Regating(claim, Outline.read(self._run), self._cache, self._gates_on).outcome()
-
-    @contextmanager
-    def _gates_on(self, commit: str) -> Iterator[AttemptGates]:
-        """In a clean checkout, and with the variables of a trial."""
-        settings = self._claim.settings
-        with ExitStack() as cleanup:
-            workspace = self._borrow(cleanup, "landing")
-            workspace.reset(commit, commit)
-            self._masker.add(secrets_in(workspace.copied_settings()))
-            shell = cleanup.enter_context(Shell.open(self._host, settings, workspace, {"INSPAN_RUN": self._run.id}))
-            yield replace(self._gates(shell, None), clean_commit=commit)
-
-    def _borrow(self, cleanup: ExitStack, purpose: Purpose) -> Workspace:
-        assert self._cache and self._claim.branch
-        return cleanup.enter_context(Workspace.borrowed(self._cache, purpose, self._claim.branch, self._claim.settings))
+        return Regating(claim, Outline.read(self._run), self._places.cache, self._places.gates_on).outcome()
 
     def _to_land(self, working_copy: WorkingCopy) -> Outcome:
         if not self._claim.candidate:
             return Outcome("land")
         self._result.save_as_finished()
-        return compete(self._spec, working_copy, self._gates_on, fixes_red_base=self._claim.settings.red_base == "fix")
+        return compete(
+            self._spec, working_copy, self._places.gates_on, fixes_red_base=self._claim.settings.red_base == "fix"
+        )
 
     def _done(self) -> Outcome:
         return Outcome("compete", size=len(self._result.answer)) if self._claim.candidate else Outcome("done")
@@ -161,7 +137,7 @@ class Attempt:
     def _judge(self, cleanup: ExitStack, profile: AgentProfile) -> Outcome:
         claim = self._claim
         agent, folder = self._second_agent(cleanup, profile, claim.head, claim.head)
-        judge = Judge(agent, folder, self._cache, self._log)
+        judge = Judge(agent, folder, self._places.cache, self._log)
         return judge.rank(self._spec.task, paragraphs(claim.told, claim.note), claim.contenders)
 
     def _refusal(self, gates: AttemptGates, working_copy: WorkingCopy) -> Outcome | None:
@@ -176,20 +152,20 @@ class Attempt:
 
     def _outcome(self) -> Outcome:
         """Run the steps, and make an outcome of whatever ends them early."""
-        judge = AttemptJudge(self._host.faults, self._cache, self._claim.lease.holder.name, self._log)
+        faults = FaultFinder(self._host.faults, self._places.cache, self._claim.lease.holder.name, self._log)
         with ExitStack() as cleanup:
             try:
                 outcome = self._steps(cleanup)
             except (LeaseLost, Declined, UnknownField, *Unreachable):
                 raise
             except Exception as error:  # noqa: BLE001
-                outcome = judge.of_error(error, f"{self._run.id}/{self._spec.id}", self._workspace)
+                outcome = faults.of_error(error, f"{self._run.id}/{self._claim.lease.id}", self._places.workspace)
             # Before the clean-up frees what an agent has filled.
-            judged = judge.judge(outcome, self._shells)
+            outcome = faults.excusing(outcome, self._places.shells)
             _close(cleanup)
-        if judged.verdict == "excused" and judged.work_stands:
+        if outcome.verdict == "excused" and outcome.work_stands:
             self._result.spare_agent()
-        return judged
+        return outcome
 
     def _check_backend(self) -> AgentProfile:
         profile = AgentProfile.choose(self._claim.backend, self._spec, self._host, self._claim.branch)
@@ -200,55 +176,6 @@ class Attempt:
             self._log.mark_subscription()
         self._limits.require_countable(profile)
         return profile
-
-    def _check_out(self, cleanup: ExitStack) -> WorkingCopy | None:
-        if not (self._cache and self._kind.has_checkout):
-            return None
-        return self._cache.mending(partial(self._working_copy, cleanup))
-
-    def _working_copy(self, cleanup: ExitStack) -> WorkingCopy:
-        claim, cache = self._claim, self._cache
-        assert claim.branch and cache
-        is_gated, is_merge = bool(self._spec.gates), bool(self._spec.merges)
-        origins = Origins(claim.head, claim.tips_elsewhere, claim.earlier_work, claim.work_notes, is_gated, is_merge)
-        with self._host.git_bursts.turn(), ExitStack() as on_failure:
-            workspace = on_failure.enter_context(Workspace.borrowed(cache, "agent", claim.branch, claim.settings))
-            signed_off_by = cache.source.author if workspace.clone.signs_off else ""
-            message = CommitMessage(self._spec, self._run.id, claim.backend, signed_off_by)
-            merger = Merger(self._host, self._held, cache, claim.branch, claim.settings, lambda _: self._log.flush())
-            working_copy = WorkingCopy(workspace, origins, merger, message, self._store, self._masker, claim.number)
-            cleanup.push(on_failure.pop_all())
-        self._workspace = workspace
-        self._masker.add(secrets_in(workspace.copied_settings()))
-        return working_copy
-
-    def _open_shell(self, cleanup: ExitStack, profile: AgentProfile, workspace: Workspace | None) -> Shell:
-        variables = {
-            "AMPLIHACK_AGENT_BINARY": profile.agent_binary,
-            "INSPAN_RUN": self._run.id,
-            "INSPAN_WORKSTREAM": self._spec.id,
-            "INSPAN_ATTEMPT": str(self._claim.number),
-        }
-        if self._claim.candidate:
-            variables["INSPAN_CANDIDATE"] = self._claim.candidate
-        folder = prepare_folder(workspace.path, self._spec, self._claim.earlier_work is not None) if workspace else ""
-        shell = Shell.open(self._host, self._claim.settings, workspace, variables, takes_facts=True, folder=folder)
-        self._shells.append(cleanup.enter_context(shell))
-        return self._shells[-1]
-
-    def _gates(self, shell: Shell, working_copy: WorkingCopy | None) -> AttemptGates:
-        settings, log = self._claim.settings, self._log
-        setup = "" if self._spec.skips_setup else settings.setup
-        runner = GateRunner(
-            self._held,
-            shell,
-            self._masker,
-            setup,
-            self._spec.timeout,
-            lambda _: log.flush(),
-            partial(log.write, "output"),
-        )
-        return AttemptGates(runner, settings.gate_timeout, working_copy, log)
 
     def _work(self, profile: AgentProfile, gates: AttemptGates, working_copy: WorkingCopy | None) -> None:
         """Have the agents work, and collect what they leave however that ends."""
@@ -311,7 +238,7 @@ class Attempt:
             store=self._store,
             checkpoints=Checkpoints(self._store, agent, kept, log, self._masker, host.settings.checkpoint_s),
             gates=gates,
-            gates_on=partial(self._gates_on, profile),
+            gates_on=self._places.gates_on,
         )
 
     def _check_review(self, profile: AgentProfile, working_copy: WorkingCopy) -> CheckReview:
@@ -328,13 +255,8 @@ class Attempt:
             yield CheckReviewer(agent, folder, self._log)
 
     def _second_agent(self, cleanup: ExitStack, profile: AgentProfile, tree: str, head: str) -> tuple[Agent, Path]:
-        """Return one with no tools and no past, and the folder that it starts in: that of a workspace of its own."""
-        workspace = None
-        if self._cache:
-            self._cache.require(head)
-            workspace = self._borrow(cleanup, "agent")
-            workspace.reset(tree, head)
-        shell, rate_limits = self._open_shell(cleanup, profile, workspace), self._claim.rate_limits
+        """Return one with no tools and no past, and the folder that it starts in."""
+        shell, rate_limits = self._places.open_shell_apart(cleanup, profile, tree, head), self._claim.rate_limits
         agent = Agent(
             self._host, self._held, self._spec, profile, shell, self._limits, self._log, [], None, rate_limits
         )

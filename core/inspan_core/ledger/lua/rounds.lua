@@ -3,9 +3,9 @@
 -- Drop what was planned and has come to nothing, so that it fails no run and no retry revives it.
 local function drop_undone(run, reason)
   for _, id in ipairs(all_ids(run)) do
-    local ws = read(ws_key(run, id), 'state', 'reason', 'commit', 'added', 'chore', 'rival_of')
+    local ws = read(ws_key(run, id), 'state', 'reason', 'commit', 'added', 'chore')
     local is_undone = ENDED[ws.state] and ws.state ~= 'done' and ws.state ~= 'dropped' and not ws.commit
-    if is_undone and not (ws.added or ws.chore or ws.rival_of) then
+    if is_undone and not (ws.added or ws.chore) then
       drop(run, id, because(reason.code, reason.text .. '. It had ended as ' .. ws.state .. ': ' .. (ws.reason or '')))
     end
   end

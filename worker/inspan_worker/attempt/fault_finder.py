@@ -16,7 +16,7 @@ from inspan_worker.process.shell import Shell
 from inspan_worker.workspace.workspace import Workspace
 
 
-class AttemptJudge:
+class FaultFinder:
     """Make it when the attempt starts."""
 
     def __init__(self, faults: HostFaults, cache: GitCache | None, worker: str, log: AttemptLog) -> None:
@@ -31,7 +31,7 @@ class AttemptJudge:
             return workspace.deletion
         return failures.outcome_of(error, about, self._worker, self._faults)
 
-    def judge(self, outcome: Outcome, shells: Sequence[Shell]) -> Outcome:
+    def excusing(self, outcome: Outcome, shells: Sequence[Shell]) -> Outcome:
         """In an outcome that is excused, `work_stands` says that an agent which had finished need not run again."""
         cap_hits = [hit for shell in shells for hit in shell.family.hits]
         for hit in dict.fromkeys(cap_hits):
