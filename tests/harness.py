@@ -22,6 +22,8 @@ from waiting import wait_until
 
 INSPAN = [sys.executable, "-P", "-m", "inspan"]
 WARNINGS_FILE = "warnings.log"
+OTHER_SERVER = os.environ.get("TEST_SERVER")
+"""The program that `make valkey` puts in the place of redis-server and fakeredis."""
 
 
 def clean_env(home):
@@ -130,9 +132,10 @@ class RedisServer:
         folder.mkdir(parents=True)
         self.port = free_port()
         self.url = f"redis://127.0.0.1:{self.port}"
-        self.argv = [server_binary(), "--port", str(self.port), "--bind", "127.0.0.1", "--dir", str(folder), *options]
+        self.argv = [OTHER_SERVER or server_binary()]
+        self.argv += ["--port", str(self.port), "--bind", "127.0.0.1", "--dir", str(folder), *options]
         self.argv += ["--appendonly", "yes", "--save", ""]
-        self.client = redis.Redis.from_url(self.url)
+        self.client = redis.Redis.from_url(self.url, protocol=2)
         self.start()
 
     def start(self):
@@ -142,6 +145,8 @@ class RedisServer:
     def kill(self):
         self.process.kill()
         self.process.wait()
+
+    close = kill
 
     def _answers(self):
         try:
@@ -155,9 +160,9 @@ class RedisServer:
 class Cluster:
     """A Redis and its standing workers, each with a home of its own, as on separate machines."""
 
-    def __init__(self, folder, *redis_options, **env):
+    def __init__(self, folder, *redis_options, server=RedisServer, **env):
         self.folder = folder
-        self.redis = RedisServer(folder / "redis", *redis_options)
+        self.redis = server(folder / "redis", *redis_options)
         self.url = self.redis.url
         self.env = env
         self.workers = []
@@ -205,7 +210,7 @@ class Cluster:
                 worker.kill()
                 worker.wait()
             leaks.standing_workers.difference_update(self.workers)
-            self.redis.kill()
+            self.redis.close()
         for worker in self.workers:
             assert "met a bug" not in worker.log.read_text(), worker.log.read_text()
         require_no_warnings(self.folder)

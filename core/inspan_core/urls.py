@@ -11,5 +11,5 @@ def address(url: str) -> str:
 
 def without_password(url: str) -> str:
     """Over HTTP a user name is often a token, so it goes too."""
-    hidden = re.sub(r"^(https?://)[^/]*@|^(\w+://)[^/]*:[^/]*@", r"\1\2", url)
+    hidden = re.sub(r"^(https?://)[^/]*@|((?:^|;)[\w+]+://)[^/]*:[^/]*@", r"\1\2", url)
     return re.sub(r"(?<=password=)[^&]*", "***", hidden)

@@ -5,12 +5,15 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
+
+import redis
 
 from inspan.fleet import Fleet
 from inspan.submit.submission import Submission
 from inspan_core.errors import InputError, UnfitError
 from inspan_core.git.git import Git, require_git
+from inspan_core.ledger.ledger import FREE_THE_DISK
 from inspan_core.run.worker_info import WorkerInfo
 from inspan_core.urls import without_password
 from inspan_worker import backends
@@ -36,12 +39,16 @@ class Check:
 
 def examine(fleet: Fleet, environ: Mapping[str, str], job: Submission | None = None) -> Iterator[Check]:
     """A check fails only for what would stop or endanger work: without a job, a missing login is a warning."""
+    standing: list[WorkerInfo] = []
     try:
-        standing = [worker for worker in fleet.workers() if not worker.run]
         yield from _redis(fleet)
+        standing = [worker for worker in fleet.workers() if not worker.run]
     except UnfitError as error:
-        standing = []
         yield _of_error("redis", "failed", error)
+    except redis.exceptions.NoPermissionError:
+        pass  # which the check of rights has named
+    except redis.RedisError as error:
+        yield Check("redis", "failed", str(error), "See that it runs, and that INSPAN_URL leads to the primary.")
     yield _git()
     yield _bash()
     yield from _home(fleet.settings.home)
@@ -61,9 +68,27 @@ def examine(fleet: Fleet, environ: Mapping[str, str], job: Submission | None = N
 
 
 def _redis(fleet: Fleet) -> Iterator[Check]:
-    info = fleet.ledger.redis.info()
+    if problem := fleet.disk_problem():
+        yield Check("disk", "failed", problem.removesuffix("."), FREE_THE_DISK)
+    try:
+        fleet.ledger.require_all_rights()
+    except UnfitError as error:
+        yield _of_error("rights", "failed", error)
+    else:
+        yield Check("rights", "ok", "it allows all that workers and clients do")
+    try:
+        info = fleet.ledger.redis.info()
+    except redis.ResponseError:
+        found = "INFO is refused, so its version, persistence and eviction are not checked"
+        yield Check("redis", "warning", found, "Add +info to the user's ACL rules.")
+        return
+    yield from _redis_settings(fleet, info)
+
+
+def _redis_settings(fleet: Fleet, info: Mapping[str, Any]) -> Iterator[Check]:
     where = "the private one" if fleet.local else without_password(fleet.url)
-    found = f"{info['redis_version']}, {where}"
+    version = f"Valkey {info['valkey_version']}" if "valkey_version" in info else info["redis_version"]
+    found = f"{version}, {where}"
     if tuple(map(int, str(info["redis_version"]).split(".")[:2])) < OLDEST_REDIS:
         yield Check("redis", "failed", found, "Upgrade it to 6.2 or newer.")
     elif info.get("cluster_enabled"):
@@ -74,9 +99,7 @@ def _redis(fleet: Fleet) -> Iterator[Check]:
     if not info.get("aof_enabled"):
         fix = "Set `appendonly yes` in its configuration."
         yield Check("persistence", "warning", "no append-only file, so a crash of Redis loses recent work", fix)
-    elif info.get("aof_last_write_status") != "ok":
-        yield Check("persistence", "failed", "it cannot write its append-only file", "Free space on its disk.")
-    else:
+    elif info.get("aof_last_write_status") == "ok":
         yield Check("persistence", "ok", "append-only file")
 
     if (policy := info.get("maxmemory_policy")) != "noeviction":

@@ -11,6 +11,8 @@ from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from redis.exceptions import NoPermissionError
+
 from inspan.here import Here
 from inspan.latest import choose_latest
 from inspan.local.local_redis import LocalRedis
@@ -18,7 +20,7 @@ from inspan.run import WORKER_WAIT_S, Run
 from inspan.staffing import Staffing
 from inspan_core.errors import InputError, UnfitError, suggest
 from inspan_core.ledger import workers
-from inspan_core.ledger.ledger import Ledger
+from inspan_core.ledger.ledger import FREE_THE_DISK, Ledger
 from inspan_core.ledger.listing import list_runs
 from inspan_core.ledger.stored_run import StoredRun
 from inspan_core.ledger.tally import Tally, set_cap, tallies
@@ -56,8 +58,12 @@ class Fleet:
     def ledger(self) -> Ledger:
         if self.local:
             self.local.start()
-        ledger = Ledger.connect(self.url, patience_s=PATIENCE_S)
-        upgrade(ledger)
+        ledger = Ledger.connect(self.url, patience_s=PATIENCE_S, lease_s=self.settings.lease_s)
+        try:
+            upgrade(ledger)
+        except NoPermissionError:
+            ledger.require_all_rights()  # which names them all, and the fix
+            raise
         return ledger
 
     def submit(self, job: "Job", *, resume: bool = False, detach: bool = False) -> Run:
@@ -127,6 +133,8 @@ class Fleet:
         if not run:
             latest = choose_latest(list_runs(self.ledger), self._here(), to_change=to_change)
             run, notices = latest.run, latest.notices
+        if problem := self.disk_problem():
+            notices = [*notices, f"{problem} {FREE_THE_DISK}"]
         record = StoredRun.find(self.ledger, run)
         return Run(record, self.settings, self._staffing(record), notices)
 
@@ -142,6 +150,11 @@ class Fleet:
 
     def workers(self) -> list[WorkerInfo]:
         return workers.living(self.ledger)
+
+    def disk_problem(self) -> str | None:
+        """Return what keeps Redis from writing to its disk. It can still be read then."""
+        ledger = self.ledger
+        return self.local.disk_problem(ledger) if self.local else ledger.disk_problem()
 
     def backlog(self) -> dict[str, Tally]:
         """Return the ready and running work of each backend that has work, a cap or a worker."""

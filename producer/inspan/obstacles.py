@@ -12,6 +12,8 @@ from inspan_core.ledger.tally import Tally, tallies
 from inspan_core.run.reason import Reason
 from inspan_core.run.worker_info import WorkerInfo
 
+FULL_DISK = Reason("redis_full", "room on the disk of Redis: free some, as `inspan prune` does for the private one")
+
 
 @dataclass(frozen=True)
 class Obstacles:
@@ -21,16 +23,20 @@ class Obstacles:
     is_redis_full: bool
     pauses: Sequence[Pause]
     tallies: Mapping[str, Tally]
+    is_disk_full: bool = False
 
     @classmethod
     def read(cls, ledger: Ledger, run: str, its_workers: Sequence[WorkerInfo]) -> Self:
-        return cls(its_workers, workers.is_full(ledger), pauses_of_run(ledger, run), tallies(ledger))
+        pauses, is_disk_full = pauses_of_run(ledger, run), ledger.disk_problem() is not None
+        return cls(its_workers, workers.is_full(ledger), pauses, tallies(ledger), is_disk_full)
 
     def of(self, backend: str, choice: str | None = None) -> Reason | None:
         """Return what a backend's work waits for, if that is more than a slot. The text goes on from "it waits for".
 
         `choice` is that work's model and agent binary, as the ledger names them. Without it, the next work is meant.
         """
+        if self.is_disk_full:
+            return FULL_DISK
         if self.is_redis_full:
             return Reason("redis_full", "memory in Redis: run `inspan prune`, or raise its maxmemory")
         for pause in self.pauses:

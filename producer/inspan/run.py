@@ -7,9 +7,9 @@ from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
 from functools import cache
 from typing import TYPE_CHECKING, TypeVar
 
-from inspan.obstacles import Obstacles
+from inspan.obstacles import FULL_DISK, Obstacles
 from inspan.staffing import NoWorker, Staffing
-from inspan_core.ledger.ledger import Unreachable
+from inspan_core.ledger.ledger import CannotStore, Unreachable
 from inspan_core.ledger.stored_run import EventStream, StoredRun
 from inspan_core.run.event import Event
 from inspan_core.run.reason import Reason
@@ -225,10 +225,12 @@ class Run:
                         staffed_at = looked_at
                 has_ended = may_have_ended and self.record.state() != "running"
                 events = self.record.events(cursor, stream=stream, block_s=0 if has_ended else LOOK_S)
-            except Unreachable:
+            except Unreachable as error:
                 self.staffing.ride_out_outage()
                 staffed_at = time.monotonic()
                 text = "Redis does not answer. Waiting for it to come back."
+                if isinstance(error, CannotStore):
+                    text = str(error)
                 yield [Event(cursor, "warning", text=text, reason_code="redis_unreachable")]
                 continue
             if has_ended and not events:
@@ -269,6 +271,10 @@ class Run:
 
     def _explain_stalls(self, busy: Sequence[WorkstreamResult]) -> None:
         if not busy:
+            return
+        if self.record.ledger.disk_problem():  # then no heartbeat arrives, and every worker seems gone
+            for workstream in busy:
+                workstream.explain(Reason(FULL_DISK.code, f"it waits for {FULL_DISK.text}"))
             return
         living = {worker.name for worker in self.staffing.workers()}
         remedy = f"`inspan wait {self.id}` starts another" if self.staffing.is_local else "it waits for another"

@@ -58,7 +58,7 @@ class Staffing:
             raise UnfitError(
                 "`inspan down` has stopped the fleet.", f"`inspan wait {self._record.id}` goes on with the run."
             )
-        if self._local:
+        if self._local and not self._local.is_running:
             self._local.start()
 
     def lack(self) -> Lack | None:

@@ -1,24 +1,26 @@
 """The connection to the ledger."""
 
 import json
-import re
-import sys
 import time
 from typing import Any, Self
 
 import redis
-from redis.backoff import ConstantBackoff, NoBackoff
-from redis.connection import parse_url
-from redis.retry import Retry
 
 from inspan_core.errors import InputError, UnfitError
+from inspan_core.ledger.connection.patience import RETRY_S, Patience
+from inspan_core.ledger.connection.primary import Primary
+from inspan_core.ledger.connection.rights import require_rights
 from inspan_core.ledger.operations import script
+from inspan_core.settings import Settings
 from inspan_core.urls import without_password
 
 PREFIX = "inspan:1:"
-RETRY_S = 0.25
-CANNOT_WRITE = re.compile("MISCONF|BUSY|read only replica")  # a full disk, a long script, a failover
+FREE_THE_DISK = "Free space on that disk. For the private Redis, `inspan prune` does."
 Unreachable = (redis.ConnectionError, redis.TimeoutError)
+
+
+class CannotStore(redis.ConnectionError):
+    """Redis answers reads, but refuses writes until its disk takes them again."""
 
 
 class Ledger:
@@ -27,64 +29,88 @@ class Ledger:
         self.redis: Any = client  # redis-py types each reply as "a value or an awaitable"
         """For reading. Every write is an operation."""
         self._script = client.register_script(script())
+        self._may_write = False
 
     @classmethod
-    def connect(cls, url: str, *, patience_s: float = 0, timeout_s: float | None = None) -> Self:
+    def connect(
+        cls, url: str, *, patience_s: float = 0, lease_s: float = Settings.lease_s, timeout_s: float | None = None
+    ) -> Self:
         """Fail at once if Redis is not there now; ride out later outages of up to `patience_s`."""
         try:
-            client = redis.Redis.from_pool(redis.ConnectionPool(**_connection_options(url, timeout_s)))
-            client.ping()
+            ledger = cls(redis.Redis.from_pool(Primary(url, lease_s, timeout_s).pool()), patience_s)
+            ledger.disk_problem()  # a Redis that has one can still be read
         except (ValueError, TypeError) as error:
             raise InputError(f"INSPAN_URL is not a Redis URL such as redis://host:6379: {error}") from None
         except redis.RedisError as error:
             raise UnfitError(
                 f"Cannot use Redis at {without_password(url)}: {error}",
                 "Start it or correct INSPAN_URL; unset INSPAN_URL to use a private one on this machine.",
-            ) from None
-        client.set_retry(Retry(ConstantBackoff(RETRY_S), int(patience_s / RETRY_S)))
-        return cls(client, patience_s)
+            ) from error
+        ledger.redis.set_retry(Patience(patience_s))
+        return ledger
 
     def call(self, operation: str, *binary: bytes, **arguments: Any) -> Any:
         """Run one operation of the Lua script. Lua cannot tell an empty list from an empty table: both come as {}."""
-        text = json.dumps(_without_nulls(arguments), ensure_ascii=False).encode(errors="replace")
-        deadline = time.monotonic() + self._patience_s
-        while True:
-            try:
-                return json.loads(self._script(args=[operation, text, *binary]))
-            except redis.ResponseError as error:
-                if not CANNOT_WRITE.search(str(error)):
-                    raise
-                if time.monotonic() >= deadline:
-                    raise redis.ConnectionError(f"Redis cannot store anything: {error}") from None
-            time.sleep(RETRY_S)
+        if not self._may_write:
+            reply = self._run(operation, binary, arguments | {"only_read": True})
+            if reply != {"would_write": True}:
+                return reply
+            self.require_right_to_write()
+        return self._run(operation, binary, arguments)
+
+    def require_right_to_write(self) -> None:
+        """Redis does not undo the start of an operation whose later command the user may not run."""
+        require_rights(self.redis, only_of_script=True)
+        self._may_write = True
+
+    def require_all_rights(self) -> None:
+        """Those that workers and Flower need too."""
+        require_rights(self.redis)
+        self._may_write = True
+
+    def disk_problem(self) -> str | None:
+        """Return why Redis refuses writes, if its disk is why. It then refuses a PING too."""
+        try:
+            self.redis.ping()
+        except redis.exceptions.NoPermissionError:
+            return None  # `require_all_rights` names this with the others
+        except redis.ResponseError as error:
+            if problem := _disk_problem_in(error):
+                return problem
+            raise
+        return None
 
     def field(self, hash_key: str, name: str) -> str:
         """Return a field of a hash; empty if there is none."""
         value: bytes | None = self.redis.hget(hash_key, name)
         return value.decode() if value else ""
 
+    def _run(self, operation: str, binary: tuple[bytes, ...], arguments: dict[str, Any]) -> Any:
+        text = json.dumps(_without_nulls(arguments), ensure_ascii=False).encode(errors="replace")
+        deadline = time.monotonic() + self._patience_s
+        while True:
+            try:
+                return json.loads(self._script(args=[operation, text, *binary]))
+            except redis.ResponseError as error:
+                problem = _disk_problem_in(error)
+                if not (problem or str(error).startswith("BUSY")):  # with a long script
+                    raise
+                if time.monotonic() >= deadline and problem:
+                    raise CannotStore(f"{problem} {FREE_THE_DISK}") from None
+                if time.monotonic() >= deadline:
+                    raise redis.ConnectionError(str(error)) from None
+            time.sleep(RETRY_S)
+
 
 def key(*parts: str | int) -> str:
     return PREFIX + ":".join(map(str, parts))
 
 
-def read_url(url: str) -> dict[str, Any]:
-    return dict(parse_url(url))  # type: ignore[no-untyped-call]
-
-
-def _connection_options(url: str, timeout_s: float | None) -> dict[str, Any]:
-    options = {
-        "socket_connect_timeout": 5,
-        "socket_timeout": 30,
-        **read_url(url),
-        "protocol": 2,
-        "decode_responses": False,
-        "retry": Retry(NoBackoff(), 0),
-        "max_connections": sys.maxsize,  # one for each thread that calls; the default is 100
-    }
-    if timeout_s:
-        options["socket_timeout"] = timeout_s
-    return options
+def _disk_problem_in(error: redis.ResponseError) -> str | None:
+    _, found, cause = str(error).partition("MISCONF ")
+    if not found:
+        return None
+    return f"Redis cannot write to its disk, so no work is stored and none starts ({cause.partition(' script: ')[0]})."
 
 
 def _without_nulls(value: Any) -> Any:

@@ -169,6 +169,7 @@ class StoredRun:
         return self._hash("signed")
 
     def cancel(self, workstream: str | None, why: str) -> None:
+        self.ledger.require_right_to_write()  # anew: Flower and the MCP server outlive changes to their user
         self._call("cancel", ids=self.require(workstream), text=why)
 
     def tell(self, workstream: str, text: str) -> None:

@@ -36,7 +36,7 @@ def worker(
     # The submitter of a local run has checked its backends, with the job's own models and binaries.
     logins = dict.fromkeys(backend or [], "the submitter's login") if for_run else _logins(backend)
     if not for_run:
-        fleet.ledger  # noqa: B018 - which starts a private Redis, and upgrades what an older inspan stored
+        fleet.ledger.require_all_rights()  # this also starts a private Redis, and upgrades what an older inspan stored
     serve(fleet.settings, fleet.url, name or f"{secrets.token_hex(3)}@{socket.gethostname()}", logins, slots, for_run)
 
 

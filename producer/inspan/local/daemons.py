@@ -1,9 +1,13 @@
-"""Starting the processes of local mode, which outlive the command that needs them."""
+"""Starting and waiting for the processes of local mode, which outlive the command that needs them."""
 
+import contextlib
+import logging
 import subprocess
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+
+SLOW_S = 5
 
 
 def start_daemon(
@@ -27,3 +31,16 @@ def start_daemon(
 
 def log_tail(log: Path) -> str:
     return "\n".join(log.read_text(errors="replace").splitlines()[-8:])
+
+
+@contextlib.contextmanager
+def saying_if_slow(text: str) -> Iterator[None]:
+    """Log a warning if the block takes long. With no logging set up, that goes to stderr."""
+    timer = threading.Timer(SLOW_S, logging.getLogger(__name__).warning, ["%s", text])
+    timer.daemon = True
+    with contextlib.suppress(RuntimeError):  # the machine has no thread to spare
+        timer.start()
+    try:
+        yield
+    finally:
+        timer.cancel()

@@ -9,6 +9,7 @@ The files in its folder, besides its data:
     borrowers   held, shared, by each borrower; the system lets go for one that dies
     temporary   exists while only borrowers have used this server
     stopped     exists from `inspan down` to the next start
+    reserve     room on the disk, which `prune` and `down` give to the server when it has no other
 """
 
 import contextlib
@@ -25,11 +26,13 @@ from urllib.parse import quote
 
 import redis
 
-from inspan.local.daemons import log_tail, start_daemon
+from inspan.local.daemons import log_tail, saying_if_slow, start_daemon
+from inspan.local.reserve import Reserve
 from inspan_core.errors import UnfitError
 from inspan_core.ledger.ledger import Ledger
 
 START_S = 120  # it reads all of its data first
+RECOVERY_S = 2.5  # it tries a write that has failed again once a second
 LONGEST_SOCKET_PATH = 100
 BORROWER = "inspan-borrower"
 
@@ -46,6 +49,7 @@ class LocalRedis:
         self._log = self.folder / "redis.log"
         self._stopped = self.folder / "stopped"
         self._temporary = self.folder / "temporary"
+        self._reserve = Reserve(self.folder)
 
     @property
     def was_stopped(self) -> bool:
@@ -85,12 +89,37 @@ class LocalRedis:
 
         return give_back
 
-    def mark_stopped(self) -> None:
+    @contextlib.contextmanager
+    def stopping(self) -> Iterator[None]:
+        """Stop it after the block, during which no run starts a worker. If the block fails, it goes on as it was."""
         self._stopped.touch()
+        try:
+            yield
+            self.stop()
+        except BaseException:
+            self._stopped.unlink(missing_ok=True)
+            raise
 
     def stop(self) -> None:
         with self._changing():
             self._shut_down()
+
+    def disk_problem(self, ledger: Ledger) -> str | None:
+        """The server itself knows of a full disk only once a write has failed."""
+        if self._reserve.is_disk_full:
+            return f"The disk of {self.folder} is full, so Redis stores no work and none starts."
+        return ledger.disk_problem()
+
+    def require_room(self, ledger: Ledger) -> None:
+        """Return when the server has written all that it holds. On a full disk, give it the reserve for that."""
+        if not self.disk_problem(ledger):
+            return
+        self._reserve.release()
+        deadline = time.monotonic() + RECOVERY_S
+        while problem := ledger.disk_problem():
+            if time.monotonic() > deadline:
+                raise UnfitError(problem, "Its reserve is used up. Free some space on that disk, and try again.")
+            time.sleep(0.05)
 
     def _make_folders(self) -> None:
         for folder in (self.folder.parent, self.folder, self.socket.parent):
@@ -105,7 +134,7 @@ class LocalRedis:
         while not self._answers():
             has_exited = process is not None and process.returncode is not None
             if has_exited or time.monotonic() > deadline:
-                raise UnfitError(f"The private Redis did not start. The end of {self._log}:\n{log_tail(self._log)}")
+                raise self._failure_to_start()
             with self._try_lock("lock") as descriptor:
                 if descriptor is not None and not process:
                     self._stopped.unlink(missing_ok=True)
@@ -113,6 +142,14 @@ class LocalRedis:
                         self._temporary.touch()
                     process = start_daemon(self._command(), self._log, env={}, keep_fd=descriptor)
             time.sleep(0.005)
+        self._reserve.fill()
+
+    def _failure_to_start(self) -> UnfitError:
+        if self._reserve.is_disk_full:  # which its log could not take either
+            return UnfitError(
+                f"The private Redis did not start: the disk of {self.folder} is full.", "Free some space."
+            )
+        return UnfitError(f"The private Redis did not start. The end of {self._log}:\n{log_tail(self._log)}")
 
     def _stop_if_unused(self) -> None:
         if not self._temporary.exists():
@@ -138,7 +175,12 @@ class LocalRedis:
     def _answers(self) -> bool:
         try:
             self._connect().close()
-        except UnfitError:
+        except UnfitError as error:
+            if isinstance(error.__cause__, redis.TimeoutError):  # one that is reading its data says so at once
+                raise UnfitError(
+                    f"The private Redis is running, but does not answer at {self.socket}.",
+                    f"Its process may be suspended, or its disk stuck. Its log is {self._log}.",
+                ) from None
             return False
         return True
 
@@ -147,7 +189,8 @@ class LocalRedis:
 
     @contextlib.contextmanager
     def _changing(self) -> Iterator[None]:
-        with (self.folder / "changing").open("w") as file:
+        waiting = saying_if_slow(f"Waiting for the private Redis. Its log is {self._log}.")
+        with waiting, (self.folder / "changing").open("w") as file:
             fcntl.flock(file, fcntl.LOCK_EX)
             try:
                 yield

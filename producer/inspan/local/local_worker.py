@@ -1,6 +1,7 @@
 """The worker of one local run. It has the caller's environment, outlives the caller, and exits when the run ends."""
 
 import contextlib
+import logging
 import os
 import secrets
 import socket
@@ -14,7 +15,7 @@ import psutil
 from filelock import FileLock
 
 from inspan.local.awake import keep_awake
-from inspan.local.daemons import log_tail, start_daemon
+from inspan.local.daemons import log_tail, saying_if_slow, start_daemon
 from inspan.local.local_redis import LocalRedis
 from inspan_core.errors import UnfitError
 from inspan_core.ledger import workers
@@ -65,13 +66,17 @@ def stop_all(home: Path) -> bool:
     if not server.is_running:
         return False
     server.start()  # which waits, if it is still reading its data
-    server.mark_stopped()
-    _stop_workers(home, Ledger.connect(server.url))
-    server.stop()
+    ledger = Ledger.connect(server.url)
+    if problem := server.disk_problem(ledger):
+        logging.getLogger(__name__).warning("%s", problem)
+    server.require_room(ledger)
+    with server.stopping():
+        _stop_workers(home, ledger, server)
+        server.require_room(ledger)  # what it has not written would be lost
     return True
 
 
-def _stop_workers(home: Path, ledger: Ledger) -> None:
+def _stop_workers(home: Path, ledger: Ledger, server: LocalRedis) -> None:
     """Have every worker hand over its work, and wait until they are gone."""
     processes = {process for run in StoredRun.all(ledger) if (process := LocalWorker(home, run).process())}
     for worker in [*workers.living(ledger), *old_workers(ledger)]:
@@ -83,8 +88,10 @@ def _stop_workers(home: Path, ledger: Ledger) -> None:
             process.terminate()
     for process in processes:
         # Not `wait`: the worker's parent may be slow to collect it.
-        with contextlib.suppress(psutil.Error):
+        waiting = saying_if_slow(f"Waiting for the worker with the process id {process.pid} to save its work.")
+        with waiting, contextlib.suppress(psutil.Error):
             while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+                server.require_room(ledger)  # or the worker would wait for it for minutes
                 time.sleep(0.01)
 
 

@@ -6,6 +6,7 @@ import sys
 import time
 from collections.abc import Iterable, Iterator
 
+from inspan.obstacles import FULL_DISK
 from inspan.run import Run
 from inspan.views.text import one_line, program, say, warn
 from inspan_core.ledger.ledger import Unreachable
@@ -71,6 +72,8 @@ def _with_obstacles(run: Run, batches: Iterable[list[Event]]) -> Iterator[list[E
 
 
 def _obstacles(run: Run) -> dict[str, Reason]:
+    if run.record.ledger.disk_problem():  # which holds up running work too
+        return {"": FULL_DISK}
     waiting = [backend for backend in run.record.backends() if run.record.has_ready(backend)]
     if not waiting:
         return {}

@@ -1,4 +1,4 @@
-"""The ledger's state machine on its own, on fakeredis."""
+"""The ledger's state machine on its own, on fakeredis; under `make valkey`, on that server."""
 
 import contextlib
 import json
@@ -11,6 +11,7 @@ from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 
+from harness import OTHER_SERVER, RedisServer
 from inspan import Job
 from inspan.submit.submission import Submission
 from inspan_core.job.graph import Graph
@@ -62,11 +63,22 @@ MOVES = {
 }
 
 
+@pytest.fixture(scope="module", autouse=bool(OTHER_SERVER))
+def other_server(tmp_path_factory):
+    Bench.server = RedisServer(tmp_path_factory.mktemp("ledger") / "server")
+    yield
+    Bench.server.kill()
+
+
 class Bench:
     """One worker, and runs whose single branch needs no repository."""
 
+    server = None
+
     def __init__(self):
-        self.ledger = Ledger(fakeredis.FakeRedis(server=fakeredis.FakeServer()))
+        client = self.server.client if self.server else fakeredis.FakeRedis(server=fakeredis.FakeServer())
+        client.flushall()
+        self.ledger = Ledger(client)
         self.redis = self.ledger.redis
         self.holder = Leaseholder(self.ledger, "worker", 3600)
         self.info = WorkerInfo("worker", "host", 1, 0, 8, dict.fromkeys(BACKENDS, "nobody"))

@@ -44,6 +44,7 @@ def lossy(cluster):
     with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Relay) as proxy:
         threading.Thread(target=proxy.serve_forever, args=[0.02]).start()
         ledger = Ledger.connect(f"redis://127.0.0.1:{proxy.server_address[1]}", patience_s=10)
+        ledger.require_right_to_write()  # or the lost reply would be the one that asks for this
         ledger.doomed = doomed
         yield ledger
         ledger.redis.close()

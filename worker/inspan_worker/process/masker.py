@@ -26,7 +26,9 @@ COMMONPLACE = {
     "localhost",
     "changeit",
 }
-URL_SECRET = re.compile(r"://[^/@:\s]*:([^/@\s]+)@|https?://([^/@:\s]+)@|[?&](?:password|token|api_?key)=([^&\s]+)")
+URL_SECRET = re.compile(
+    r"://[^/@:\s]*:([^/@\s]+)@|https?://([^/@:\s]+)@|[?&](?:(?:sentinel_)?password|token|api_?key)=([^&\s]+)"
+)
 REGISTRY_LOGIN_FILES = (".npmrc", ".netrc")
 TOKEN_IN_FILE = re.compile(
     r"""(?:token|api_?key|password)"?\s*[:= ]\s*"?([\w.~+/=-]{16,})|\b(gh[opsu]_\w{20,})""", re.I

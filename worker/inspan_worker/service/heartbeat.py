@@ -60,6 +60,7 @@ class HeartbeatThread(threading.Thread):
     def _beat_and_wait(self) -> None:
         if not self._signals.subscribed:
             self._signals.subscribe(workers.signals(self._holder.name))
+        self._signals.connection.drop_if_stale()
         self._beat()
         self._signals.get_message(timeout=LEAVING_INTERVAL_S if self._slots.is_leaving else self._interval_s)
 

@@ -47,9 +47,10 @@ def serve(settings: Settings, url: str, name: str, logins: Mapping[str, str], sl
     settings.home.mkdir(parents=True, exist_ok=True)
     os.chdir(settings.home)  # Celery imports from the current directory, and litellm reads a .env there
 
-    celery = CeleryWorker(url, info)
+    ledger = Ledger.connect(url, patience_s=settings.outage_s, lease_s=settings.lease_s)
+    celery = CeleryWorker(url, settings.lease_s, info)
     intake = Intake(celery, info, settings)
-    slots = Slots(host, Leaseholder(Ledger.connect(url, patience_s=settings.outage_s), name, settings.lease_s), intake)
+    slots = Slots(host, Leaseholder(ledger, name, settings.lease_s), intake)
 
     def leave() -> None:
         slots.leave()
@@ -61,8 +62,10 @@ def serve(settings: Settings, url: str, name: str, logins: Mapping[str, str], sl
 
     _on_signals(leave_soon)
     # In a partition no error comes, and a worker that waited for a reply would keep its agents past their leases.
-    impatient = Leaseholder(Ledger.connect(url, timeout_s=settings.lease_s / 3), name, settings.lease_s)
-    heartbeat = HeartbeatThread(impatient, slots, intake, settings.outage_s, dismiss=leave)
+    impatient = Ledger.connect(url, lease_s=settings.lease_s, timeout_s=settings.lease_s / 3)
+    heartbeat = HeartbeatThread(
+        Leaseholder(impatient, name, settings.lease_s), slots, intake, settings.outage_s, dismiss=leave
+    )
     heartbeat.start()
     for backend in logins:
         threading.Thread(target=backends.load, args=[backend], name="import", daemon=True).start()

@@ -28,7 +28,8 @@ local function leased_operation(name, arguments, body)
   end)
 end
 
-local function signal(worker) call('PUBLISH', key('signals', worker), '') end
+-- A signal only brings the next heartbeat forward, so a user who may not publish loses a second and no more.
+local function signal(worker) redis.pcall('PUBLISH', key('signals', worker), '') end
 
 -- A running attempt is only told to stop: it still has to save its work, and no second one may start beside it.
 local function interrupt(run, id, fields)

@@ -7,7 +7,7 @@ local WITHOUT_PROBE = set_of({
 })
 
 local function check_arguments(args)
-  local declared = {blobs = true}
+  local declared = {blobs = true, only_read = true}
   for name, is_optional in string.gmatch(called.arguments, '([%w_]+)(%??)') do
     declared[name] = true
     if args[name] == nil and is_optional == '' then error(ARGV[1] .. ' needs the argument ' .. name) end
@@ -30,6 +30,8 @@ end
 local args = cjson.decode(ARGV[2])
 if not called then error('there is no operation ' .. ARGV[1]) end
 check_arguments(args)
+-- A caller says `only_read` until it has proved its rights, so that no operation stops half-way for want of one.
+if args.only_read and (ARGV[1] == 'submit' or not WITHOUT_PROBE[ARGV[1]]) then return cjson.encode({would_write = true}) end
 if args.blobs and not gather_blobs(args.blobs) then return cjson.encode({blob_is_gone = true}) end
 if not WITHOUT_PROBE[ARGV[1]] then probe_for_room() end
 return cjson.encode(called.body(args) or false)

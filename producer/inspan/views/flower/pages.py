@@ -11,6 +11,7 @@ from inspan.fleet import Fleet
 from inspan.views.metrics import exposition
 from inspan_core.errors import InputError
 from inspan_core.ledger.history import workstream_of
+from inspan_core.urls import without_password
 
 
 class Page(BaseHandler):  # type: ignore[misc]
@@ -28,7 +29,7 @@ class Page(BaseHandler):  # type: ignore[misc]
 class Broker(Page):
     @web.authenticated
     async def get(self) -> None:
-        self.render("broker.html", broker_url=self.application.broker_uri, queues=await self.queues())
+        self.render("broker.html", broker_url=without_password(self.fleet.url), queues=await self.queues())
 
 
 class QueueLengths(Page):

@@ -32,6 +32,7 @@ def login(given: str | None) -> str:
 def serve(fleet: Fleet, address: str, port: int, auth: str, announce: Callable[[int], None]) -> None:
     """Serve until SIGTERM or SIGINT. `announce` is told the port."""
     ledger = fleet.ledger
+    ledger.require_all_rights()
     options.address, options.port, options.basic_auth = address, port, [auth]
     options.enable_events = False
     options.purge_offline_workers = FORGET_WORKERS_S
@@ -40,7 +41,7 @@ def serve(fleet: Fleet, address: str, port: int, auth: str, announce: Callable[[
     logging.getLogger("flower.inspector").setLevel(logging.ERROR)  # which warns whenever there is no worker
 
     asyncio.set_event_loop(loop := asyncio.new_event_loop())
-    app = Flower(capp=make_app(fleet.url), options=options, fleet=fleet, **settings)
+    app = Flower(capp=make_app(fleet.url, fleet.settings.lease_s), options=options, fleet=fleet, **settings)
     app.add_handlers(".*", pages.HANDLERS)
     try:
         port = app.start_http_server()

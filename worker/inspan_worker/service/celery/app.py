@@ -1,34 +1,34 @@
 """The Celery app. Celery only delivers wake-ups: it never retries, stores a result or decides anything."""
 
 import os
-import ssl
 from typing import Any
-from urllib.parse import quote, urlsplit
+from urllib.parse import quote
 
 from celery import Celery
 from kombu.transport import TRANSPORT_ALIASES
-from kombu.transport import redis as redis_transport
 
-from inspan_core.ledger.ledger import read_url
+from inspan_core.ledger.connection.primary import Primary
+from inspan_core.ledger.connection.redis_url import RedisUrl
 from inspan_core.ledger.workers import BROKER_PREFIX
+from inspan_worker.service.celery.transport import BrokerConnection, Transport
 
 
-def make_app(url: str) -> Any:
+def make_app(url: str, lease_s: float) -> Any:
     # Celery lets these outrank its configuration, and a user's shell may have them for another project.
     for name in [name for name in os.environ if name.startswith("CELERY_")]:
         del os.environ[name]
-    TRANSPORT_ALIASES.update(dict.fromkeys(["redis", "rediss"], f"{__name__}:Transport"))
+    TRANSPORT_ALIASES["redis"] = f"{Transport.__module__}:Transport"
+    primary = Primary(url, lease_s)
     app = Celery("inspan", fixups=[])
     app.conf.update(
-        **_connection(url),
-        # A lost wake-up is sent again, so kombu need not record each message: writes that a full Redis refuses.
+        broker_url=_label(primary.url),
         broker_transport_options={
+            "primary": primary,
             "global_keyprefix": BROKER_PREFIX,
+            # A lost wake-up is sent again, so kombu need not record each message: writes that a full Redis refuses.
             "ack_emulation": False,
-            "health_check_interval": 10,
-            # Else, after a partition, a worker would sit out TCP's back-off, which grows to two minutes.
-            "socket_timeout": 10,
-            "socket_connect_timeout": 5,
+            # kombu gives up on a silent server after one to two of these.
+            "health_check_interval": min(lease_s / 6, 10),
         },
         broker_channel_error_retry=True,
         broker_connection_max_retries=None,
@@ -43,40 +43,15 @@ def make_app(url: str) -> Any:
         worker_hijack_root_logger=False,
         worker_redirect_stdouts=False,
     )
+    app.amqp.Connection = BrokerConnection
     return app
 
 
-def _connection(url: str) -> dict[str, Any]:
-    """Put a redis-py URL in kombu's terms."""
-    parts, given = urlsplit(url), read_url(url)
-    login = ":".join(quote(given.get(name, ""), safe="") for name in ("username", "password"))
-    login, db = "" if login == ":" else f"{login}@", given.get("db", 0)
-    if parts.scheme == "unix":
-        return {"broker_url": f"redis+socket://{login}{parts.path}?virtual_host={db}"}
-    plain = f"redis://{login}{parts.netloc.rpartition('@')[2]}/{db}"
-    if parts.scheme != "rediss":
-        return {"broker_url": plain}
-    # Left to itself, kombu would not check the server's certificate.
-    tls = {name: value for name, value in given.items() if name.startswith("ssl_")}
-    return {"broker_url": plain, "broker_use_ssl": {"ssl_cert_reqs": ssl.CERT_REQUIRED, **tls}}
-
-
-class Channel(redis_transport.Channel):
-    """When a connection breaks, kombu 5.7 drops its settings, then reads them to clean up, and the worker dies."""
-
-    def _connparams(self, asynchronous: bool = False) -> dict[str, Any]:
-        remembered: dict[bool, dict[str, Any]] = vars(self).setdefault("_remembered", {})
-        if self.connection and self.connection.client:
-            for variant in (False, True):
-                remembered[variant] = super()._connparams(variant)  # type: ignore[no-untyped-call]
-        return dict(remembered[asynchronous])
-
-    def close(self) -> None:
-        """Hang up, where kombu would wait up to a second for a wake-up that is meant for a worker that stays."""
-        if waiting := vars(self).pop("_in_poll", None):
-            waiting.disconnect()
-        super().close()  # type: ignore[no-untyped-call]
-
-
-class Transport(redis_transport.Transport):
-    Channel = Channel
+def _label(url: RedisUrl) -> str:
+    """Return what Celery shows as the broker's address. The transport does not read it."""
+    if url.is_socket:
+        return f"redis+socket://{url.options['path']}"
+    if url.sentinels:
+        return f"redis://{quote(url.primary_name, safe='')}/{url.db}"
+    host = url.options.get("host", "localhost")
+    return f"redis://{f'[{host}]' if ':' in host else host}:{url.options.get('port', 6379)}/{url.db}"

@@ -26,9 +26,9 @@ class _Worker(Worker):  # type: ignore[misc]
 class CeleryWorker:
     """Any thread may call its methods while it runs. Flower can change its slots and its queues too."""
 
-    def __init__(self, url: str, info: WorkerInfo) -> None:
+    def __init__(self, url: str, lease_s: float, info: WorkerInfo) -> None:
         self._pid = info.pid
-        self._app = make_app(url)
+        self._app = make_app(url, lease_s)
         warnings.simplefilter("ignore", SecurityWarning)  # about pickle, which this app refuses
         self._worker = _Worker(
             app=self._app,

@@ -1,0 +1,1 @@
+"""How Redis is reached: its URL, its Sentinels, connections that follow a failover, and an ACL user's rights."""
