@@ -3,13 +3,17 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-deps
 LOCK := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate
 
-.PHONY: demo test lint bench chaos install redis tools lock
+.PHONY: demo test valkey lint bench chaos install redis tools lock
 
 demo: install
 	@PATH="$$PATH:$(CURDIR)/.venv/agents/bin" $(BIN)/inspan demo
 
 test: install tools .venv/dev.ok .venv/agents.ok
 	$(BIN)/pytest -n 3 --dist loadgroup $(ARGS)
+
+valkey: install .venv/dev.ok
+	TEST_SERVER="$$(sh scripts/get-valkey.sh)" && export TEST_SERVER && \
+		$(BIN)/pytest -n 3 --dist loadgroup tests/core/ledger tests/scenarios/test_failover.py $(ARGS)
 
 lint: .venv/dev.ok
 	$(BIN)/ruff check .

@@ -1,5 +1,6 @@
-"""Run a large graph on three workers while killing and freezing them, restarting Redis and wiping its queues.
+"""Run a large graph on three workers while faults strike at random.
 
+Workers are killed and frozen, and their caches damaged and pruned. Redis restarts, fails over and loses its queues.
 Some of the work conflicts, some is red until its agent mends it, and the gate is flaky.
 
 python tests/chaos.py [--workstreams N] [SEED]...
@@ -17,7 +18,9 @@ from pathlib import Path
 
 import psutil
 
-from harness import Cluster, Repo, executable
+import damage
+from failover import PairBehindDoor
+from harness import Cluster, Repo, User, agent, executable
 from inspan_core.ledger.ledger import key
 from waiting import wait_until
 
@@ -63,8 +66,9 @@ class Chaos:
         files |= {f"graph/{name}": " ".join(needs) for name, needs in self.needs.items()}
         files |= {f"roles/{role}": lines(players) for role, players in self.roles.items()}
         self.repo = Repo(folder / "repo", files)
-        self.cluster = Cluster(folder / "cluster", INSPAN_LEASE=str(LEASE_S), INSPAN_CHECKPOINT="1")
+        self.cluster = Cluster(folder / "cluster", server=PairBehindDoor, INSPAN_LEASE=str(LEASE_S), INSPAN_CHECKPOINT="1")
         self.workers = [self.start_worker() for _ in range(3)]
+        self.operator = User(folder / "operator", self.repo)
         self.faults = Counter()
 
     def start_worker(self):
@@ -82,9 +86,32 @@ class Chaos:
         worker.send_signal(signal.SIGCONT)
 
     def restart_redis(self):
-        self.cluster.redis.kill()
+        self.cluster.redis.primary.kill()
         time.sleep(self.random.random())
-        self.cluster.redis.start()
+        self.cluster.redis.primary.start()
+
+    def fail_over(self):
+        """A frozen primary takes the last writes with it."""
+        old = self.random.choice(["demoted", "frozen"])
+        self.cluster.redis.fail_over(old)
+        if old == "frozen":
+            time.sleep(self.random.uniform(0, LEASE_S))
+            self.cluster.redis.replace_replica()
+
+    def damage_cache(self):
+        kinds = damage.TO_CACHE | damage.TO_WORKSPACES
+        home = self.random.choice(self.workers).home
+        command = kinds[self.random.choice(list(kinds))]
+        if (home / "repos").exists():
+            damage.inflict(command, home)
+
+    def prune(self):
+        """On a worker's host, just after another run on the same base has ended. Only that one may go."""
+        ended = self.cluster.submit(self.repo, agent(), branch=f"other-{self.faults['prune']}")
+        ended.cancel()
+        what = self.random.choice([["--older-than=0"], ["--force"], [ended.id, "--force"]])
+        home = str(self.random.choice(self.workers).home)
+        self.operator.inspan("prune", *what, INSPAN_URL=self.cluster.url, INSPAN_HOME=home)
 
     def wipe_queues(self):
         self.cluster.redis.client.delete(key("celery", "cli"), *self.cluster.redis.client.keys(key("celery", "*")))
@@ -95,10 +122,12 @@ class Chaos:
         listed = [{"id": it, "task": "x", "needs": needs, "agent_binary": binary} for it, needs in self.needs.items()]
         try:
             run = self.cluster.submit(self.repo, *listed, branch="work", verify=str(gate))
+            kinds = [self.kill, self.freeze, self.damage_cache, self.prune]
+            kinds += [self.restart_redis, self.fail_over, self.wipe_queues]
             faults = []
             while run.record.state() == "running":
                 time.sleep(self.random.uniform(0.5, 2.5))
-                faults = faults or self.random.sample([self.kill, self.freeze, self.restart_redis, self.wipe_queues], 4)
+                faults = faults or self.random.sample(kinds, len(kinds))
                 self.faults[faults[-1].__name__] += 1
                 faults.pop()()
             workstreams = run.wait().workstreams
