@@ -57,7 +57,7 @@ def test_worker_client_and_flower_follow_sentinels_and_no_write_goes_to_the_old_
 
             with httpx2.Client(base_url=address, auth=("me", "word"), trust_env=False, timeout=60) as http:
                 wait_until(lambda: http.get("/api/tasks").text.count('"state": "SUCCESS"') == 30)
-                wait_until(lambda: worker.name in http.get("/api/workers?refresh=1").text)
+                wait_until(lambda: "stats" in http.get("/api/workers?refresh=1").json().get(worker.name, {}))
                 assert "watch" not in http.get("/broker").text + http.get(f"/worker/{worker.name}").text
         finally:
             flower.terminate()

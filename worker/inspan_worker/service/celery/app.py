@@ -10,7 +10,7 @@ from kombu.transport import TRANSPORT_ALIASES
 from inspan_core.ledger.connection.primary import Primary
 from inspan_core.ledger.connection.redis_url import RedisUrl
 from inspan_core.ledger.workers import BROKER_PREFIX
-from inspan_worker.service.celery.transport import BrokerConnection, Transport
+from inspan_worker.service.celery.transport import PRIMARIES, BrokerConnection, Transport
 
 
 def make_app(url: str, lease_s: float) -> Any:
@@ -19,11 +19,12 @@ def make_app(url: str, lease_s: float) -> Any:
         del os.environ[name]
     TRANSPORT_ALIASES["redis"] = f"{Transport.__module__}:Transport"
     primary = Primary(url, lease_s)
+    PRIMARIES.append(primary)
     app = Celery("inspan", fixups=[])
     app.conf.update(
         broker_url=_label(primary.url),
         broker_transport_options={
-            "primary": primary,
+            "primary": PRIMARIES.index(primary),
             "global_keyprefix": BROKER_PREFIX,
             # A lost wake-up is sent again, so kombu need not record each message: writes that a full Redis refuses.
             "ack_emulation": False,

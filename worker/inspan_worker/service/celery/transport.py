@@ -12,6 +12,8 @@ from kombu.transport import redis as redis_transport
 from inspan_core.ledger.connection.primary import Primary
 
 RECONNECT_S = 1
+PRIMARIES: list[Primary] = []
+"""The transport's option `primary` is a place in here: a worker sends its options to whoever inspects it."""
 
 
 class BrokerConnection(Connection):
@@ -21,10 +23,12 @@ class BrokerConnection(Connection):
 
 
 class Channel(redis_transport.Channel):
-    from_transport_options = (*redis_transport.Channel.from_transport_options, "primary")
-    primary: Primary
     # Without patterns, the channels of events and commands are covered by an ACL rule such as &inspan:*.
     fanout_patterns = False
+
+    def __init__(self, transport: Any, **options: Any) -> None:
+        self._primary = PRIMARIES[transport.client.transport_options["primary"]]
+        super().__init__(transport, **options)
 
     @cached_property
     def subclient(self) -> Any:
@@ -37,14 +41,16 @@ class Channel(redis_transport.Channel):
         """kombu 5.7's own reads settings that it has dropped when a connection broke, and the worker dies."""
         channel = self
 
-        class PolledConnection(self.primary.connection_class):  # type: ignore[name-defined,misc]
+        class PolledConnection(self._primary.connection_class):  # type: ignore[name-defined,misc]
             def disconnect(self, *args: Any, **options: Any) -> None:
-                super().disconnect(*args, **options)
+                # Before it is closed: epoll goes on reporting a socket that a child being started still has, under a
+                # number that the next socket gets. kombu would then wait for ever for a message on that one.
                 if channel._registered:
                     channel._on_connection_disconnect(self)
+                super().disconnect(*args, **options)
 
-        self.keyprefix_fanout = self.keyprefix_fanout.format(db=self.primary.url.db)
-        return self.primary.pool(PolledConnection if asynchronous else None)
+        self.keyprefix_fanout = self.keyprefix_fanout.format(db=self._primary.url.db)
+        return self._primary.pool(PolledConnection if asynchronous else None)
 
     def close(self) -> None:
         """Hang up, where kombu would wait up to a second for a wake-up that is meant for a worker that stays."""
