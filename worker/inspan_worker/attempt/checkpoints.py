@@ -46,7 +46,11 @@ class Checkpoints:
             return
         try:
             self._save_mending()
-        except (InspanError, OSError) as error:  # the agent is busy with these files, and the next try may do
+        except (
+            InspanError,
+            OSError,
+            MemoryError,
+        ) as error:  # the agent is busy with these files; the next try may do
             self._log.write("note", f"No checkpoint this time: {error}")
         self._saved_at = time.monotonic()
 
@@ -75,8 +79,7 @@ class Checkpoints:
         except (InspanError, OSError) as error:
             if not (self._working_copy and damage.is_hinted_at(str(error))):
                 raise
-            self._working_copy.mend()
-            self.save()
+            self._working_copy.mending(self.save)
 
     def _export(self) -> bytes | None:
         conversation = self._agent.export()
