@@ -66,7 +66,9 @@ class Chaos:
         files |= {f"graph/{name}": " ".join(needs) for name, needs in self.needs.items()}
         files |= {f"roles/{role}": lines(players) for role, players in self.roles.items()}
         self.repo = Repo(folder / "repo", files)
-        self.cluster = Cluster(folder / "cluster", server=PairBehindDoor, INSPAN_LEASE=str(LEASE_S), INSPAN_CHECKPOINT="1")
+        self.cluster = Cluster(
+            folder / "cluster", server=PairBehindDoor, INSPAN_LEASE=str(LEASE_S), INSPAN_CHECKPOINT="1"
+        )
         self.workers = [self.start_worker() for _ in range(3)]
         self.operator = User(folder / "operator", self.repo)
         self.faults = Counter()

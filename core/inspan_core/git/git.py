@@ -12,6 +12,7 @@ from typing import IO, Self
 
 from inspan_core.errors import UnfitError
 from inspan_core.exhaustion import MachineError, named_in
+from inspan_core.git.quarantine import with_quarantine
 
 GITLINK = "160000"
 """The mode of a submodule."""
@@ -114,7 +115,7 @@ class Git:
             finished = subprocess.run(
                 ["git", *args],
                 cwd=self.cwd,
-                env=self.env,
+                env=with_quarantine(self.env),
                 input=piped,
                 stdin=source,
                 stdout=stdout or subprocess.PIPE,

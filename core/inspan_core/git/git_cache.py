@@ -18,9 +18,10 @@ from inspan_core.errors import UnfitError
 from inspan_core.exhaustion import exhausted_in
 from inspan_core.git import bundles, damage
 from inspan_core.git.git import Git, GitError
+from inspan_core.git.quarantine import is_in_quarantine
 from inspan_core.ledger.blob_store import BlobStore
 from inspan_core.ledger.run_blobs import RunBlobs
-from inspan_core.run.source import Source
+from inspan_core.run.source import CACHE, Source
 from inspan_core.urls import without_password
 
 T = TypeVar("T")
@@ -51,10 +52,10 @@ class GitCache:
         self.home = home
         self.source = source
         self.run_blobs = run_blobs
-        self.folder = home / "repos" / source.key
-        self.path = self.folder / "cache.git"
+        self.folder = source.folder_in(home)
+        self.path = self.folder / CACHE
         self.git = Git.isolated(self.path)
-        self._repository_blobs = BlobStore.of_repository(run_blobs.ledger, source.key)
+        self._repository_blobs = BlobStore.of_repository(run_blobs.ledger, source.history_key)
         self._required: dict[str, None] = {}
         self._submodules: dict[str, GitCache] = {}
         self._used_generation: int | None = None
@@ -131,10 +132,11 @@ class GitCache:
 
     def remember(self, commit: str) -> None:
         """Remember a commit that this process has made here."""
-        self._known().add(commit)
+        if not is_in_quarantine():
+            self._known().add(commit)
 
     def _known(self) -> set[str]:
-        """Return the commits that this process knows to be here. A cache that was pruned and made anew has none."""
+        """Return the commits that this process knows to be here. A cache that was collected or made anew has none."""
         known = _commits_of(self.path, self.generation)
         if len(known) > MOST_KNOWN:
             known.clear()
@@ -159,7 +161,10 @@ class GitCache:
                 with blob, path.with_suffix(".part").open("wb") as part:
                     shutil.copyfileobj(blob, part)
                 path.with_suffix(".part").rename(path)
-        return path if path.exists() else None
+        if not path.exists():
+            return None
+        path.touch()  # so that it stays when the cache is collected
+        return path
 
     @property
     def _is_another_generation(self) -> bool:
@@ -207,16 +212,29 @@ class GitCache:
         return self.run_blobs.bundle(commit) or self._find(commit)
 
     def _find(self, commit: str) -> IO[bytes] | None:
-        is_present = self.git.has(commit)
-        if is_present and (not self._mended.exists() or self.git.has_whole(commit)):
+        if self._has_whole(commit):
             return None
-        if bundle := self.run_blobs.bundle(commit) or self._repository_blobs.open(commit):
+        if bundle := self.run_blobs.bundle(commit):
+            return bundle
+        if self.source.is_url:
+            self._fetch(f"{commit}:refs/inspan/{commit}", in_full=self.git.has(commit))
+        else:  # apart from the run's bundles, which may have the same commits in another order
+            bundles.restore(self.git, commit, self._find_base, self._known())
+        return None
+
+    def _find_base(self, commit: str) -> IO[bytes] | None:
+        if self._has_whole(commit):
+            return None
+        if bundle := self._repository_blobs.open(commit):
             return bundle
         location = without_password(self.source.location)
-        if not self.source.is_url:
-            raise UnfitError(f"Redis no longer has commit {commit:.10} of {location}. Start the job anew with --again.")
-        self._fetch(f"{commit}:refs/inspan/{commit}", in_full=is_present)
-        return None
+        raise UnfitError(
+            f"Redis no longer has commit {commit:.10} of {location}. "
+            "To send it again, type `inspan retry` there, or start the job anew with --again."
+        )
+
+    def _has_whole(self, commit: str) -> bool:
+        return self.git.has(commit) and (not self._mended.exists() or self.git.has_whole(commit))
 
     def _fetch(self, *refspecs: str, in_full: bool = False) -> None:
         # As loose objects, `fetch` would write a commit before its tree.

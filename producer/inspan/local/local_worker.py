@@ -22,6 +22,7 @@ from inspan_core.ledger import workers
 from inspan_core.ledger.ledger import Ledger
 from inspan_core.ledger.stored_run import StoredRun
 from inspan_core.ledger.upgrade import old_workers
+from inspan_core.settings import log_of
 
 CRASHED = 1
 """With any other exit status, a worker has said what is wrong, and another would say the same."""
@@ -103,7 +104,3 @@ def _stop_workers(home: Path, ledger: Ledger, server: LocalRedis) -> None:
             while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
                 server.require_room(ledger)  # or the worker would wait for it for minutes
                 time.sleep(0.01)
-
-
-def log_of(home: Path, run: str) -> Path:
-    return home / "logs" / f"{run}.log"

@@ -29,8 +29,7 @@ class Shortage:
 
 
 def shortage(settings: Settings, exhausted: Resource | None = None) -> Shortage | None:
-    total, free = disk(settings.home)
-    least_mb = _least_mb(settings.min_disk_mb, MIN_DISK_MB, total)
+    free, least_mb = _disk(settings)
     if free < least_mb * MB:
         return Shortage(f"under {least_mb} MB of disk are free", "run `inspan prune` there, or lower INSPAN_MIN_DISK")
     if exhausted:
@@ -41,6 +40,18 @@ def shortage(settings: Settings, exhausted: Resource | None = None) -> Shortage 
         fix = "give it more or fewer slots, or lower INSPAN_MIN_MEMORY"
         return Shortage(f"under {least_mb} MB of memory are free", fix)
     return None
+
+
+def is_disk_getting_short(settings: Settings) -> bool:
+    """At twice the least, so that there is time to make room before work has to wait."""
+    free, least_mb = _disk(settings)
+    return free < 2 * least_mb * MB
+
+
+def _disk(settings: Settings) -> tuple[int, int]:
+    """Return the free bytes, and the least MB that work needs."""
+    total, free = disk(settings.home)
+    return free, _least_mb(settings.min_disk_mb, MIN_DISK_MB, total)
 
 
 def _least_mb(setting_mb: int | None, default_mb: int, total: int) -> int:

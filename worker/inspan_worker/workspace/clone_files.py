@@ -13,6 +13,8 @@ from inspan_core.run.branch import Branch
 from inspan_core.run.users_clone import UsersClone
 from inspan_worker.files import Signature, make_folder, signature
 
+CLONES = "clones"
+
 
 @dataclass(frozen=True)
 class CloneFiles:
@@ -22,16 +24,16 @@ class CloneFiles:
     @classmethod
     def of(cls, cache: GitCache, branch: Branch) -> Self:
         """They are made again where they are damaged, and where the cache has been: it may lack their objects."""
-        folder = cache.path / "clones" / (branch.clone or "bare")
-        cache.require(branch.start)
+        folder = cache.path / CLONES / (branch.clone or "bare")
+        cache.require(branch.start, branch.base or branch.start)
         clone = _read(folder, cache.generation)
         if not clone:
             with FileLock(cache.folder / "clones.lock", poll_interval=0.005):
                 clone = _read(folder, cache.generation) or _write(
-                    folder, _with_objects(cache, branch), cache.generation
+                    folder, _with_objects(cache, branch), cache.generation, branch.start
                 )
-        if clone.refs_bundle:
-            cache.require(clone.refs_bundle)
+        if not cache.source.is_url:
+            _require_refs(cache, clone)  # so that a mending brings them back
         return cls(folder, clone)
 
     @property
@@ -47,6 +49,16 @@ class CloneFiles:
     @property
     def all_attributes(self) -> Path:
         return self.folder / "all-attributes"
+
+
+def objects_named_in(clones: Path) -> set[str]:
+    """Return the refs of all that are in this folder, and the start of the branch that each was made for."""
+    named: set[str] = set()
+    for start in clones.glob("*/start"):
+        generation = (start.parent / "generation").read_text(errors="replace")
+        if generation.isdecimal() and (clone := _read(start.parent, int(generation))):
+            named.update([start.read_text()], clone.refs.values())
+    return named
 
 
 def _read(folder: Path, generation: int) -> UsersClone | None:
@@ -68,15 +80,19 @@ def _with_objects(cache: GitCache, branch: Branch) -> UsersClone:
     if not branch.clone:
         return UsersClone()
     clone = UsersClone.from_json(cache.run_blobs.users_clone(branch.clone), strictly=True)
-    if clone.refs_bundle:
-        cache.require(clone.refs_bundle)
     if not cache.source.is_url:
+        _require_refs(cache, clone)
         return clone
-    cache.require(branch.base)
     if cache.git.lacks(clone.refs.values()):
         cache.fetch_all()
     gone = cache.git.lacks(clone.refs.values())
     return replace(clone, refs={ref: target for ref, target in clone.refs.items() if target not in gone})
+
+
+def _require_refs(cache: GitCache, clone: UsersClone) -> None:
+    cache.require(*clone.branch_tips)
+    if clone.tags_bundle:
+        cache.require(clone.tags_bundle)
 
 
 def _contents(clone: UsersClone, generation: int) -> dict[str, bytes]:
@@ -92,11 +108,11 @@ def _contents(clone: UsersClone, generation: int) -> dict[str, bytes]:
     return {name: os.fsencode(text) for name, text in texts.items()}
 
 
-def _write(folder: Path, clone: UsersClone, generation: int) -> UsersClone:
+def _write(folder: Path, clone: UsersClone, generation: int, start: str) -> UsersClone:
     """Each file is replaced in one step, since other attempts may be using them."""
     make_folder(folder.parent)
     make_folder(folder)
-    for name, content in _contents(clone, generation).items():
+    for name, content in (_contents(clone, generation) | {"start": start.encode()}).items():
         (folder / "unfinished").write_bytes(content)
         (folder / "unfinished").replace(folder / name)
     return clone
