@@ -222,6 +222,7 @@ class User:
     def __init__(self, folder, repo):
         self.folder = folder
         self.repo = repo
+        self.prefix = []
         self.env = clean_env(folder / "home") | strict_env(folder) | {"INSPAN_HOME": str(folder / "inspan")}
 
     def job(self, *workstreams, **fields):
@@ -231,7 +232,8 @@ class User:
 
     def start(self, *args, **env):
         pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-        return subprocess.Popen([*INSPAN, *map(str, args)], cwd=self.repo, env=self.env | env, text=True, **pipes)
+        argv = [*self.prefix, *INSPAN, *map(str, args)]
+        return subprocess.Popen(argv, cwd=self.repo, env=self.env | env, text=True, **pipes)
 
     def inspan(self, *args, status=0, **env):
         process = self.start(*args, **env)

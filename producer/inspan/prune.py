@@ -1,6 +1,6 @@
 """Freeing disk and Redis. Work that is nowhere else goes only by force, and is named first."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Set
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -45,7 +45,9 @@ class Pruning:
 
     def prune_host(self) -> None:
         """Remove what is idle here. This needs no Redis, which may be waiting for room on the same disk."""
-        forced = self._remove_kept_work(self._kept_work())
+        self.remove_idle(self._remove_kept_work(self._kept_work()))
+
+    def remove_idle(self, forced: Set[KeptWork] = frozenset()) -> None:
         for spare in spares(self._home):
             with going_on_after(spare.path), spare.if_idle() as is_idle:
                 if is_idle and not (spare.kind == "cache" and set(kept_work(spare.path)) - forced):

@@ -138,6 +138,7 @@ def prune(
     from dataclasses import asdict
 
     from inspan.fleet import Fleet
+    from inspan.local.making_room import making_room
     from inspan.prune import Pruning
     from inspan.views import pruned
     from inspan_core.ledger.stored_run import StoredRun
@@ -148,13 +149,18 @@ def prune(
     age_s = _age_s(older_than or ("7d" if run is None else "0"))
     fleet = Fleet()
     pruning = Pruning(fleet.settings.home, force=force, is_dry_run=dry_run, warn=warn)
+    private = None if dry_run else fleet.local
+    if fleet.local and (problem := fleet.local.full_disk()):
+        say(problem, err=True)
     if run is not None:
-        pruning.prune_run(StoredRun.find(fleet.ledger, run), age_s)
+        with making_room(private, fleet.ledger, remove_idle=lambda: None):
+            pruning.prune_run(StoredRun.find(fleet.ledger, run), age_s)
         say(pruned.render(pruning.pruned, is_dry_run=dry_run), err=json)
     else:
         pruning.prune_host()
         try:
-            pruning.prune_runs(fleet.ledger, age_s)
+            with making_room(private, fleet.ledger, pruning.remove_idle):
+                pruning.prune_runs(fleet.ledger, age_s)
         finally:  # the disk has been freed, whatever is wrong with Redis
             say(pruned.render(pruning.pruned, is_dry_run=dry_run), err=json)
     if json:

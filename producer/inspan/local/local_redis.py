@@ -49,7 +49,7 @@ class LocalRedis:
         self._log = self.folder / "redis.log"
         self._stopped = self.folder / "stopped"
         self._temporary = self.folder / "temporary"
-        self._reserve = Reserve(self.folder)
+        self.reserve = Reserve(self.folder)
 
     @property
     def was_stopped(self) -> bool:
@@ -106,15 +106,18 @@ class LocalRedis:
 
     def disk_problem(self, ledger: Ledger) -> str | None:
         """The server itself knows of a full disk only once a write has failed."""
-        if self._reserve.is_disk_full:
+        return self.full_disk() or ledger.disk_problem()
+
+    def full_disk(self) -> str | None:
+        if self.folder.exists() and self.reserve.is_disk_full:
             return f"The disk of {self.folder} is full, so Redis stores no work and none starts."
-        return ledger.disk_problem()
+        return None
 
     def require_room(self, ledger: Ledger) -> None:
         """Return when the server has written all that it holds. On a full disk, give it the reserve for that."""
         if not self.disk_problem(ledger):
             return
-        self._reserve.release()
+        self.reserve.release()
         deadline = time.monotonic() + RECOVERY_S
         while problem := ledger.disk_problem():
             if time.monotonic() > deadline:
@@ -142,10 +145,10 @@ class LocalRedis:
                         self._temporary.touch()
                     process = start_daemon(self._command(), self._log, env={}, keep_fd=descriptor)
             time.sleep(0.005)
-        self._reserve.fill()
+        self.reserve.fill()
 
     def _failure_to_start(self) -> UnfitError:
-        if self._reserve.is_disk_full:  # which its log could not take either
+        if self.reserve.is_disk_full:  # which its log could not take either
             return UnfitError(
                 f"The private Redis did not start: the disk of {self.folder} is full.", "Free some space."
             )

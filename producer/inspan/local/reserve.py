@@ -18,19 +18,22 @@ class Reserve:
     def is_disk_full(self) -> bool:
         return shutil.disk_usage(self._file.parent).free < FULL_BYTES
 
+    @property
+    def fits(self) -> bool:
+        """Whether the disk would be far from full with it."""
+        return shutil.disk_usage(self._file.parent).free >= 4 * self._size()
+
     def fill(self) -> None:
-        """Only where that leaves the disk far from full."""
-        if self._file.exists():
-            return
-        disk = shutil.disk_usage(self._file.parent)
-        size = min(MOST_BYTES, int(disk.total * SHARE_OF_DISK))
-        if disk.free < 4 * size:
+        if self._file.exists() or not self.fits:
             return
         with contextlib.suppress(OSError), self._file.open("wb") as file:
             if hasattr(os, "posix_fallocate"):
-                os.posix_fallocate(file.fileno(), 0, size)
+                os.posix_fallocate(file.fileno(), 0, self._size())
             else:
-                file.write(bytes(size))
+                file.write(bytes(self._size()))
 
     def release(self) -> None:
         self._file.unlink(missing_ok=True)
+
+    def _size(self) -> int:
+        return min(MOST_BYTES, int(shutil.disk_usage(self._file.parent).total * SHARE_OF_DISK))

@@ -65,7 +65,7 @@ def serve(settings: Settings, url: str, name: str, logins: Mapping[str, str], sl
     impatient = Ledger.connect(url, lease_s=settings.lease_s, timeout_s=settings.lease_s / 3)
     heartbeat = HeartbeatThread(Leaseholder(impatient, name, settings.lease_s), slots, intake, host, dismiss=leave)
     heartbeat.start()
-    expiry = ExpiryThread(impatient.ledger, settings)
+    expiry = ExpiryThread(impatient, settings)
     expiry.start()
     for backend in logins:
         threading.Thread(target=backends.load, args=[backend], name="import", daemon=True).start()
