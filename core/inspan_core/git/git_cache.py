@@ -7,7 +7,7 @@ import logging
 import re
 import shutil
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
 from pathlib import Path
 from typing import IO, TypeVar
@@ -18,7 +18,7 @@ from inspan_core.errors import UnfitError
 from inspan_core.exhaustion import exhausted_in
 from inspan_core.git import bundles, damage
 from inspan_core.git.git import Git, GitError
-from inspan_core.git.quarantine import is_in_quarantine
+from inspan_core.git.quarantine import is_in_quarantine, quarantine
 from inspan_core.ledger.blob_store import BlobStore
 from inspan_core.ledger.run_blobs import RunBlobs
 from inspan_core.run.source import CACHE, Source
@@ -57,6 +57,7 @@ class GitCache:
         self.git = Git.isolated(self.path)
         self._repository_blobs = BlobStore.of_repository(run_blobs.ledger, source.history_key)
         self._required: dict[str, None] = {}
+        self._counted_on: Iterable[str] = ()
         self._submodules: dict[str, GitCache] = {}
         self._used_generation: int | None = None
         self._mended = self.path / "mended"
@@ -72,12 +73,16 @@ class GitCache:
                 self._restore(*commits)
         self._used_generation = self._used_generation or self.generation
 
+    def count_on(self, objects: Iterable[str]) -> None:
+        """Note what has been brought here in this generation, so that `mend` misses it."""
+        self._counted_on = objects
+
     def of_submodule(self, source: Source) -> "GitCache":
         return self._submodules.setdefault(source.key, GitCache(self.home, source, self.run_blobs))
 
     @property
     def generation(self) -> int:
-        """It changes when the cache is made anew or mended, by any process. With no cache it is 0."""
+        """It changes when the cache is made anew, collected or mended, by any process. With no cache it is 0."""
         try:
             return (self.path / "HEAD").stat().st_ctime_ns
         except (FileNotFoundError, NotADirectoryError):
@@ -118,6 +123,8 @@ class GitCache:
                 with contextlib.suppress(UnfitError):  # such as a checkpoint that a later one has replaced
                     self._restore(commit)
             self._used_generation = generation
+            if was_damaged:
+                self._counted_on = ()
         return was_damaged or any(in_submodules)
 
     def fetch_all(self) -> None:
@@ -175,9 +182,12 @@ class GitCache:
             return self._is_another_generation or damage.is_hinted_at(str(error))
         return not exhausted_in(error)
 
-    def _locked(self) -> FileLock:
+    @contextlib.contextmanager
+    def _locked(self) -> Iterator[None]:
+        """What is brought in under this lock is to stay, also in the middle of a checkpoint."""
         self.folder.mkdir(parents=True, exist_ok=True)
-        return FileLock(self.folder / "cache.lock", poll_interval=0.005)
+        with FileLock(self.folder / "cache.lock", poll_interval=0.005), quarantine(None):
+            yield
 
     def _restore(self, *commits: str) -> None:
         known = self._known()
@@ -196,7 +206,8 @@ class GitCache:
 
     def _present(self) -> set[str]:
         """Return the commits that should be whole. A required one that could never be had is no damage."""
-        return self._known() | (self._required.keys() - self.git.lacks(self._required))
+        counted_on = () if self._is_another_generation else self._counted_on
+        return {*self._known(), *counted_on, *(self._required.keys() - self.git.lacks(self._required))}
 
     def _new(self) -> Path:
         unfinished = Path(tempfile.mkdtemp(dir=self.folder))
@@ -207,23 +218,26 @@ class GitCache:
             (unfinished / "shallow").write_text(self.source.shallow)
         return unfinished
 
+    def _has(self, commit: str) -> bool:
+        return self.git.has_whole(commit) if self._mended.exists() else self.git.has(commit)
+
     def _find_news(self, commit: str) -> IO[bytes] | None:
         """Once this process knows the cache, it lacks nearly all work that it does not know of, so git is not asked."""
         return self.run_blobs.bundle(commit) or self._find(commit)
 
     def _find(self, commit: str) -> IO[bytes] | None:
-        if self._has_whole(commit):
+        if self._has(commit):
             return None
         if bundle := self.run_blobs.bundle(commit):
             return bundle
         if self.source.is_url:
-            self._fetch(f"{commit}:refs/inspan/{commit}", in_full=self.git.has(commit))
+            self._fetch(f"{commit}:refs/inspan/{commit}", in_full=self._mended.exists() and self.git.has(commit))
         else:  # apart from the run's bundles, which may have the same commits in another order
             bundles.restore(self.git, commit, self._find_base, self._known())
         return None
 
     def _find_base(self, commit: str) -> IO[bytes] | None:
-        if self._has_whole(commit):
+        if self._has(commit):
             return None
         if bundle := self._repository_blobs.open(commit):
             return bundle
@@ -232,9 +246,6 @@ class GitCache:
             f"Redis no longer has commit {commit:.10} of {location}. "
             "To send it again, type `inspan retry` there, or start the job anew with --again."
         )
-
-    def _has_whole(self, commit: str) -> bool:
-        return self.git.has(commit) and (not self._mended.exists() or self.git.has_whole(commit))
 
     def _fetch(self, *refspecs: str, in_full: bool = False) -> None:
         # As loose objects, `fetch` would write a commit before its tree.

@@ -12,9 +12,13 @@ _folder: ContextVar[Path | None] = ContextVar("quarantine", default=None)
 
 
 @contextmanager
-def quarantine(folder: Path) -> Iterator[None]:
-    """Meanwhile, git in this thread writes the new objects of any cache to `folder`, and reads from both."""
-    folder.mkdir(exist_ok=True)
+def quarantine(folder: Path | None) -> Iterator[None]:
+    """Meanwhile, git in this thread writes the new objects of any cache to `folder`, and reads from both.
+
+    None lifts that.
+    """
+    if folder:
+        folder.mkdir(exist_ok=True)
     before = _folder.set(folder)
     try:
         yield

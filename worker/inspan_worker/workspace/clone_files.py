@@ -1,5 +1,6 @@
 """The user's clone as files in the cache, made once on each host. A workspace then only copies them."""
 
+import contextlib
 import os
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -14,6 +15,7 @@ from inspan_core.run.users_clone import UsersClone
 from inspan_worker.files import Signature, make_folder, signature
 
 CLONES = "clones"
+MISSING = (FileNotFoundError, NotADirectoryError, IsADirectoryError)
 
 
 @dataclass(frozen=True)
@@ -26,14 +28,15 @@ class CloneFiles:
         """They are made again where they are damaged, and where the cache has been: it may lack their objects."""
         folder = cache.path / CLONES / (branch.clone or "bare")
         cache.require(branch.start, branch.base or branch.start)
-        clone = _read(folder, cache.generation)
+        generation = cache.generation
+        clone = _read(folder, generation)
         if not clone:
             with FileLock(cache.folder / "clones.lock", poll_interval=0.005):
-                clone = _read(folder, cache.generation) or _write(
-                    folder, _with_objects(cache, branch), cache.generation, branch.start
-                )
-        if not cache.source.is_url:
-            _require_refs(cache, clone)  # so that a mending brings them back
+                clone = _read(folder, generation)
+                if not clone:
+                    clone = _with_objects(cache, branch)
+                    _write(folder, {"start": branch.start.encode(), **_contents(clone, generation)})
+        cache.count_on(clone.refs.values())
         return cls(folder, clone)
 
     @property
@@ -55,9 +58,7 @@ def objects_named_in(clones: Path) -> set[str]:
     """Return the refs of all that are in this folder, and the start of the branch that each was made for."""
     named: set[str] = set()
     for start in clones.glob("*/start"):
-        generation = (start.parent / "generation").read_text(errors="replace")
-        if generation.isdecimal() and (clone := _read(start.parent, int(generation))):
-            named.update([start.read_text()], clone.refs.values())
+        named.update([start.read_text()], (_parse(start.parent) or UsersClone()).refs.values())
     return named
 
 
@@ -67,12 +68,18 @@ def _read(folder: Path, generation: int) -> UsersClone | None:
 
 @lru_cache(32)
 def _read_if_sound(folder: Path, generation: int, *_: Signature) -> UsersClone | None:
+    clone = _parse(folder)
+    with contextlib.suppress(*MISSING):
+        if clone and all((folder / name).read_bytes() == text for name, text in _contents(clone, generation).items()):
+            return clone
+    return None
+
+
+def _parse(folder: Path) -> UsersClone | None:
     try:
-        clone = UsersClone.from_json((folder / "clone.json").read_bytes())
-        is_sound = all((folder / name).read_bytes() == text for name, text in _contents(clone, generation).items())
-    except (FileNotFoundError, NotADirectoryError, IsADirectoryError, ValueError, TypeError, AttributeError):
+        return UsersClone.from_json((folder / "clone.json").read_bytes())
+    except (*MISSING, ValueError, TypeError, AttributeError):
         return None
-    return clone if is_sound else None
 
 
 def _with_objects(cache: GitCache, branch: Branch) -> UsersClone:
@@ -81,18 +88,14 @@ def _with_objects(cache: GitCache, branch: Branch) -> UsersClone:
         return UsersClone()
     clone = UsersClone.from_json(cache.run_blobs.users_clone(branch.clone), strictly=True)
     if not cache.source.is_url:
-        _require_refs(cache, clone)
+        cache.require(*clone.branch_tips)
+        if clone.tags_bundle:
+            cache.require(clone.tags_bundle)
         return clone
     if cache.git.lacks(clone.refs.values()):
         cache.fetch_all()
     gone = cache.git.lacks(clone.refs.values())
     return replace(clone, refs={ref: target for ref, target in clone.refs.items() if target not in gone})
-
-
-def _require_refs(cache: GitCache, clone: UsersClone) -> None:
-    cache.require(*clone.branch_tips)
-    if clone.tags_bundle:
-        cache.require(clone.tags_bundle)
 
 
 def _contents(clone: UsersClone, generation: int) -> dict[str, bytes]:
@@ -108,14 +111,13 @@ def _contents(clone: UsersClone, generation: int) -> dict[str, bytes]:
     return {name: os.fsencode(text) for name, text in texts.items()}
 
 
-def _write(folder: Path, clone: UsersClone, generation: int, start: str) -> UsersClone:
+def _write(folder: Path, contents: dict[str, bytes]) -> None:
     """Each file is replaced in one step, since other attempts may be using them."""
     make_folder(folder.parent)
     make_folder(folder)
-    for name, content in (_contents(clone, generation) | {"start": start.encode()}).items():
+    for name, content in contents.items():
         (folder / "unfinished").write_bytes(content)
         (folder / "unfinished").replace(folder / name)
-    return clone
 
 
 NAMES = tuple(_contents(UsersClone(), 0))

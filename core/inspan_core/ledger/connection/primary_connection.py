@@ -20,13 +20,13 @@ NOT_PRIMARY = re.compile("read only replica|instance state changed|Link with MAS
 """Redis 6.2 wraps a script's error in one of its own, so the code at its start cannot be relied on."""
 PIECE_BYTES = 64 * 1024
 
-if TYPE_CHECKING:
-    RedisPys = Any
+if TYPE_CHECKING:  # which cannot know the class that this one is mixed with
+    Mixin = Any
 else:
-    RedisPys = object
+    Mixin = object
 
 
-class PrimaryConnection(RedisPys):  # type: ignore[misc]
+class PrimaryConnection(Mixin):  # type: ignore[misc]
     """Is mixed with one of redis-py's classes of connection: for TCP, TLS or a Unix socket."""
 
     def __init__(self, *, sentinels: Sentinels | None, life_s: float, **options: Any) -> None:
