@@ -12,6 +12,7 @@ import redis
 from formats import dump
 from harness import Repo, executable, log_of, states
 from inspan import Job, Memory, UnfitError
+from inspan.prune import Pruning
 from inspan.views.report.report import Report
 from inspan_core.ledger.history import History
 from inspan_core.ledger.ledger import key
@@ -27,6 +28,7 @@ def outside_any_repository(monkeypatch, tmp_path):
 def test_version_1_opens_whole_and_its_run_goes_on(cluster, monkeypatch):
     dump.load(cluster.redis.client, Path(__file__).with_name("version-1.jsonl"))
     run = cluster.fleet.run()
+    Pruning(cluster.folder).prune_runs(run.record.ledger, 0)  # which has to leave its base
     result = run.status()
     assert states(result) == {"landed": "done", "red": "failed", "skipped": "skipped"}
     assert (result["landed"].verified, result["landed"].facts) == (True, ["Ids are UUIDs."])
@@ -41,6 +43,8 @@ def test_version_1_opens_whole_and_its_run_goes_on(cluster, monkeypatch):
     run.retry()
     result = run.wait()
     assert result.state == "done" and Repo(result.branches[0].delivered_in).show("night", "b") == "1\n2"
+    Pruning(cluster.folder, force=True).prune_runs(run.record.ledger, 0)
+    assert not cluster.redis.client.keys("*:repo*")
 
 
 @pytest.fixture
