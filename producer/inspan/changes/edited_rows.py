@@ -6,6 +6,7 @@ from typing import Any
 
 from inspan.changes.change import Change
 from inspan.changes.changed_branch import ChangedBranch
+from inspan.changes.chores import restate
 from inspan.changes.inheriting import LIMITS, given
 from inspan.submit.planned_branch import PlannedBranch
 from inspan.submit.submission import Submission
@@ -110,12 +111,18 @@ class EditedRows:
         if spec.may_land and EACH not in job.verify + job.dir and (job.verify or not job.goal):
             folder = next((listed.job_dir for listed in submission.specs if listed.job_verify), spec.dir)
             update |= {"job_verify": job.verify, "job_dir": folder if job.verify else ""}
+        if spec.may_land and not workstream.chore and self._follows_default_gate(spec):
+            update["verify"] = job.defaults.verify
         if workstream.state != "done" and not workstream.chore and spec.kind != "review":
             update |= given(job.defaults, LIMITS)
         if not set(spec.backend) & set(submission.backends):
             first = submission.specs[0]
             update |= {name: getattr(first, name) for name in ("backend", "model", "agent_binary", "agent")}
         return spec.model_copy(update=update)
+
+    def _follows_default_gate(self, spec: Spec) -> bool:
+        """The change still has the job as it was."""
+        return spec.verify == self._change.job.defaults.verify and EACH not in self._job.defaults.verify
 
     def _take_over(self, spec: Spec, workstream: OutlinedWorkstream) -> None:
         if workstream.chore:
@@ -137,11 +144,7 @@ class EditedRows:
         workstream = self._workstreams[spec.id]
         if workstream.state == "done" or spec == workstream.spec:
             return
-        spec = spec.model_copy(update={"shared_gates": tuple(gate.to_stored() for gate in spec.gates)})
-        [row] = rows([spec], Graph.of({spec.id: []}), self._branch_of)
-        fields = {name: row["fields"].get(name, False) for name in ("gates", "backends", "choice")}
-        self._change.amendment.change_row(spec.id, fields | {"spec": spec.model_dump_json(exclude_defaults=True)})
-        self._change.specs[spec.id] = spec
+        restate(self._change, spec)
         self.with_new_spec.add(spec.id)
 
 

@@ -6,35 +6,39 @@ from dataclasses import replace
 from inspan.changes.change import Change
 from inspan.changes.changed_branch import ChangedBranch
 from inspan.changes.chores import open_chores
-from inspan.changes.local_copy import FETCH
-from inspan.delivery.base import newest_tip
 from inspan.submit.planned_branch import PlannedBranch
 from inspan.submit.repository import open_repository
 from inspan.submit.upload import Upload
 from inspan.submit.users_clone import look_at_clone
 from inspan_core.errors import InputError
+from inspan_core.git.base_branch import fetch_base, newest_tip
 from inspan_core.ledger.run_blobs import clone_field
 
 
 def sync(change: Change, numbers: Iterable[int] | None = None) -> None:
     """Do it for the branches with these numbers, or for all."""
+    stopped: list[str] = []
     for number in change.branches if numbers is None else numbers:
         branch = change.branches[number]
         name, base_name = branch.branch.name, branch.branch.base_branch
         if change.outline.view.push:
             _fetch_base(branch)
         base = base_tip(branch)
-        if not base or (branch.head and branch.git.contains(base, branch.head)):
+        if not base or branch.holds(base):
             continue
-        if not take_base(change, branch, base):
+        is_finished = all(it.state in ("done", "dropped") for it in change.outline.on_branch(number))
+        if is_finished and branch.is_in(base):
+            change.notices.append(f"{base_name} holds the work of {name}, so there is nothing to merge.")
             continue
+        take_base(change, branch, base)
         change.notices.append(f"{base_name} has moved, so it is merged into {name}.")
-        for chore in open_chores(change, branch, "merge"):
-            if chore.spec.merges == base:
-                change.amendment.retry([chore.id])
+        chores = open_chores(change, branch, "merge")
+        stopped += [chore.id for chore in chores if chore.spec.merges == base]
         for workstream in change.outline.on_branch(branch.number):
             if workstream.reason_code == "gate_red_on_base" and workstream.chore != "merge":
                 change.amendment.requeue(workstream.id)
+    if stopped:
+        change.amendment.retry(stopped)
 
 
 def base_tip(branch: ChangedBranch) -> str | None:
@@ -50,10 +54,13 @@ def base_tip(branch: ChangedBranch) -> str | None:
     return newest_tip(branch.copy.git, name)
 
 
-def take_base(change: Change, branch: ChangedBranch, base: str) -> bool:
-    """Return whether the branch lacked it."""
-    if branch.holds(base):
-        return False
+def take_base(change: Change, branch: ChangedBranch, base: str) -> None:
+    if not branch.holds(base):
+        send_base(change, branch, base)
+        branch.move_base(base, branch.branch.base_branch)
+
+
+def send_base(change: Change, branch: ChangedBranch, base: str) -> None:
     source = branch.branch.source
     repository = open_repository(source.location if source.is_url else str(branch.copy.git.cwd))
     specs = [workstream.spec for workstream in change.outline.on_branch(branch.number)]
@@ -61,7 +68,6 @@ def take_base(change: Change, branch: ChangedBranch, base: str) -> bool:
         replace(repository, source=source), branch.branch.name, base, base, branch.branch.base_branch, specs
     )
     send_again(change, branch, planned)
-    return branch.move_base(base, planned.base_branch)
 
 
 def send_again(change: Change, branch: ChangedBranch, planned: PlannedBranch) -> None:
@@ -75,10 +81,9 @@ def send_again(change: Change, branch: ChangedBranch, planned: PlannedBranch) ->
 
 
 def _fetch_base(branch: ChangedBranch) -> None:
-    """As `git fetch` would. Only its remote-tracking branch moves."""
     name = branch.branch.base_branch
     if name and branch.copy.clone and not branch.branch.source.is_url:
         git = branch.copy.git
         remote = git.maybe("config", f"branch.{name}.remote") or "origin"
         if remote != ".":
-            git.maybe(*FETCH, "--", remote, f"+refs/heads/{name}:refs/remotes/{remote}/{name}")
+            fetch_base(git, name, remote)
