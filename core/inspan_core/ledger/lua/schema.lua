@@ -12,6 +12,7 @@
 --     token, revision                    the submit's, so that a repeat of that call is known; how often it has changed
 --     settings, recipes                  JSON: RunSettings; the job's own recipes
 --     branches, backends                 how many branches; each B that a workstream may use
+--     chores                             each W that is one
 --     fails_over                         flag: a workstream has several backends
 --     state, created, ended, cancelled   running, done, failed or cancelled; two times; a flag
 --     delivered                          when a client last took any of its work or answers
@@ -38,7 +39,9 @@
 --     after, followers                   those that it waits for without needing them, and those that wait so for it
 --     added                              flag: it is not from the job's file
 --     chore, subjects, merges_base       merge, revert or regate; the W that it reverts or gates again; the base that it merges
+--     unpaid                             flag: a chore that goes to no agent for a red gate, until a retry
 --     anew, mends                        flags: what earlier attempts saved is void; it has to turn its branch green
+--     old_gates                          flag: its gates have changed while this attempt ran
 --     priority, attempts                 as in the job
 --     budget, max_tokens                 as in the job, unless a retry has raised the budget
 --     state, moved, started, ended       see moves.lua; the times of its last move, its first start and its end
