@@ -50,9 +50,10 @@ def serve(settings: Settings, url: str, name: str, logins: Mapping[str, str], sl
     host.keep_home()
     host.caps.start()
 
-    celery = CeleryWorker(url, info, on_no_thread=lambda: host.faults.note("processes"))
+    ledger = Ledger.connect(url, patience_s=settings.outage_s, lease_s=settings.lease_s)
+    celery = CeleryWorker(url, settings.lease_s, info, on_no_thread=lambda: host.faults.note("processes"))
     intake = Intake(celery, info, host)
-    slots = Slots(host, Leaseholder(Ledger.connect(url, patience_s=settings.outage_s), name, settings.lease_s), intake)
+    slots = Slots(host, Leaseholder(ledger, name, settings.lease_s), intake)
 
     def leave() -> None:
         slots.leave()
@@ -61,10 +62,10 @@ def serve(settings: Settings, url: str, name: str, logins: Mapping[str, str], sl
     leave_soon = _in_a_thread(leave)  # a signal may have interrupted code that has the lock of Celery's hub
     _on_signals(leave_soon)
     # In a partition no error comes, and a worker that waited for a reply would keep its agents past their leases.
-    impatient = Leaseholder(Ledger.connect(url, timeout_s=settings.lease_s / 3), name, settings.lease_s)
-    heartbeat = HeartbeatThread(impatient, slots, intake, host, dismiss=leave)
+    impatient = Ledger.connect(url, lease_s=settings.lease_s, timeout_s=settings.lease_s / 3)
+    heartbeat = HeartbeatThread(Leaseholder(impatient, name, settings.lease_s), slots, intake, host, dismiss=leave)
     heartbeat.start()
-    expiry = ExpiryThread(impatient.ledger, settings)
+    expiry = ExpiryThread(impatient, settings)
     expiry.start()
     for backend in logins:
         threading.Thread(target=backends.load, args=[backend], name="import", daemon=True).start()

@@ -5,7 +5,7 @@ local LOOKED_AT_FOR_EACH = 4
 -- Neither a goal's planner and reviewers, nor chores and candidates, have a part of the job.
 local function has_a_part(id, ws, is_goal)
   if is_goal and (id == 'plan' or string.find(id, '^review%-%d+$')) then return false end
-  return not ws.chore and not ws.rival_of and ws.state ~= 'dropped'
+  return not ws.chore and ws.state ~= 'dropped'
 end
 
 -- Returns {siblings, has_more, goal?}. The siblings are the `most` that are nearest to `id` in the job, each
@@ -22,7 +22,7 @@ operation('siblings', 'run id most', function(args)
   for distance = 1, #around do
     for _, other in ipairs({place - distance, place + distance}) do
       local id = around[other - first + 1]
-      local ws = id and read(ws_key(run, id), 'title', 'state', 'chore', 'rival_of')
+      local ws = id and read(ws_key(run, id), 'title', 'state', 'chore')
       if ws and has_a_part(id, ws, is_goal) then
         if #found.siblings == args.most then
           found.has_more = true
