@@ -2,7 +2,7 @@
 
 local LOOKED_AT_FOR_EACH = 4
 
--- Neither a goal's planner and reviewers, nor chores and candidates, have a part of the job.
+-- Neither a goal's planner and reviewers, nor chores, have a part of the job.
 local function has_a_part(id, ws, is_goal)
   if is_goal and (id == 'plan' or string.find(id, '^review%-%d+$')) then return false end
   return not ws.chore and ws.state ~= 'dropped'
