@@ -12,6 +12,8 @@ RUNS, KEEP = 200, "5s"
 PACE_S = 2
 """From one run's start to the next, so that as many are kept on a fast machine as on a slow one."""
 MOST_GROWTH = 1.1
+KEYS = "Redis's keys"
+"""They rise and fall about every 100 runs, so they are compared with as many runs before."""
 
 
 def move_base(repo, number):
@@ -36,7 +38,7 @@ def measure(fleet, worker):
     disk_kb = subprocess.run(["du", "-sk", worker.home], capture_output=True, text=True).stdout.split()[0]
     return {
         "Redis's memory, KB": redis.info("memory")["used_memory"] / 1024,
-        "Redis's keys": redis.dbsize(),
+        KEYS: redis.dbsize(),
         "the worker's disk, KB": int(disk_kb),
         "the worker's memory, MB": process.memory_info().rss / 2**20,
         "the worker's open files": process.num_fds(),
@@ -66,7 +68,8 @@ def soak(folder):
         medians = [statistics.median(values[start : start + quarter]) for start in range(0, RUNS, quarter)]
         figures = ", ".join(f"{median:,.0f}" for median in medians) + f"; at most {max(values):,.0f}"
         figures += f"; {left[name]:,.0f} when all has expired"
-        report(f"{name}, in the median of each {quarter} runs", figures, medians[3] <= medians[2] * MOST_GROWTH)
+        earlier = medians[1] if name == KEYS else medians[2]
+        report(f"{name}, in the median of each {quarter} runs", figures, medians[3] <= earlier * MOST_GROWTH)
 
 
 if __name__ == "__main__":
