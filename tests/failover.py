@@ -109,13 +109,17 @@ class PairBehindSentinels(Pair):
 
     def fail_over(self):
         wait_until(lambda: self._can("SENTINEL", "FAILOVER", "fleet"))
-        wait_until(lambda: self.replica.client.info("replication")["role"] == "master")
+        wait_until(self._is_replica_promoted)
         self.swap()
 
     def close(self):
         self.process.kill()
         self.process.wait()
         super().close()
+
+    def _is_replica_promoted(self):
+        with contextlib.suppress(redis.ConnectionError):  # a promotion cuts off its clients
+            return self.replica.client.info("replication")["role"] == "master"
 
     def _can(self, *command):
         with contextlib.suppress(redis.RedisError):
