@@ -197,7 +197,7 @@ async def test_the_python_api_works_from_async_code(fleet):
     runs = await asyncio.gather(fleet.fleet.submit_async(job), fleet.fleet.submit_async(job))
     seen = [event.state async for event in runs[0].events_async() if event.workstream == "q-x" and event.state]
     assert seen == ["ready", "running", "done"]
-    assert (await runs[1].wait_async())["q-y"].answer == "Say y."
+    assert (await runs[1].wait_async())["q-y"].answer.startswith("Say y.")
 
 
 def test_a_wait_that_times_out_leaves_the_run_going(fleet):

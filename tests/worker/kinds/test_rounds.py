@@ -76,6 +76,17 @@ def test_a_plan_that_stays_unfit_spends_no_round(goal):
     assert (states(result), result.exit_status, len(goal.told("plan"))) == ({"plan": "failed"}, 3, 3)
 
 
+def test_a_repair_goes_on_in_the_planners_conversation(fleet, repo):
+    script = [{"say": plan("a", setup="false")}, {"say": plan("a", setup="true")}]
+    job = goal_job("Widgets.", repo=repo, ask_first=True, defaults={"backend": "mock", "agent": {"script": script}})
+    assert fleet.fleet.submit(job).wait(150)["plan"].output["setup"] == "true"
+
+
+def test_a_plan_with_a_red_gate_stands_if_its_repair_is_no_plan(goal):
+    result = goal.run({"plan": [plan("a", verify="test -e a"), "echo Sorry."]}, ask_first=True)
+    assert (result["plan"].state, result["plan"].output["red_base"]) == ("done", None)
+
+
 def test_the_planner_is_not_paid_again_for_the_users_own_setup(goal, tmp_path):
     setup = f"test -e {tmp_path}/mended"
     result = goal.run({"plan": [plan("a")], "review-1": [ACHIEVED]}, workspace={"setup": setup})

@@ -46,6 +46,8 @@ class TurnOptions:
     read_only: bool = False
     in_own_copy: bool = False
     """It judges the work of others, and may run and change anything in a copy that is thrown away."""
+    follows_up: bool = False
+    """It goes on with the conversation of this attempt's last turn. Ask `can_follow_up` first."""
     model: str = ""
     cwd: str = ""
     schema: Mapping[str, Any] | None = None
@@ -85,6 +87,7 @@ class Agent:
         self._open: list[Conversation] = []
         self._to_save: tuple[str, Conversation] | None = None
         self._exported: bytes | None = None
+        self._last: Conversation | None = None
         backends.load(profile.backend)  # here, so that the import's seconds do not count as the agent's
 
     def run(self, turns: Coroutine[Any, Any, Done], watch: Callable[[], None]) -> LastWords:
@@ -110,10 +113,15 @@ class Agent:
     def remembers(self, key: str) -> bool:
         return self._saved.startswith(_label(key))
 
+    async def can_follow_up(self) -> bool:
+        return bool(self._last and await self._last.export())
+
     async def turn(self, message: str, options: TurnOptions) -> Done:
         key, saved = options.key, None
         if key is not None and self.remembers(key):
             saved = self._saved.removeprefix(_label(key))
+        elif options.follows_up and self._last:
+            saved = await self._last.export()
         else:
             message = paragraphs(message, briefing.particulars(self._spec, read_only=options.only_judges))
         conversation = Conversation(self.profile.backend, self._setup(options), saved)
@@ -126,6 +134,7 @@ class Agent:
         if self._to_save == (key, conversation):
             self._exported = await conversation.export()
         self._open.remove(conversation)
+        self._last = conversation
         if not options.only_judges and (why := why_blocked(done.answer)):
             raise Stop(blocked(why))
         if done.finish_reason != "stop":

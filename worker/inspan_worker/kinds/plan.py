@@ -4,7 +4,7 @@ from inspan_core.job.plan import Plan
 from inspan_worker.attempt.kind import Assignment, Kind, Turns
 from inspan_worker.backends.protocol import Done
 from inspan_worker.kinds.additions import Additions
-from inspan_worker.kinds.consulting import consult, prompt
+from inspan_worker.kinds.consulting import asking_for, consult_and_wait, prompt
 from inspan_worker.kinds.planning_advice import planning_advice
 from inspan_worker.kinds.round import Round
 from inspan_worker.kinds.try_out import TryOut
@@ -36,14 +36,9 @@ class GoalPlanner:
         return Plan.model_validate_json(saved)
 
     def _ask(self, complaint: str = "") -> Plan:
-        agent, checkpoints = self._assignment.agent, self._assignment.checkpoints
-
-        async def turn() -> Done:
-            message = paragraphs(self._message, complaint)
-            return Done("", structured=await consult(agent, message, Plan, self._first_round))
-
-        plan: Plan = agent.run(turn(), checkpoints.watch).output
-        checkpoints.save({SAVED_PLAN: plan.model_dump_json()})
+        options = asking_for(Plan, self._first_round)
+        plan: Plan = consult_and_wait(self._assignment, self._message, complaint, options)
+        self._assignment.checkpoints.save({SAVED_PLAN: plan.model_dump_json()})
         return plan
 
     def _first_round(self, plan: Plan) -> Round | None:

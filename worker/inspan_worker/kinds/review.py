@@ -13,7 +13,7 @@ from inspan_worker.attempt.kind import Assignment, Kind, Turns
 from inspan_worker.backends.protocol import Done
 from inspan_worker.held_lease import Stop
 from inspan_worker.kinds.additions import Additions
-from inspan_worker.kinds.consulting import consult, prompt
+from inspan_worker.kinds.consulting import asking_for, consult_and_wait, prompt
 from inspan_worker.kinds.planning_advice import planning_advice
 from inspan_worker.kinds.round import Round
 from inspan_worker.kinds.round_report import RoundReport
@@ -47,6 +47,8 @@ class Reviewer:
         self._report = RoundReport(assignment, self._gates)
         self._has_produced = self._report.has_product(self._plan)
         self._done = [result.id for result in (*self._report.earlier, *self._report.results) if result.state == "done"]
+        briefing = assignment.briefing
+        self._message = self._report.with_diff(paragraphs(self._request(), briefing.background(), briefing.news()))
 
     def start(self) -> Turns:
         try_out = TryOut(self._assignment, self._job)
@@ -57,13 +59,8 @@ class Reviewer:
         return self._conclude(review, following)
 
     def _ask(self, complaint: str = "") -> Review:
-        agent, briefing = self._assignment.agent, self._assignment.briefing
-        message = self._report.with_diff(paragraphs(self._request(), briefing.background(), briefing.news(), complaint))
-
-        async def turn() -> Done:
-            return Done("", structured=await consult(agent, message, Review, self._next_round, may_run=True))
-
-        review: Review = agent.run(turn(), self._assignment.checkpoints.watch).output
+        options = asking_for(Review, self._next_round, may_run=True)
+        review: Review = consult_and_wait(self._assignment, self._message, complaint, options)
         return review if self._has_produced else review.model_copy(update={"verdict": "HOLLOW"})
 
     def _request(self) -> str:

@@ -61,10 +61,7 @@ class TryOut:
                     raise Stop(Outcome("unfit", snag.unfit))
                 break
             repairs += 1
-            if not snag.unfit:
-                self.accept([snag.run])
-                self._complained_of.add(snag.run.gate)
-            answer = ask_again(_complaint(snag, answer))
+            answer = self._answer_to(snag, answer, ask_again)
             if (new := round_of(answer)) and (new.setup, new.gates) != (planned.setup, planned.gates):
                 text = f"its setup or gate was changed before any work, because {snag.run.summary}"
                 self._log.survive(Reason("plan_repaired", text))
@@ -83,6 +80,21 @@ class TryOut:
             if self._job.ask_first:  # otherwise the merge queue is about to say so
                 self._log.warn(Reason("gate_red_on_base", f"The plan's gate is red on the base: {run.summary}"))
         return plan
+
+    def _answer_to(self, snag: Snag, answer: Answer, ask_again: Callable[[str], Answer]) -> Answer:
+        """A plan whose gate is only red can run, so it stands if the agent fails to make a better one."""
+        if snag.unfit:
+            return ask_again(_complaint(snag, answer))
+        self.accept([snag.run])
+        try:
+            better = ask_again(_complaint(snag, answer))
+        except Stop as stop:
+            if not stop.outcome.reason or stop.outcome.reason.code != "agent_error":
+                raise
+            self._log.write("note", f"The plan stands, since it was not repaired: {stop.outcome.reason.text}")
+            return answer
+        self._complained_of.add(snag.run.gate)
+        return better
 
     def _is_for_the_agent(self, snag: Snag) -> bool:
         """What the job gives is not its to change."""
