@@ -67,7 +67,7 @@ def test_siblings_share_their_tools_and_system_prompt_up_to_a_cache_point(sdks, 
     for sibling in siblings:
         model.add(sibling["task"], [{"shell": f"touch made-{sibling['id']}"}, {"say": "Done."}])
     sdks.run(repo, *({**sibling, "backend": backend, "model": name} for sibling in siblings))
-    first, second = (next(sent for sent in model.requests if f"{it['task']}\n\n" in sent.prompt) for it in siblings)
+    first, second = (next(sent for sent in model.requests if sibling["task"] in sent.prompt) for sibling in siblings)
     assert first.body["tools"] == second.body["tools"]
     assert first.body["system"][-1] == second.body["system"][-1]
     assert "seven spaces" in first.body["system"][-1]["text"] and "cache_control" in first.body["system"][-1]

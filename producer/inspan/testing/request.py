@@ -1,6 +1,7 @@
 """A request to the scripted model, read the same way whichever API it came through."""
 
 import json
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import takewhile
@@ -8,6 +9,7 @@ from typing import Any, Literal
 
 Api = Literal["messages", "chat", "responses", "gemini"]
 RESULT_TYPES = ("tool_result", "function_call_output", "custom_tool_call_output")
+SIBLINGS = re.compile("<other-workstreams>.*?</other-workstreams>", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -55,9 +57,9 @@ class Request:
 
     @property
     def prompt(self) -> str:
-        """All that the user said before the model first replied."""
+        """All that the user said before the model first replied, but for the tasks of other workstreams."""
         opening = takewhile(lambda entry: entry.role in ("system", "user"), self.history)
-        return "\n".join(entry.text for entry in opening if entry.role == "user")
+        return SIBLINGS.sub("", "\n".join(entry.text for entry in opening if entry.role == "user"))
 
     @property
     def tool_results(self) -> list[str]:

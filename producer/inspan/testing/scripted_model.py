@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import re
 import socket
 import socketserver
 import tempfile
@@ -25,8 +24,6 @@ KEY = "scripted-model-dummy-key"
 MODEL = "gpt-4.1"
 APIS: dict[str, Api] = {"/messages": "messages", "/chat/completions": "chat", "/responses": "responses"}
 APIS |= {":generateContent": "gemini", ":streamGenerateContent": "gemini"}
-OTHER_WORKSTREAMS = re.compile("<other-workstreams>.*?</other-workstreams>", re.DOTALL)
-"""A prompt quotes its siblings' tasks, and those are not to choose its script."""
 CONTEXT_FULL = "prompt is too long: this model's maximum context length is 1000 tokens"
 OFFLINE = {
     "AWS_EC2_METADATA_DISABLED": "true",
@@ -155,7 +152,7 @@ class _Handler(BaseHTTPRequestHandler):
             return self._send(404, replies.error(404, f"The scripted model has no {self.path}."))
         request = Request(api, self.path, {key.lower(): value for key, value in self.headers.items()}, json.loads(body))
         model.requests.append(request)
-        prompt, players = OTHER_WORKSTREAMS.sub("", request.prompt), model._players
+        prompt, players = request.prompt, model._players
         if not (keys := [key for key in players if key in prompt]):
             return self._send(400, replies.error(400, f"No script's key is in this prompt: {prompt[-300:]}"))
         player = players[max(keys, key=len)]

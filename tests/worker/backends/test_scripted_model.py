@@ -52,3 +52,4 @@ def test_a_siblings_task_chooses_no_script(model):
     prompt = "Paint it.\n\n<other-workstreams>\n- sand: Sand it down first.\n</other-workstreams>"
     with openai.OpenAI(base_url=f"{model.url}/v1", api_key="dummy") as client:
         assert client.responses.create(model="gpt-4.1", input=prompt).output_text == "Painted."
+    assert "Sand it" in model.requests[-1].text
