@@ -1,4 +1,7 @@
-"""The other features, as their input grows tenfold. python benchmarks/features.py [runs|changes|candidates|branches|facts]..."""
+"""The other features, as their input grows tenfold.
+
+python benchmarks/features.py [runs|changes|candidates|branches|facts]...
+"""
 
 import asyncio
 import json

@@ -13,7 +13,7 @@ from inspan_core.ledger.ledger import Unreachable
 from inspan_core.ledger.stored_run import EventStream, StoredRun
 from inspan_core.run.event import Event
 from inspan_core.run.reason import Reason
-from inspan_core.run.results import ENDED, RunResult, WorkstreamResult
+from inspan_core.run.results import ENDED, CandidateResult, RunResult, WorkstreamResult
 from inspan_core.settings import Settings
 
 if TYPE_CHECKING:
@@ -60,8 +60,9 @@ class Run:
             from inspan.delivery.base import look_at_bases
 
             look_at_bases(view, self.record.blobs)
-        ready = [workstream for workstream in result.workstreams if workstream.state == "ready"]
-        self._explain_waits(ready, view.choices)
+        everything: list[WorkstreamResult | CandidateResult] = [*result.workstreams]
+        everything += [rival for workstream in result.workstreams for rival in workstream.candidates]
+        self._explain_waits([each for each in everything if each.state == "ready"], view.choices)
         self._explain_stalls(
             [workstream for workstream in result.workstreams if workstream.state in ("running", "landing")]
         )
@@ -295,7 +296,7 @@ class Run:
             if not stopping or time.monotonic() > deadline:
                 return
 
-    def _explain_waits(self, ready: Sequence[WorkstreamResult], choices: Mapping[str, str]) -> None:
+    def _explain_waits(self, ready: Sequence[WorkstreamResult | CandidateResult], choices: Mapping[str, str]) -> None:
         if not ready:
             return
         obstacle_of = cache(self.obstacles().of)
@@ -306,7 +307,7 @@ class Run:
             text = f"it waits for {obstacle.text}"
             if workstream.reason:
                 text += f" ({workstream.reason})"
-            workstream.explain(Reason(obstacle.code, text))
+            workstream.reason, workstream.reason_code = text, obstacle.code
 
     def _explain_stalls(self, busy: Sequence[WorkstreamResult]) -> None:
         if not busy:

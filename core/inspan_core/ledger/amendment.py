@@ -94,10 +94,15 @@ class Amendment:
         """Give it this work: to land, or for its agent to finish."""
         self._step("put", name, work=work_argument(work, self._keep(work.bundle)), is_finished=is_finished)
 
-    def choose(self, name: str, number: int, work: Work | None, *, is_finished: bool) -> None:
-        """Have it go on from that candidate: with the candidate's own work, unless `work` is given."""
+    def choose(
+        self, name: str, number: int, work: Work | None, *, is_finished: bool, is_own_work: bool = False
+    ) -> None:
+        """Have it go on from that candidate: with the candidate's own work, unless `work` is given.
+
+        `is_own_work` says that what the workstream has kept is no candidate's, and may go.
+        """
         argument = work_argument(work, self._keep(work.bundle)) if work else None
-        self._step("choose", name, number=number, work=argument, is_finished=is_finished)
+        self._step("choose", name, number=number, work=argument, is_finished=is_finished, is_own_work=is_own_work)
 
     def requeue(self, name: str) -> None:
         """Have finished work that the merge queue has sent back tried again, with no agent."""

@@ -162,7 +162,7 @@ def _earlier_work(row: Mapping[str, Any]) -> Work | None:
 
 def _contender(row: Mapping[str, Any]) -> Contender:
     commit = row["work"] if "may_land" in row else None
-    return Contender(row["number"], commit, row.get("start", ""), row.get("answer", ""))
+    return Contender(row["number"], commit, row.get("start", ""), row.get("output") or row.get("answer", ""))
 
 
 def _need(row: Mapping[str, Any]) -> Need:

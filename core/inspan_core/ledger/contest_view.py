@@ -19,7 +19,8 @@ def show_contest(workstream: WorkstreamResult, row: Row, rivals: Sequence[Workst
     """`rivals` are the rows of its candidates, each read as if it were a workstream's."""
     for number, (rival, its_row) in enumerate(zip(rivals, row["candidates"], strict=True), 1):
         same = {name: getattr(rival, name) for name in SAME_FIELDS}
-        model, is_chosen = json.loads(its_row["agent"])["model"] or None, row.get("winner") == str(number)
+        model = its_row.get("model", json.loads(its_row.get("agent", "{}")).get("model")) or None
+        is_chosen = row.get("winner") == str(number)
         workstream.candidates.append(CandidateResult(number=number, model=model, chosen=is_chosen, **same))
         workstream.incidents += [f"candidate {number}: {text}" for text in rival.incidents]
         workstream.incident_codes += rival.incident_codes
@@ -39,6 +40,15 @@ def stand_in(row: Row) -> Row | None:
         return None
     with_work = [candidate for candidate in row.get("candidates", ()) if "work" in candidate]
     return min(with_work, key=lambda candidate: candidate["state"] != "done", default=None)
+
+
+def other_work(row: Row) -> list[Row]:
+    """Return the candidates with work besides the workstream's kept work. Once it has landed, they have only lost."""
+    if row["state"] == "done" or "commit" in row or "commits" in row:
+        return []
+    kept = (stand_in(row) or row).get("work")
+    others = [rival for number, rival in enumerate(row.get("candidates", ()), 1) if row.get("winner") != str(number)]
+    return [rival for rival in others if rival.get("work", kept) != kept]
 
 
 def _show_as_busy(workstream: WorkstreamResult, first: WorkstreamResult, rivals: Sequence[WorkstreamResult]) -> None:

@@ -28,10 +28,10 @@ BLOCKS: Block = (
     (LUA / "providers.lua",),
     (
         LUA / "contests.lua",
-        (LUA / "winners.lua",),
         LUA / "runs.lua",
         LUA / "steering.lua",
         LUA / "reopening.lua",
+        (LUA / "winners.lua",),
         (LUA / "candidates.lua",),
         (LUA / "changes.lua",),
         (LUA / "attempts.lua",),

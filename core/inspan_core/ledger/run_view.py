@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields
 from typing import Any, Self, cast
 
-from inspan_core.ledger.contest_view import show_contest, stand_in
+from inspan_core.ledger.contest_view import other_work, show_contest, stand_in
 from inspan_core.run.branch import Branch
 from inspan_core.run.reason import Reason, ReasonCode
 from inspan_core.run.results import ENDED, BranchResult, RunResult, WorkstreamResult
@@ -47,7 +47,7 @@ class RunView:
     result: RunResult
     branches: list[BranchView]
     work: dict[str, WorkView]
-    """By workstream, for those that have a repository."""
+    """By workstream, for those that have a repository; and by candidate, for the work of which none has landed."""
     settings: RunSettings
     push: bool
     pr: str
@@ -78,6 +78,9 @@ class RunView:
                 work[row["id"]] = WorkView(
                     branch, row.get("commit"), commits_of(row), kept, holder.get("start"), is_fetched
                 )
+                for rival in other_work(row):
+                    is_fetched = rival["work"] == rival.get("fetched")
+                    work[rival["id"]] = WorkView(branch, None, [], rival["work"], rival.get("start"), is_fetched)
 
         known_cost_usd = round(float(run.get("cost", 0)), 6)
         result = RunResult(
@@ -92,7 +95,8 @@ class RunView:
             branches=[branch.result for branch in branches],
         )
         settings = RunSettings.from_json(run["settings"])
-        choices = {name: choice for name, row in rows.items() if (choice := _choice_if_ready(row))}
+        with_candidates = [each for row in rows.values() for each in (row, *row.get("candidates", ()))]
+        choices = {row["id"]: choice for row in with_candidates if (choice := _choice_if_ready(row))}
         push, pr = run.get("push") == "1", run.get("pr", "")
         return cls(result, branches, work, settings, push, pr, choices, reply["cursor"])
 

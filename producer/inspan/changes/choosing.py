@@ -4,10 +4,12 @@ from inspan.changes.change import Change
 from inspan.changes.changed_branch import ChangedBranch
 from inspan.changes.dropping import call_off_drop
 from inspan.changes.wording import text
+from inspan.delivery.fetch import fetch
 from inspan_core.errors import InputError
 from inspan_core.git import bundles
 from inspan_core.git.commits import Commits
 from inspan_core.ledger.outline import OutlinedWorkstream
+from inspan_core.ledger.run_view import commits_of
 from inspan_core.run.candidates import candidate_id
 from inspan_core.run.results import ENDED, CandidateResult
 from inspan_core.run.work import Work
@@ -18,7 +20,7 @@ from inspan_worker.prompts import some
 def choose(change: Change, workstream: OutlinedWorkstream, number: int) -> None:
     name = workstream.id
     candidate = _choosable(change, workstream, number)
-    if candidate.chosen and workstream.state == "done":
+    if candidate.chosen and workstream.state == "done" and "by_hand" not in workstream.row:
         change.notices.append(f"Candidate {number} of {name} is the one that has landed.")
         return
     assert workstream.branch and candidate.kept_commit
@@ -28,10 +30,15 @@ def choose(change: Change, workstream: OutlinedWorkstream, number: int) -> None:
         change.amendment.expect("ws", name, field, workstream.row.get(field))
     change.amendment.expect("ws", candidate.id, "state", candidate.state)
 
+    has_ever_landed = bool(commits_of(workstream.row))
+    is_own_work = workstream.has_work and (has_ever_landed or "by_hand" in workstream.row)
+    if is_own_work:  # such as a correction that has failed, which only builds on a candidate's work
+        change.notices.append(fetch(change.record, change.home, name, None))
     work, conflicts = None, list[str]()
-    if workstream.commits:
+    if has_ever_landed:
         work, conflicts = _in_place_of_landed(change, branch, workstream, candidate)
-    change.amendment.choose(name, number, work, is_finished=candidate.state == "done" and not conflicts)
+    is_finished = candidate.state == "done" and not conflicts
+    change.amendment.choose(name, number, work, is_finished=is_finished, is_own_work=is_own_work)
     instead = ", in place of what has landed" if workstream.commits else ""
     if conflicts:
         change.amendment.redo(name, text("conflicts", paths=some(conflicts)))

@@ -57,6 +57,7 @@ class Edit:
             if not branch:
                 self._gain_branch(planned)
         rows.write()
+        self._say_who_gets_no_candidates()
         self._remove()
         self._reopen(rows)
         for branch in change.branches.values():
@@ -112,6 +113,19 @@ class Edit:
     def _gain_branch(self, planned: PlannedBranch) -> None:
         branch = self._change.gain_branch(planned.in_run(self._change.record.id, planned.repository.source, ""))
         send_again(self._change, branch, planned)
+
+    def _say_who_gets_no_candidates(self) -> None:
+        late = []
+        for name, spec in self._listed.items():
+            workstream = self._workstreams.get(name)
+            if not (spec.candidates and workstream) or len(spec.candidates) <= len(workstream.spec.candidates):
+                continue
+            if workstream.has_work or workstream.state in ("running", "done") or workstream.has_landed:
+                late.append(name)
+        if late:
+            self._change.notices.append(
+                f"No candidate is added where one agent's work is chosen or begun: {some(late)}."
+            )
 
     def _remove(self) -> None:
         if not self._job.workstreams:  # an agent has added all the others

@@ -34,6 +34,8 @@ def land(change: Change, workstream: OutlinedWorkstream, ref: str) -> None:
     change.remember(_memo(workstream), f"{tip} {len(commits_of(workstream.row))}")
     call_off_drop(change, workstream)
     change.amendment.expect("ws", workstream.id, "token", None)
+    if not workstream.has_landed:
+        change.amendment.change_row(workstream.id, {"by_hand": 1})
     change.amendment.put(workstream.id, work)
     change.notices.append(f"{ref} goes to the merge queue of {name}, as the work of {workstream.id}.")
 

@@ -256,3 +256,99 @@ def test_bad_candidates_are_refused(candidates):
 
 def test_a_ranking_has_each_contender_once():
     assert full_ranking([3, 9, 3], [2, 1, 3]) == [3, 2, 1]
+
+
+def score_of(fleet, run):
+    [score] = fleet.fleet.scorecard([run.id])
+    return score.tried, score.green_at_once, score.landed
+
+
+def wait_for_candidates(run, *states):
+    wait_until(lambda: tuple(it.state for it in run.status()["a"].candidates) == states)
+    return run.status()["a"]
+
+
+def test_a_dropped_winner_can_be_chosen_again_and_a_failed_correction_takes_no_work_from_it(rivals, repo, fleet):
+    rivals.will(a="echo BROKEN > other")
+    rivals.judge_ranks(1)
+    run = rivals.submit(candidates=2)
+    run.wait(60)
+    run.drop("a")
+    run.wait(60)
+    assert fleet.fleet.scorecard([run.id]) == []
+    run.choose("a", 1)
+    assert run.wait(60)["a"].verified and repo.show("night", "a").split() == list("123456789")
+    run.retry("a", note="Add another.")
+    assert run.wait(60).state == "failed"
+    run.choose("a", 2)
+    assert run.wait(60).state == "done"
+    assert b"+9" in run.diff("a@1") and repo.show(f"inspan/{run.id}-a", "other") == "BROKEN"
+
+
+def test_a_winner_that_is_sent_back_knows_the_users_note_and_was_not_green_at_once(rivals, fleet, tmp_path):
+    rivals.will(a1=f"touch left; {wait_for(tmp_path / 'go')}", a2="exit 1", b="touch right", a="mv left a")
+    other = {"id": "b", "task": "Go right."}
+    run = rivals.submit(other, candidates=2, attempts=2, verify="[ ! -e left ] || [ ! -e right ]")
+    wait_until(lambda: run.status()["b"].state == "done")
+    wait_for_candidates(run, "running", "failed")
+    run.tell("a", "Use port 7400.")
+    assert run.status()["a"].candidates[1].state == "failed"
+    (tmp_path / "go").touch()
+    assert run.wait(60).state == "done"
+    assert "Use port 7400." in rivals.prompt("a")
+    assert score_of(fleet, run) == (3, 1, 2)
+
+
+def test_a_candidate_with_no_worker_says_so_and_can_be_taken_out_of_the_job(rivals):
+    run = rivals.submit(candidates=[{"model": "one"}, "mini"], backend="cli")
+    assert "a mini worker" in wait_for_candidates(run, "done", "ready").candidates[1].reason
+    a = rivals.submit(candidates=1, model="two").wait(60)["a"]
+    assert (a.verified, [it.state for it in a.candidates], rivals.starts()) == (True, ["done", "cancelled"], ["a1"])
+    assert [score.model for score in rivals.fleet.fleet.scorecard([run.id])] == ["one"]
+
+
+def test_an_edit_in_a_contest_reaches_those_that_have_ended_and_those_that_come_late(rivals, tmp_path):
+    rivals.will(a1=f"seq 9 > a; {wait_for(tmp_path / 'go')}", a2="touch second")
+    rivals.judge_ranks(2)
+    run = rivals.submit(candidates=2, verify="[ ! -e second ]")
+    run.tell("a", "Use port 7400.")
+    wait_for_candidates(run, "running", "failed")
+    rivals.starts()
+    rivals.submit(candidates=3)
+    wait_for_candidates(run, "running", "done", "done")
+    assert "a2" not in rivals.starts() and "Use port 7400." in rivals.prompt("a3")
+    (tmp_path / "go").touch()
+    assert winner(run.wait(60)["a"]) == [2]
+
+
+def test_an_answer_that_passed_an_old_gate_does_not_win_unchecked(rivals, tmp_path):
+    rivals.will(a1=wait_for(tmp_path / "go"), a2="true")
+    job = {"id": "a", "task": "Say.", "expect": "answer", "candidates": 2, "attempts": 1}
+
+    def submit(gate):
+        fields = {"repo": str(rivals.repo.path), "defaults": rivals.defaults, "workstreams": [job | {"verify": gate}]}
+        (tmp_path / "job.json").write_text(json.dumps(fields))
+        return rivals.fleet.fleet.submit(Job.load(tmp_path / "job.json"), resume=True)
+
+    run = submit("true")
+    wait_for_candidates(run, "running", "done")
+    submit("false")
+    (tmp_path / "go").touch()
+    a = run.wait(60)["a"]
+    assert (a.state, a.reason_code, rivals.starts()) == ("failed", "gate_red", ["a1", "a2"])
+
+
+def test_with_no_winner_prune_keeps_the_work_of_each_and_the_users_own_counts_for_none(rivals, repo, fleet):
+    run = rivals.submit(candidates=2, verify="[ ! -e a ]")
+    run.wait(60)
+    run.fetch("a")
+    assert [name for name, work in run.record.read().work.items() if not work.is_fetched] == ["a@2"]
+
+    rivals.will(plain="touch a")
+    rivals.defaults["attempts"] = 1
+    plain = fleet.submit(repo, {"id": "plain", "task": "More.", **rivals.defaults}, verify="[ ! -e a ]")
+    plain.wait(60)
+    repo.git("switch", "-qc", "mine")
+    repo.commit({"mine": "Mine.\n"})
+    plain.land("plain", "mine")
+    assert (plain.wait(60).state, score_of(fleet, plain)) == ("done", (1, 0, 0))

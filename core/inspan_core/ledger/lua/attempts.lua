@@ -20,10 +20,11 @@ local function record_news(run, id, news)
   local ws = ws_key(run, id)
   for index, entry in ipairs(news.entries) do log_entry(run, id, index, entry) end
   write(ws, {doing = news.doing})
-  local stored = read(ws, 'backend', 'rival_of')
+  local stored = read(ws, 'backend', 'rival_of', 'winner')
   local backend = stored.backend
   count_spending(ws, news)
   if stored.rival_of then count_spending(ws_key(run, stored.rival_of), news) end
+  if stored.winner then count_spending(ws_key(run, candidate_id(id, stored.winner)), news) end
   if news.unpriced ~= 0 then tally(backend, 'unpriced', news.unpriced) end
   if news.cost_usd then
     tally_float(backend, 'cost', news.cost_usd)
@@ -93,7 +94,8 @@ local ENDINGS = {
 
 -- Whether an attempt has ended as the gates that it ran itself have said.
 local function is_of_gates(outcome)
-  return outcome.verdict == 'done' or (outcome.verdict == 'again' and RED_GATE_CODES[outcome.reason.code])
+  local has_passed = outcome.verdict == 'done' or outcome.verdict == 'compete'
+  return has_passed or (outcome.verdict == 'again' and RED_GATE_CODES[outcome.reason.code])
 end
 
 -- End an attempt. `outcome` is as in run/outcome.py. `has_spent` says that a model answered before any rate limit.

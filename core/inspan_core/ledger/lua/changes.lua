@@ -8,7 +8,7 @@ operation('outline', 'run', function(args)
     rows[index] = read(
       ws_key(args.run, id), 'spec', 'state', 'reason_code', 'branch', 'needs', 'dependants', 'starts', 'work', 'commit',
       'commits', 'reverted', 'verified', 'added', 'chore', 'subjects', 'merges_base', 'stop_code', 'unpaid', 'rivals',
-      'winner')
+      'winner', 'by_hand')
     rows[index].id = id
   end
   return {view = view, rows = rows, run = read(run_key(args.run), 'revision', 'recipes', 'backends')}
@@ -125,8 +125,10 @@ function STEPS.put(opening, id, step)
 end
 
 -- Have it go on from its candidate `number`. There is `work` where that has to replace what has landed.
+-- The winner so far gets the workstream's work back, unless that `is_own_work`: more than a later state of the winner's.
 function STEPS.choose(opening, id, step)
   open_with_links(opening, {id})
+  if step.is_own_work then save_work(opening.run, id, {}) end
   contests.take_over(opening.run, id, step.number, 'you chose it')
   if step.work then save_work(opening.run, id, step.work) end
   write(ws_key(opening.run, id), {accepted = step.is_finished and 1, ranking = false, charged = 0, note = false})
@@ -145,6 +147,7 @@ end
 
 -- Have the gates of a workstream with nothing to land run again, and its agent only if they are red.
 function STEPS.recheck(opening, id)
+  if contests.gate_again(opening.run, id) then return end
   local ws = read(ws_key(opening.run, id), 'state', 'reason_code')
   if ws.state == 'running' then return write(ws_key(opening.run, id), {old_gates = 1}) end
   if ws.state ~= 'done' and not RED_GATE_CODES[ws.reason_code or ''] then return end

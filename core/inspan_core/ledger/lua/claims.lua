@@ -40,7 +40,8 @@ local function describe_claim(run, id)
   local ws = read(
     ws_key(run, id), 'spec', 'starts', 'branch', 'needs', 'feedback', 'note', 'work', 'start', 'parents', 'conversation',
     'conversation_backend', 'budget', 'finished', 'rate_limits', 'work_notes', 'worker', 'backend', 'choice',
-    'commit', 'mends', 'agent', 'rival_of', 'judging', 'told')
+    'commit', 'mends', 'agent', 'rival_of', 'judging', 'told', 'winner')
+  if ws.winner and ws.told and not ws.commit then ws.note = ws.note and ws.told .. '\n\n' .. ws.note or ws.told end
   if ws.rival_of then
     for field, value in pairs(read(ws_key(run, ws.rival_of), 'spec', 'needs', 'budget')) do ws[field] = value end
   end
@@ -92,6 +93,13 @@ local function forget_saved(run, id)
   write(ws_key(run, id), {anew = false})
 end
 
+-- The job may name another by the time of the scorecard.
+local function record_model(run, id)
+  local ws, model = read(ws_key(run, id), 'choice', 'agent'), ''
+  if ws.choice then model = cjson.decode(ws.agent or get(ws_key(run, get(ws_key(run, id), 'rival_of') or id), 'spec')).model end
+  write(ws_key(run, id), {model = model or ''})
+end
+
 -- `run` is given by that run's own worker. A client that gets no reply sends its call again, so a claim goes by `token`.
 operation('claim', 'backend worker lease_ms token is_woken other_queues run?', function(args)
   local run, id = string.match(get(key('tokens'), args.token) or '', '(%S+) (%S+)')
@@ -115,6 +123,7 @@ operation('claim', 'backend worker lease_ms token is_woken other_queues run?', f
   write(key('tokens'), {[args.token] = run .. ' ' .. id})
   if get(ws_key(run, id), 'anew') then forget_saved(run, id) end
   call('HINCRBY', ws_key(run, id), 'starts', 1)
+  record_model(run, id)
   move(run, id, 'running')
   call('HSETNX', ws_key(run, id), 'started', now)
   write(run_key(run), {claimed = now})

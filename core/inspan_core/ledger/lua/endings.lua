@@ -107,7 +107,14 @@ local function give_up(run, id, state, reason)
   skip_dependants(run, id, state)
 end
 
+-- For the scorecard. What a workstream does after a contest is its winner's doing.
+local function mark_went_back(run, id)
+  local winner = get(ws_key(run, id), 'winner')
+  write(ws_key(run, winner and id .. '@' .. winner or id), {went_back = 1})
+end
+
 local function fail(run, id, reason)
+  if not has_word('gate_red_on_base budget_spent tokens_spent', reason.code) and not get(ws_key(run, id), 'unfit') then mark_went_back(run, id) end
   if not contests.fall_back(run, id, reason) then give_up(run, id, 'failed', reason) end
 end
 
@@ -153,7 +160,7 @@ end
 
 -- Give a workstream another attempt, unless it has used them up.
 local function charge(run, id, reason)
-  write(ws_key(run, id), {went_back = 1})
+  mark_went_back(run, id)
   if call('HINCRBY', ws_key(run, id), 'charged', 1) < number(ws_key(run, id), 'attempts') then
     move(run, id, 'ready', reason)
   else

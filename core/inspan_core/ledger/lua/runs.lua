@@ -119,7 +119,7 @@ local function describe_workstream(run, id)
     ws_key(run, id), 'title', 'gates', 'needs', 'branch', 'state', 'reason', 'reason_code', 'backend', 'worker',
     'doing', 'starts', 'started', 'ended', 'unfit', 'incidents', 'cost', 'unpriced', 'tokens', 'subscription', 'work',
     'start', 'fetched', 'commit', 'verified', 'answer', 'output', 'saved:changed_checks', 'merged_by_rule', 'choice',
-    'commits', 'landed_checks', 'chore', 'rivals', 'winner', 'why_chosen', 'agent')
+    'commits', 'landed_checks', 'chore', 'rivals', 'winner', 'why_chosen', 'agent', 'model')
   row.id = id
   row.facts = call('ZRANGE', run_key(run, 'facts', id), 0, -1)
   if not row.rivals then return row end

@@ -72,10 +72,12 @@
 --     merged_by_rule                     JSON: the files that a rule merged on its way there
 --     memory                             the namespace that its pending facts are for
 --     additions                          JSON: the workstreams and fields that the run gains when it is done
---     went_back                          flag: an attempt of it has been charged
+--     went_back                          flag: an attempt of it has been charged, or it has failed by its own fault
+--     model, by_hand                     the one that the job named at its last start; flag: its work is the user's
 --     candidates, rivals                 JSON: the `backends`, `choice` and `agent` of each; how many rows they have
 --     ranking, judging                   the numbers of those that are left to try; flag: its attempts are the judge's
 --     winner, why_chosen                 the number of the one that it has taken over from, and why
+--     landed_winner, removed             the `winner` when it last landed; flag: the job no longer has this candidate
 --     told, reopened                     all that the user has said to them; flag: those that have stopped are to go on
 --     agent                              JSON: the fields in which its agent differs from its spec
 --     rival_of, size, may_land           in the row W@NUMBER of a candidate, which is not in `ids` and has no spec: W;

@@ -2,18 +2,23 @@
 
 local function add(counts, name, amount) counts[name] = (counts[name] or 0) + (amount or 1) end
 
--- `entry` is a workstream or a candidate, and `whole` the workstream. What the machine has failed says nothing of an agent.
+local COUNTED = set_of({'done', 'failed'})
+
+-- `entry` is a workstream or a candidate, and `whole` the workstream. What the machine has failed says nothing of an agent,
+-- and nor does it where the user has stopped it and landed their own work.
 local function score(scores, entry, whole, model)
-  if not entry.starts or entry.unfit or not (entry.state == 'done' or entry.state == 'failed') then return end
+  if not entry.starts or entry.unfit or not COUNTED[entry.state] then return end
+  if entry == whole and whole.by_hand and not entry.went_back then return end
   local name = entry.backend .. ' ' .. model
   local counts = scores[name] or {backend = entry.backend, model = model}
   scores[name] = counts
+  local has_landed = whole.commit and not whole.by_hand and (entry == whole or entry.place == tonumber(whole.landed_winner))
+  local has_passed = has_landed or (entry.state == 'done' and entry.reason_code ~= 'gate_red_on_base')
   add(counts, 'tried')
-  if entry.state == 'done' and not entry.went_back and tonumber(entry.charged or 0) == 0 then add(counts, 'green_at_once') end
-  local is_taken = entry == whole or entry.place == tonumber(whole.winner)
+  if has_passed and not entry.went_back and tonumber(entry.charged or 0) == 0 then add(counts, 'green_at_once') end
   if entry ~= whole and whole.winner then add(counts, 'contests') end
-  if entry ~= whole and is_taken then add(counts, 'wins') end
-  if not (is_taken and whole.commit) then return end
+  if entry ~= whole and entry.place == tonumber(whole.winner) then add(counts, 'wins') end
+  if not has_landed then return end
   add(counts, 'landed')
   add(counts, 'landed_s', (entry.ended - entry.started) / 1000)
   if entry.cost and tonumber(entry.unpriced or 0) == 0 then
@@ -24,21 +29,21 @@ end
 
 local function entry_of(run, id)
   return read(
-    ws_key(run, id), 'state', 'starts', 'unfit', 'backend', 'went_back', 'charged', 'commit', 'winner', 'rivals', 'started',
-    'ended', 'cost', 'unpriced', 'branch', 'chore', 'agent')
+    ws_key(run, id), 'state', 'reason_code', 'starts', 'unfit', 'backend', 'model', 'went_back', 'charged', 'commit',
+    'by_hand', 'winner', 'landed_winner', 'rivals', 'started', 'ended', 'cost', 'unpriced', 'branch', 'chore')
 end
 
 local function scores_of(run)
   local scores = {}
   for _, id in ipairs(branch_count(run) > 0 and all_ids(run) or {}) do
     local ws = entry_of(run, id)
-    local spec = ws.branch and not ws.chore and cjson.decode(get(ws_key(run, id), 'spec'))
+    local spec = COUNTED[ws.state] and ws.branch and not ws.chore and cjson.decode(get(ws_key(run, id), 'spec'))
     if spec and spec.expect ~= 'answer' then
-      if not ws.rivals then score(scores, ws, ws, spec.model or '') end
+      if not ws.rivals then score(scores, ws, ws, ws.model or spec.model or '') end
       for place, candidate in ipairs(contests.candidates(run, id)) do
         local entry = entry_of(run, candidate)
         entry.place = place
-        score(scores, entry, ws, cjson.decode(entry.agent).model)
+        score(scores, entry, ws, entry.model or '')
       end
     end
   end

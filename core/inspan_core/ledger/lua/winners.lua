@@ -37,7 +37,7 @@ function contests.take_over(run, id, place, why)
   copy_agent(run, candidate, id)
   copy_fields(run, candidate, id, ROUTE)
   local fields = {winner = place, why_chosen = why, conflicts = false, crashes = false, refused_by = false}
-  fields.finished, fields.unfit, fields.queued = false, false, false
+  fields.finished, fields.unfit, fields.queued, fields.by_hand = false, false, false, false
   write(ws_key(run, id), fields)
   emit(run, {kind = 'note', ws = id, text = 'Candidate ' .. place .. ' is chosen: ' .. why})
 end
@@ -48,11 +48,18 @@ local function take_next(run, id, why)
   write(ws_key(run, id), {ranking = rest ~= '' and rest})
   if state_of(run, id) ~= 'waiting' then move(run, id, 'waiting', because('candidates', 'it takes candidate ' .. place)) end
   contests.take_over(run, id, place, why)
-  local ws = read(ws_key(run, id), 'work', 'note', 'commit')
-  if ws.note then return move(run, id, 'ready', because('new_note', 'it has a new note')) end
-  if ws.work and get(ws_key(run, candidate_id(id, place)), 'may_land') then
+  local ws, winner = read(ws_key(run, id), 'work', 'note'), read(ws_key(run, candidate_id(id, place)), 'may_land', 'old_gates')
+  if ws.note then
+    write(ws_key(run, id), {anew = 1})
+    return move(run, id, 'ready', because('new_note', 'it has a new note'))
+  end
+  if ws.work and winner.may_land then
     write(ws_key(run, id), {accepted = 1})
     return enqueue(run, id)
+  end
+  if winner.old_gates then -- with nothing to land, no trial will run the new ones
+    keep_last_words(run, id)
+    return move(run, id, 'ready', because('gate_changed', 'its gate has changed'))
   end
   copy_fields(run, candidate_id(id, place), id, {'tips'})
   complete(run, id)
@@ -67,7 +74,7 @@ function contests.fall_back(run, id, reason)
     take_next(run, id, 'the judge failed, and it has the smallest diff')
   elseif ws.winner then
     incident(run, id, because('candidate_failed', 'candidate ' .. ws.winner .. ' could not land: ' .. reason.text))
-    write(ws_key(run, candidate_id(id, ws.winner)), {reason = reason.text, reason_code = reason.code, went_back = 1})
+    write(ws_key(run, candidate_id(id, ws.winner)), {reason = reason.text, reason_code = reason.code})
     take_next(run, id, 'candidate ' .. ws.winner .. ' could not land, and it was next')
   end
   return ws.judging ~= nil or ws.winner ~= nil
@@ -83,8 +90,9 @@ end
 local function contenders(run, id)
   local green, held = {}, {}
   for place, candidate in ipairs(contests.candidates(run, id)) do
-    local ws = read(ws_key(run, candidate), 'state', 'reason_code', 'size', 'tree', 'answer', 'may_land')
-    local contender = {place = place, size = tonumber(ws.size) or 0, content = ws.may_land and ws.tree or ws.answer}
+    local ws = read(ws_key(run, candidate), 'state', 'reason_code', 'size', 'tree', 'answer', 'output', 'may_land')
+    local contender = {place = place, size = tonumber(ws.size) or 0}
+    contender.content = ws.may_land and ws.tree or ws.output or ws.answer
     if ws.state == 'done' then table.insert(ws.reason_code == 'gate_red_on_base' and held or green, contender) end
   end
   if #green == 0 then green = held end
@@ -132,11 +140,16 @@ function contests.decide()
   end
 end
 
+table.insert(on_done, function(run, id)
+  local ws = read(ws_key(run, id), 'winner', 'commit')
+  if ws.winner and ws.commit then write(ws_key(run, id), {landed_winner = ws.winner}) end
+end)
+
 -- What a judge is shown.
 function contests.describe(run, id)
   local shown = {}
   for place in words(get(ws_key(run, id), 'ranking')) do
-    local contender = read(ws_key(run, candidate_id(id, place)), 'work', 'start', 'answer', 'may_land')
+    local contender = read(ws_key(run, candidate_id(id, place)), 'work', 'start', 'answer', 'output', 'may_land')
     contender.number = tonumber(place)
     table.insert(shown, contender)
   end
