@@ -58,6 +58,8 @@ class Claim:
 
     candidate: str
     """Its number, if this attempt is a candidate's. The lease is then for that, and `spec` is the workstream's."""
+    winner: str
+    """The number of the candidate whose agent this is, once the workstream has taken over from one."""
     contenders: list[Contender]
     """The smallest diff first, if this attempt is the judge's."""
     told: str
@@ -128,6 +130,7 @@ class Claim:
             payer=reply.get("payer", ""),
             rate_limits=int(row.get("rate_limits", 0)),
             candidate=number_of_candidate(lease.id),
+            winner=row.get("winner", ""),
             contenders=[_contender(contender) for contender in reply.get("contenders", ())],
             told=row.get("told", ""),
         )

@@ -73,8 +73,10 @@ def _in_place_of_landed(
     start = str(change.record.read([candidate.id]).work[candidate.id].start)
     ours = commits.make(rest.tree, [start], "The branch without it\n")
     merged = commits.merge(ours, commits.make(commits.tree_of(kept), [start], "The candidate\n"))
-    message = cache.git("log", "-1", "--format=%B", kept) + "\n"
+    message = cache.git("log", "-1", "--format=%B", kept).rstrip() + "\n"
     commit = commits.make(merged.tree, [top], message)
+    if merged.tree == commits.tree_of(top):  # it is there already, and makes no commit
+        message = ""
     notes = change.record.work_notes(candidate.id)
     work = Work(commit, top, [top], message, bundles.small(cache.git, [commit], [top]), notes, merged.tree)
     return work, sorted({*rest.conflicts, *merged.conflicts})

@@ -20,7 +20,7 @@ GATE = "! grep -r BROKEN *"
 
 
 class Rivals:
-    """The candidates of `a` are a1, a2 and so on. Once it has a winner, its agent is `a`."""
+    """The candidates of `a` are a1, a2 and so on."""
 
     def __init__(self, folder, fleet, repo):
         self.folder, self.fleet, self.repo = folder, fleet, repo
@@ -112,7 +112,7 @@ def test_if_the_judge_fails_the_smallest_diff_wins(rivals, judge):
 
 
 def test_if_the_winner_cannot_land_the_next_is_tried(rivals, repo, tmp_path):
-    rivals.will(a1=f"touch left; {wait_for(tmp_path / 'go')}", b="touch right", a="true")
+    rivals.will(a1=f"touch left; {wait_for(tmp_path / 'go')}", b="touch right")
     rivals.judge_ranks(1, 3, 2)
     run = rivals.submit({"id": "b", "task": "Go right."}, verify="[ ! -e left ] || [ ! -e right ]")
     wait_for_state(run, "b", "done")
@@ -124,7 +124,7 @@ def test_if_the_winner_cannot_land_the_next_is_tried(rivals, repo, tmp_path):
 
 
 def test_another_can_be_chosen_after_one_has_landed_and_then_be_corrected(rivals, repo):
-    rivals.will(a1="seq 9 > a; touch only-first", a="echo corrected >> a")
+    rivals.will(a1="seq 9 > a; touch only-first")
     rivals.judge_ranks(1)
     run = rivals.submit()
     first = run.wait(60)["a"].commit
@@ -133,9 +133,10 @@ def test_another_can_be_chosen_after_one_has_landed_and_then_be_corrected(rivals
     a = run.wait(60)["a"]
     assert (winner(a), a.verified, a.answer, rivals.starts()) == ([3], True, "Done by a3.", [])
     assert (repo.git("rev-parse", "night^"), repo.files("night") - repo.files("main")) == (first, {"a"})
+    rivals.will(a3="echo corrected >> a")
     run.retry("a", note="Correct it.")
     run.wait(60)
-    assert (repo.show("night", "a").split(), rivals.starts()) == ([*"12345", "corrected"], ["a"])
+    assert (repo.show("night", "a").split(), rivals.starts()) == ([*"12345", "corrected"], ["a3"])
     run.choose("a", 1)
     run.wait(60)
     assert (repo.show("night", "a").split(), "only-first" in repo.files("night")) == (list("123456789"), True)
@@ -269,7 +270,6 @@ def wait_for_candidates(run, *states):
 
 
 def test_a_dropped_winner_can_be_chosen_again_and_a_failed_correction_takes_no_work_from_it(rivals, repo, fleet):
-    rivals.will(a="echo BROKEN > other")
     rivals.judge_ranks(1)
     run = rivals.submit(candidates=2)
     run.wait(60)
@@ -278,33 +278,51 @@ def test_a_dropped_winner_can_be_chosen_again_and_a_failed_correction_takes_no_w
     assert fleet.fleet.scorecard([run.id]) == []
     run.choose("a", 1)
     assert run.wait(60)["a"].verified and repo.show("night", "a").split() == list("123456789")
+    head = repo.git("rev-parse", "night")
+    rivals.will(a1="echo BROKEN > other")
     run.retry("a", note="Add another.")
     assert run.wait(60).state == "failed"
-    run.choose("a", 2)
-    assert run.wait(60).state == "done"
+    run.choose("a", 1)
+    assert (run.wait(60).state, repo.git("rev-parse", "night")) == ("done", head)
     assert b"+9" in run.diff("a@1") and repo.show(f"inspan/{run.id}-a", "other") == "BROKEN"
 
 
 def test_a_winner_that_is_sent_back_knows_the_users_note_and_was_not_green_at_once(rivals, fleet, tmp_path):
-    rivals.will(a1=f"touch left; {wait_for(tmp_path / 'go')}", a2="exit 1", b="touch right", a="mv left a")
+    mend = f"mkdir {tmp_path}/tried && exit 1; mv left a"
+    left = f"if [ -e right ]; then {mend}; else touch left; {wait_for(tmp_path / 'go')}; fi"
+    rivals.will(a1=left, a2="exit 1", b=f"{wait_for(tmp_path / 'told')}; touch right")
     other = {"id": "b", "task": "Go right."}
     run = rivals.submit(other, candidates=2, attempts=2, verify="[ ! -e left ] || [ ! -e right ]")
-    wait_until(lambda: run.status()["b"].state == "done")
     wait_for_candidates(run, "running", "failed")
     run.tell("a", "Use port 7400.")
     assert run.status()["a"].candidates[1].state == "failed"
+    wait_until(lambda: (tmp_path / "prompt-a1").exists() and "7400" in rivals.prompt("a1"))
+    (tmp_path / "told").touch()
+    wait_for_state(run, "b", "done")
     (tmp_path / "go").touch()
     assert run.wait(60).state == "done"
-    assert "Use port 7400." in rivals.prompt("a")
+    assert "Use port 7400." in rivals.prompt("a1")
     assert score_of(fleet, run) == (3, 1, 2)
 
 
 def test_a_candidate_with_no_worker_says_so_and_can_be_taken_out_of_the_job(rivals):
-    run = rivals.submit(candidates=[{"model": "one"}, "mini"], backend="cli")
+    rivals.defaults = {"backend": "mock", "expect": "any"}
+    run = rivals.submit(candidates=[{"model": "one"}, "mini"])
     assert "a mini worker" in wait_for_candidates(run, "done", "ready").candidates[1].reason
     a = rivals.submit(candidates=1, model="two").wait(60)["a"]
-    assert (a.verified, [it.state for it in a.candidates], rivals.starts()) == (True, ["done", "cancelled"], ["a1"])
+    assert (a.state, [it.state for it in a.candidates], a.attempts) == ("done", ["done", "cancelled"], 1)
     assert [score.model for score in rivals.fleet.fleet.scorecard([run.id])] == ["one"]
+
+
+def test_a_recipe_that_was_done_starts_over_to_hear_a_note(rivals, tmp_path):
+    (tmp_path / "steps.yaml").write_text("name: steps\nsteps:\n  - {id: only, prompt: Work.}\n")
+    rivals.will(a1=wait_for(tmp_path / "go"))
+    run = rivals.submit(candidates=2, recipe="steps.yaml")
+    wait_for_candidates(run, "running", "done")
+    run.tell("a", "Use port 7400.")
+    (tmp_path / "go").touch()
+    run.wait(60)
+    assert "Use port 7400." in rivals.prompt("a2")
 
 
 def test_an_edit_in_a_contest_reaches_those_that_have_ended_and_those_that_come_late(rivals, tmp_path):
@@ -345,8 +363,7 @@ def test_with_no_winner_prune_keeps_the_work_of_each_and_the_users_own_counts_fo
     assert [name for name, work in run.record.read().work.items() if not work.is_fetched] == ["a@2"]
 
     rivals.will(plain="touch a")
-    rivals.defaults["attempts"] = 1
-    plain = fleet.submit(repo, {"id": "plain", "task": "More.", **rivals.defaults}, verify="[ ! -e a ]")
+    plain = fleet.submit(repo, {"id": "plain", "task": "More.", "attempts": 1, **rivals.defaults}, verify="[ ! -e a ]")
     plain.wait(60)
     repo.git("switch", "-qc", "mine")
     repo.commit({"mine": "Mine.\n"})

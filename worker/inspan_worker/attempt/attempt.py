@@ -220,8 +220,8 @@ class Attempt:
             "INSPAN_WORKSTREAM": self._spec.id,
             "INSPAN_ATTEMPT": str(self._claim.number),
         }
-        if self._claim.candidate:
-            variables["INSPAN_CANDIDATE"] = self._claim.candidate
+        if candidate := self._claim.candidate or self._claim.winner:
+            variables["INSPAN_CANDIDATE"] = candidate
         folder = prepare_folder(workspace.path, self._spec, self._claim.earlier_work is not None) if workspace else ""
         shell = Shell.open(self._host, self._claim.settings, workspace, variables, takes_facts=True, folder=folder)
         return cleanup.enter_context(shell)
