@@ -40,7 +40,8 @@ def drop(change: Change, workstream: OutlinedWorkstream) -> None:
     elif workstream.has_landed:
         change.notices.append(f"{name} is dropped. Your own commits for it stay: revert them with git.")
     else:
-        change.notices.append(f"{name} is dropped." + (" Its work is kept." if workstream.has_work else ""))
+        has_work = workstream.has_work or workstream.is_undecided
+        change.notices.append(f"{name} is dropped." + (" Its work is kept." if has_work else ""))
     if going:
         change.notices.append(f"Dropped with it, for want of it: {some(going)}.")
     if staying:

@@ -123,9 +123,7 @@ class Edit:
             if workstream.has_work or workstream.state in ("running", "done") or workstream.has_landed:
                 late.append(name)
         if late:
-            self._change.notices.append(
-                f"No candidate is added where one agent's work is chosen or begun: {some(late)}."
-            )
+            self._change.notices.append(f"These have an agent's work already, so they gain no candidate: {some(late)}.")
 
     def _remove(self) -> None:
         if not self._job.workstreams:  # an agent has added all the others

@@ -46,7 +46,7 @@ from inspan_worker.process.masker import Masker
 
 BACKENDS = ["mock", "mini"]
 GATE = Gate("true")
-STEPS = ["add", "merge", "regate", "revert", "put", "redo", "drop", "gate", "backend", "choose"]
+STEPS = ["add", "merge", "regate", "revert", "put", "redo", "drop", "gate", "backend", "choose", "candidates"]
 MOVES = {
     "": {"waiting", "ready"},
     "waiting": {"ready", "landing", "done", "failed", "skipped", "cancelled", "dropped"},
@@ -478,6 +478,9 @@ class Machine(RuleBasedStateMachine):
             for rival in self.run.read([name]).result[name].candidates[-1:]:
                 if rival.state in ENDED and rival.kept_commit:
                     amendment.choose(name, rival.number, None, is_finished=rival.state == "done")
+        elif step == "candidates" and not workstream.chore:
+            routes = [{"backends": "mock", "choice": False, "agent": "{}"}] * (self.bench.commits % 4)
+            amendment.change_row(name, {"candidates": json.dumps(routes) if routes else False})
         elif step == "backend":
             amendment.change_row(name, {"backends": "mini"})
 

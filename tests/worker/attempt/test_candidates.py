@@ -231,6 +231,13 @@ def test_the_commands(user, repo):
     assert "It starts 3 agents, 3x as many" in user.inspan("check", user.job(agent(candidates=3))).stdout
 
 
+def test_structured_answers_are_what_the_judge_compares(rivals):
+    rivals.will(a1="""echo '{"port": 1}'; exit""", a2="""echo '{"port": 2}'; exit""")
+    rivals.judge_ranks(2)
+    a = rivals.submit(candidates=2, repo="none", expect="answer", output_schema={"type": "object"}).wait(60)["a"]
+    assert a.output == {"port": 2} and '"port": 1' in rivals.prompt("judge")
+
+
 def agents_of(**fields):
     [spec] = Submission(Job(repo="none", workstreams=[{"task": "x", **fields}]), {}).specs
     return [(it.backend[0], it.model) for it in (spec, *spec.rivals)]
@@ -337,6 +344,7 @@ def test_an_edit_in_a_contest_reaches_those_that_have_ended_and_those_that_come_
     assert "a2" not in rivals.starts() and "Use port 7400." in rivals.prompt("a3")
     (tmp_path / "go").touch()
     assert winner(run.wait(60)["a"]) == [2]
+    assert "gain no candidate: a." in " ".join(rivals.submit(candidates=4).notices)
 
 
 def test_an_answer_that_passed_an_old_gate_does_not_win_unchecked(rivals, tmp_path):

@@ -165,7 +165,7 @@ function contests.follow_move(run, id, ws, state)
   end
   if state ~= 'ready' and state ~= 'running' then write(ws_key(run, id), {judging = false}) end
   if ws.state ~= 'waiting' then return end
-  local why = id .. ' is ' .. state
+  local why = id .. ' went on without it'
   if ENDED[state] then why = get(ws_key(run, id), 'reason') or why end
   for _, candidate in ipairs(open_candidates(run, id)) do cancel(run, candidate, why) end
 end
