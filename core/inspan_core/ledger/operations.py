@@ -30,11 +30,11 @@ BLOCKS: Block = (
     (LUA / "siblings.lua",),
     (
         LUA / "contests.lua",
-        (LUA / "winners.lua",),
         LUA / "rounds.lua",
         LUA / "runs.lua",
         LUA / "steering.lua",
         LUA / "reopening.lua",
+        (LUA / "winners.lua",),
         (LUA / "candidates.lua",),
         (LUA / "changes.lua",),
         (LUA / "attempts.lua",),

@@ -53,8 +53,8 @@ class Workplaces:
             "INSPAN_WORKSTREAM": claim.spec.id,
             "INSPAN_ATTEMPT": str(claim.number),
         }
-        if claim.candidate:
-            variables["INSPAN_CANDIDATE"] = claim.candidate
+        if candidate := claim.candidate or claim.winner:
+            variables["INSPAN_CANDIDATE"] = candidate
         folder = prepare_folder(workspace.path, claim.spec, claim.earlier_work is not None) if workspace else ""
         shell = Shell.open(self._host, claim.settings, workspace, variables, takes_facts=True, folder=folder)
         self.shells.append(cleanup.enter_context(shell))
