@@ -29,14 +29,10 @@ BLOCKS: Block = (
     (LUA / "providers.lua",),
     (LUA / "siblings.lua",),
     (
-        LUA / "contests.lua",
-        LUA / "rounds.lua",
-        LUA / "runs.lua",
         LUA / "steering.lua",
         LUA / "reopening.lua",
-        (LUA / "winners.lua",),
-        (LUA / "candidates.lua",),
-        (LUA / "changes.lua",),
+        (LUA / "contests.lua", (LUA / "winners.lua",), (LUA / "candidates.lua",)),
+        (LUA / "rounds.lua", LUA / "runs.lua", LUA / "changes.lua"),
         (LUA / "attempts.lua",),
     ),
     (

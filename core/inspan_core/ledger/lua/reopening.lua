@@ -1,6 +1,7 @@
 -- Setting workstreams going again, whatever state they are in. Each is opened, and then all of them are settled.
 
 local NOT_DONE = {failed = true, skipped = true, cancelled = true}
+local RUNS_LAST = because('runs_last', 'it runs when all the others have ended')
 local UNTIL_SETTLED = 1000000000
 
 -- `ids` are those that now wait to be settled. `count` includes those that were running, and `has_moved` any other move.

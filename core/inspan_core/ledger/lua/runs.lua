@@ -1,7 +1,5 @@
 -- The life of a run: it is submitted, gains workstreams, is read, and is deleted.
 
-local RUNS_LAST = because('runs_last', 'it runs when all the others have ended')
-
 local function watch_routes(run)
   if get(run_key(run), 'fails_over') then call('SADD', key('failover'), run) end
 end
