@@ -194,7 +194,7 @@ class StoredRun:
 
     def tell(self, workstream: str, text: str) -> None:
         workstream = self.resolve(workstream)
-        state = self._call("tell", id=workstream, text=require_note(text))
+        state = self._call("tell", id=workstream, text=require_note(text), token=new_token())
         if not state:
             return
         problem = f"{workstream} is {state}, so no agent is there to hear it."

@@ -23,7 +23,7 @@ from inspan_core.ledger.attempt_store import AttemptStore, Checkpoint
 from inspan_core.ledger.batch import Batch
 from inspan_core.ledger.claim import Claim
 from inspan_core.ledger.gate_runs import GateRuns
-from inspan_core.ledger.lease import Lease, Leaseholder, LeaseLost
+from inspan_core.ledger.lease import Lease, Leaseholder, LeaseLost, new_token
 from inspan_core.ledger.ledger import Ledger, key
 from inspan_core.ledger.news import News
 from inspan_core.ledger.outline import Outline
@@ -215,6 +215,13 @@ def test_a_small_run_is_not_stuck_behind_a_large_one_unless_that_has_priority(be
     bench.submit({"id": "late"})
     bench.submit({"id": "urgent", "each": [1, 2], "priority": 1})
     assert [bench.claim().spec.id for _ in range(3)] == ["urgent-1", "urgent-2", "late"]
+
+
+def test_a_tell_that_is_sent_again_is_heard_once(bench):
+    run = bench.submit({"id": "a"})
+    for _ in range(2):
+        bench.ledger.call("tell", run=run.id, id="a", text="hello", token="the same")
+    assert bench.claim().note == "hello"
 
 
 def test_only_red_attempts_are_charged(bench):
@@ -448,7 +455,7 @@ class Machine(RuleBasedStateMachine):
     def steer(self, pick, action, note):
         name = f"w{pick}" if f"w{pick}" in self.needs else None
         if action == "tell":
-            self.bench.ledger.call("tell", run=self.run.id, id=name or "w0", text="hello")
+            self.bench.ledger.call("tell", run=self.run.id, id=name or "w0", text="hello", token=new_token())
         elif action == "cancel":
             self.run.cancel(name, "because")
         else:

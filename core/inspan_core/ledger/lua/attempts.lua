@@ -24,7 +24,7 @@ local function record_news(run, id, news)
   local backend = stored.backend
   count_spending(ws, news)
   if stored.rival_of then count_spending(ws_key(run, stored.rival_of), news) end
-  if stored.winner then count_spending(ws_key(run, candidate_id(id, stored.winner)), news) end
+  if stored.winner then count_spending(ws_key(run, id .. '@' .. stored.winner), news) end
   if news.unpriced ~= 0 then tally(backend, 'unpriced', news.unpriced) end
   if news.cost_usd then
     tally_float(backend, 'cost', news.cost_usd)

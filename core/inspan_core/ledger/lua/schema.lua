@@ -59,6 +59,7 @@
 --     subscription, unfit                flags: a plan paid; it failed for want of something on the worker
 --     incidents                          one line for each: its code, a space, its text
 --     feedback, note                     what the next attempt is told: by inspan, and by the user
+--     last_tell                          the token of the last `tell`, so that a repeat is known
 --     conversation, conversation_backend its blob, and the B that can resume it
 --     finished                           JSON: the answer and output of an agent whose attempt was cut short after it
 --     accepted, queued                   flag: only landing is left to do; when it first came to the merge queue

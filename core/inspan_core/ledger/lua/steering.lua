@@ -20,9 +20,11 @@ local function steer(run, id, text)
 end
 
 -- Answer a workstream's question, or steer it. Returns its state if it is too late for that.
-run_operation('tell', 'id text', function(run, args)
+run_operation('tell', 'id text token', function(run, args)
+  if get(ws_key(run, args.id), 'last_tell') == args.token then return end
   local state = get(ws_key(run, args.id), 'state')
   if state == 'landing' or ENDED[state] then return state end
+  write(ws_key(run, args.id), {last_tell = args.token})
   emit(run, {kind = 'told', ws = args.id, text = args.text})
   if not (state == 'waiting' and contests.tell(run, args.id, args.text)) then steer(run, args.id, args.text) end
 end)
