@@ -7,6 +7,7 @@ from inspan.changes.change import Change
 from inspan.changes.changed_branch import ChangedBranch
 from inspan.changes.chores import being_dropped, chore_spec, open_chores, retire
 from inspan.changes.wording import text
+from inspan.submit.upload import Upload
 from inspan_core.git.base_branch import newest_tip
 from inspan_core.ledger.outline import OutlinedWorkstream
 
@@ -15,7 +16,7 @@ def gate_again(change: Change, branch: ChangedBranch) -> None:
     """Call this when all else of the change is planned."""
     earlier = open_chores(change, branch, "regate")
     if branch.has_users_history:
-        _note_base(branch)
+        _note_base(change, branch)
         branch.in_doubt |= {workstream.id for workstream in _landed(change, branch)}
     for name in branch.in_doubt:
         change.amendment.change_row(name, {"verified": False})
@@ -34,7 +35,7 @@ def _landed(change: Change, branch: ChangedBranch) -> list[OutlinedWorkstream]:
     return [it for it in workstreams if it.has_landed and not it.chore and not it.is_dropped]
 
 
-def _note_base(branch: ChangedBranch) -> None:
+def _note_base(change: Change, branch: ChangedBranch) -> None:
     """The user may have brought a newer base in, and its commits are not the run's work."""
     git, old = branch.git, branch.branch
     if old.base_branch in ("", old.name) or not branch.view:
@@ -44,6 +45,9 @@ def _note_base(branch: ChangedBranch) -> None:
     if base and base != branch.top and not git.contains(branch.view.result.start, base):
         branch.synced = base
         if not git.contains(old.base or old.start, base):
+            with Upload.open(change.record.ledger) as upload:  # a worker asks for it before the head that has it
+                upload.send_commit(old.source, git, base)
+                upload.hold_for(change.record.id)
             branch.branch = replace(old, base=base)
 
 

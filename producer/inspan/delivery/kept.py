@@ -3,7 +3,9 @@
 import os
 from pathlib import Path
 
+from inspan_core.errors import InspanError
 from inspan_core.git.git_cache import GitCache
+from inspan_core.ledger.run_view import WorkView
 from inspan_core.ledger.stored_run import StoredRun
 
 
@@ -12,9 +14,16 @@ def diff(record: StoredRun, home: Path, workstream: str | None, *, stat: bool) -
     if workstream is None:
         return _diff_of_branches(record, home, form)
     workstream = record.resolve(workstream)
-    work = record.read([workstream]).work.get(workstream)
-    if not work:
-        return b""
+    while work := record.read([workstream]).work.get(workstream):
+        try:
+            return _diff_of_work(record, home, workstream, work, form)
+        except InspanError:
+            if record.read([workstream]).work[workstream].kept == work.kept:  # or else a checkpoint has replaced it
+                raise
+    return b""
+
+
+def _diff_of_work(record: StoredRun, home: Path, workstream: str, work: WorkView, form: list[str]) -> bytes:
     cache = GitCache(home, work.branch.branch.source, record.blobs)
     if work.kept and work.start:
         parts = [_output(cache, [work.kept], "diff", *form, work.start, work.kept)]

@@ -50,6 +50,10 @@ class Upload:
                 sender.send_tags(clone.tags_bundle, clone.tags, list(dict.fromkeys([branch.start, branch.base])))
         return SentBranch(source, Blob.of(clone.to_json().encode()), notices)
 
+    def send_commit(self, source: Source, git: Git, commit: str) -> None:
+        if not source.is_url:
+            self._sender(source, git).send_commit(commit)
+
     def send_lost(self, source: Source) -> None:
         """Send again the commits that Redis has lost of a repository, if that is on this machine."""
         if not source.is_url:

@@ -122,3 +122,17 @@ def test_a_new_run_is_whole_whatever_else_redis_has_lost(cluster, repo, submit, 
     run = submit()
     expire(cluster)
     require_whole(run, tmp_path)
+
+
+def test_a_base_that_the_user_has_merged_into_the_branch_reaches_a_new_worker(cluster, repo, tmp_path):
+    cluster.start_worker("mock")
+    run = cluster.submit(repo, agent("touch a", id="a"), branch="work", verify="true")
+    run.wait()
+    base = repo.commit({"later": "later"})
+    repo.git("checkout", "-q", "work")
+    repo.git("merge", "-q", "--no-edit", "main")
+    repo.git("checkout", "-q", "main")
+    run.retry()
+    assert run.wait().state == "done" and run.record.read().branches[0].branch.base == base
+    expire(cluster)
+    require_whole(run, tmp_path)
