@@ -7,7 +7,7 @@ operation('outline', 'run', function(args)
   for index, id in ipairs(all_ids(args.run)) do
     rows[index] = read(
       ws_key(args.run, id), 'spec', 'state', 'reason_code', 'branch', 'needs', 'dependants', 'starts', 'work', 'commit',
-      'commits', 'reverted', 'verified', 'added', 'chore', 'subjects', 'merges_base', 'stop_code')
+      'commits', 'reverted', 'verified', 'added', 'chore', 'subjects', 'merges_base', 'stop_code', 'unpaid')
     rows[index].id = id
   end
   return {view = view, rows = rows, run = read(run_key(args.run), 'revision', 'recipes', 'backends')}
@@ -91,12 +91,22 @@ local function change_rows(opening, rows)
 end
 
 local function add_rows(opening, rows)
+  local chores = {get(run_key(opening.run), 'chores')}
   note_choices(opening.run, rows)
   for _, row in ipairs(rows) do
+    if row.fields.chore then table.insert(chores, row.id) end
     call('RPUSH', run_key(opening.run, 'ids'), row.id)
     write(ws_key(opening.run, row.id), row.fields)
     open(opening, row.id)
   end
+  if #chores > 0 then write(run_key(opening.run), {chores = table.concat(chores, ' ')}) end
+end
+
+-- An `unpaid` chore fails at its first red gate. Only a retry gives it to an agent.
+local function open_work(opening, id)
+  open_with_links(opening, {id})
+  local ws = read(ws_key(opening.run, id), 'unpaid', 'starts', 'attempts')
+  if ws.unpaid and not ws.starts then write(ws_key(opening.run, id), {charged = ws.attempts - 1}) end
 end
 
 -- What a change can do to a workstream. Each is called with the opening, the workstream and the step.
@@ -109,7 +119,7 @@ function STEPS.put(opening, id, step)
   save_work(opening.run, id, step.work)
   write(ws_key(opening.run, id), {accepted = step.is_finished and 1, finished = false, feedback = false, note = false})
   write(ws_key(opening.run, id), {['saved:changed_checks'] = false})
-  open_with_links(opening, {id})
+  open_work(opening, id)
 end
 
 -- Its gates or its base have changed. So work that the merge queue has sent back, and that no agent has touched since,
@@ -119,17 +129,21 @@ function STEPS.requeue(opening, id)
   local is_finished = ws.work and ws.tree and ws.tree == ws.accepted_tree
   if not is_finished or not (NOT_DONE[ws.state] or ws.state == 'ready') then return end
   write(ws_key(opening.run, id), {accepted = 1, feedback = false})
-  open_with_links(opening, {id})
+  open_work(opening, id)
 end
 
 -- Have the gates of a workstream with nothing to land run again, and its agent only if they are red.
 function STEPS.recheck(opening, id)
-  local ws = read(ws_key(opening.run, id), 'answer', 'output')
-  write(ws_key(opening.run, id), {finished = '[' .. cjson.encode(ws.answer or '') .. ',' .. (ws.output or 'null') .. ']'})
-  open(opening, id)
+  local ws = read(ws_key(opening.run, id), 'state', 'reason_code')
+  if ws.state == 'running' then return write(ws_key(opening.run, id), {old_gates = 1}) end
+  if ws.state ~= 'done' and not RED_GATE_CODES[ws.reason_code or ''] then return end
+  keep_last_words(opening.run, id)
+  open_with_links(opening, {id})
 end
 
 function STEPS.drop(opening, id, step)
+  local ws = read(ws_key(opening.run, id), 'state', 'commit')
+  if ws.state == 'done' and not ws.commit then keep_last_words(opening.run, id) end
   drop(opening.run, id, step.reason)
   opening.has_moved = true
 end
@@ -202,6 +216,11 @@ end)
 -- The chore comes to the merge queue again when they have ended.
 local function send_to_culprits(run, id, outcome)
   local opening, awaited = new_opening(run), {}
+  for culprit in pairs(outcome.culprits) do
+    local ws = read(ws_key(run, culprit), 'state', 'moved')
+    local has_landed_since = ws.state == 'done' and tonumber(ws.moved) > number(ws_key(run, id), 'moved')
+    if has_landed_since then return move(run, id, 'ready', outcome.reason) end
+  end
   for culprit, feedback in pairs(outcome.culprits) do
     local state = get(ws_key(run, culprit), 'state')
     if state == 'done' then redo(opening, culprit, {feedback = feedback, mends = true}) end
