@@ -24,8 +24,8 @@ from inspan_core.ledger.scores import scorecard
 from inspan_core.ledger.stored_run import StoredRun
 from inspan_core.ledger.tally import Tally, set_cap, tallies
 from inspan_core.ledger.upgrade import upgrade
+from inspan_core.run.backend_score import BackendScore
 from inspan_core.run.run_summary import RunSummary
-from inspan_core.run.score import Score
 from inspan_core.run.trial import BaseFinding
 from inspan_core.run.worker_info import WorkerInfo
 from inspan_core.settings import MOST_SLOTS, Settings
@@ -143,7 +143,7 @@ class Fleet:
             runs = (run for run in runs if place.is_worked_on_by(run) or place.has_submitted(run))
         return [run.summary for run in islice(runs, limit)]
 
-    def scorecard(self, runs: Sequence[str] | None = None) -> list[Score]:
+    def scorecard(self, runs: Sequence[str] | None = None) -> list[BackendScore]:
         """Return how each backend and model has done in these runs, or in all that are kept."""
         return scorecard(self.ledger, [run.run for run in self.runs()] if runs is None else runs)
 

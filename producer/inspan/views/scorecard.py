@@ -3,16 +3,16 @@
 from collections.abc import Sequence
 
 from inspan.views.text import columns, dollars, duration, one_line
-from inspan_core.run.score import Score
+from inspan_core.run.backend_score import BackendScore
 
 HEADINGS = ("BACKEND", "MODEL", "GREEN AT FIRST TRY", "LANDED", "WINS", "COST EACH", "TIME EACH")
 
 
-def table(scores: Sequence[Score]) -> str:
+def table(scores: Sequence[BackendScore]) -> str:
     return columns([HEADINGS, *map(row, scores)])
 
 
-def row(score: Score) -> tuple[str, ...]:
+def row(score: BackendScore) -> tuple[str, ...]:
     """Cost and time are the means of those that landed."""
     cost = dollars(score.priced_usd / score.priced) if score.priced else "-"
     if 0 < score.priced < score.landed:

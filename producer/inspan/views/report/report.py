@@ -10,8 +10,8 @@ from inspan.views.report.review import Concern, to_review
 from inspan_core.ledger.gate_runs import PastGateRun, blamed_gate_runs
 from inspan_core.ledger.history import History, PastAttempt
 from inspan_core.ledger.scores import scorecard
+from inspan_core.run.backend_score import BackendScore
 from inspan_core.run.results import RunResult, WorkstreamResult
-from inspan_core.run.score import Score
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Report:
     attempts: list[PastAttempt]
     changes: dict[str, Patch]
     red_gates: dict[str, list[PastGateRun]]
-    scorecard: list[Score]
+    scorecard: list[BackendScore]
 
     @classmethod
     def of(cls, run: Run) -> Self:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 
 @dataclass
-class Score:
+class BackendScore:
     backend: str
     model: str
     """Empty for the backend's default."""
