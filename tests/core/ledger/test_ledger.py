@@ -230,6 +230,14 @@ def test_a_pause_stops_no_other_account_and_no_other_model_unless_it_is_for_all(
     assert sum(it.attempts for it in run.read().result.workstreams) == 1 + len(going)
 
 
+def test_a_retrys_note_is_not_for_the_needs_that_it_brings_along(bench):
+    run = bench.submit({"id": "a"}, {"id": "b", "needs": ["a"]})
+    bench.finish(bench.claim(), "land")
+    run.cancel("a", "because")
+    retry(run, "b", "A note.")
+    assert run.read().result["a"].state == "landing"
+
+
 def test_a_retry_tries_at_once(bench):
     run = bench.submit({"id": "a"})
     bench.finish(bench.claim(), "pause")

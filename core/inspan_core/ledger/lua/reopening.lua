@@ -55,8 +55,9 @@ local function linked_to(run, ids, field)
 end
 
 -- A workstream brings along what it needs, and what was skipped for want of it.
-local function open_with_links(opening, ids)
-  local run = opening.run
+local function open_with_links(opening, named)
+  local run, ids = opening.run, {}
+  for index, id in ipairs(named) do ids[index] = id end
   for _, need in ipairs(follow_links(run, linked_to(run, ids, 'needs'), {'needs'}, NOT_DONE)) do table.insert(ids, need) end
   for _, id in ipairs(ids) do open(opening, id) end
   for _, link in ipairs({'dependants', 'followers'}) do
