@@ -1,10 +1,11 @@
 """A job file is edited, and run again."""
 
+import shlex
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harness import states, wait_for, wait_for_state
+from harness import INSPAN, states, wait_for, wait_for_state
 from inspan import InputError, Job
 from waiting import wait_until
 
@@ -192,7 +193,8 @@ def test_a_culprit_that_lands_anew_during_the_search_is_not_paid_again(night, tm
     night.starts()
     night.script("b", f"{wait_for(tmp_path / 'searching')}; touch mended")
     pause = f"touch {tmp_path}/searching; {wait_for(tmp_path / 'go')}"
-    gate = f'test -e mended || {{ if [ "$INSPAN_WORKSTREAM" = regate ]; then {pause}; fi; false; }}'
+    status = f"INSPAN_URL={night.fleet.url} {shlex.join(INSPAN)} status $INSPAN_RUN"
+    gate = f'test -e mended || {{ if [[ "$({status})" =~ regate\\ +running ]]; then {pause}; fi; false; }}'
     wait_for_state(night.submit("a", {"id": "b", "task": "Mend it.", "verify": gate}), "b", "done")
     (tmp_path / "go").touch()
     assert (night.finish().state, night.starts()) == ("done", ["b"])
