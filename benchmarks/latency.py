@@ -71,7 +71,7 @@ def commands(folder):
     user.inspan("run", user.job(agent("touch $INSPAN_WORKSTREAM", id="w", each=list(range(40)))))
 
     def seconds(*argv):
-        return lambda: timed(subprocess.run, argv, env=user.env, stdout=subprocess.DEVNULL, check=True)
+        return lambda: timed(subprocess.run, argv, cwd=user.repo, env=user.env, stdout=subprocess.DEVNULL, check=True)
 
     inspan = f"{sys.prefix}/bin/inspan"
     bare, *ours = interleaved(

@@ -34,6 +34,9 @@ class Claim:
     has_budget: bool
     needs: list[Need]
     has_dependants: bool
+    has_siblings: bool
+    revision: int
+    """How often its run has been changed."""
 
     branch: Branch | None
     branch_number: int | None
@@ -117,6 +120,8 @@ class Claim:
             has_budget=reply["has_budget"],
             needs=[_need(need) for need in reply["needs"]],
             has_dependants=reply["has_dependants"],
+            has_siblings=reply["has_siblings"],
+            revision=int(reply.get("revision", 0)),
             branch=branch,
             branch_number=branch_number,
             head=head,

@@ -213,7 +213,7 @@ class Attempt:
             task=spec.task,
             needs=reports,
             recall=lambda: memory.recall(spec.task, spec.memory_tokens, reports.text),
-            part_in_job=lambda: part_in_job(self._run, spec),
+            part_in_job=lambda: part_in_job(self._run, claim),
             feedback=claim.feedback,
             merge_news=working_copy.merge_news() if working_copy else "",
             red_base=claim.red_base,

@@ -1,6 +1,11 @@
 """What an agent is told of the goal, and of what its siblings do."""
 
+from collections import deque
+from dataclasses import replace
+from functools import lru_cache
+
 from inspan_core.job.spec import Spec
+from inspan_core.ledger.claim import Claim
 from inspan_core.ledger.rest_of_job import OtherWorkstream, RestOfJob
 from inspan_core.ledger.stored_run import StoredRun
 from inspan_worker.attempt.briefing import prompt
@@ -10,19 +15,38 @@ KINDS_WITH_A_PART = ("code", "answer", "recipe")
 REMARKS = {"done": " (done)", "failed": " (failed)", "skipped": " (skipped)", "cancelled": " (cancelled)"}
 
 
-def part_in_job(run: StoredRun, spec: Spec) -> str:
+def part_in_job(run: StoredRun, claim: Claim) -> str:
     """It differs between siblings, so it follows the task, and is no part of the system prompt that they share."""
-    if spec.kind not in KINDS_WITH_A_PART:
+    spec = claim.spec
+    if spec.kind not in KINDS_WITH_A_PART or not claim.has_siblings:
         return ""
-    rest = RestOfJob.read(run, spec.id)
+    rest = _rest_of_job(run, claim.revision, spec.id)
     is_goal_unknown = rest.goal.strip() not in spec.task  # a planned task has it
     return paragraphs(prompt("goal", goal=rest.goal) if is_goal_unknown else "", _siblings(rest, spec))
 
 
+def _rest_of_job(run: StoredRun, revision: int, workstream: str) -> RestOfJob:
+    """In a large job, neighbours share what was read for one of them. It would go stale, so it has no states."""
+    shared = _last_read(run, revision)
+    for rest in shared.copy():
+        if any(sibling.id == workstream for sibling in rest.siblings):
+            return rest
+    rest = RestOfJob.read(run, workstream)
+    if rest.has_more:
+        rest = replace(rest, siblings=[replace(sibling, state="waiting") for sibling in rest.siblings])
+        shared.append(rest)
+    return rest
+
+
+@lru_cache(16)
+def _last_read(run: StoredRun, revision: int) -> deque[RestOfJob]:
+    return deque(maxlen=4)
+
+
 def _siblings(rest: RestOfJob, spec: Spec) -> str:
-    if not rest.siblings:
+    lines = [_line(sibling) for sibling in rest.siblings if sibling.id != spec.id]
+    if not lines:
         return ""
-    lines = list(map(_line, rest.siblings))
     if rest.has_more:
         lines.append(prompt("more-siblings"))
     return prompt("siblings", id=spec.id, lines="\n".join(lines))

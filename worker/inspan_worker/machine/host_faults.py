@@ -29,6 +29,7 @@ class HostFaults:
         self._last_at = -math.inf
         self._back_off = BackOff()
         self._running = 0
+        self._refusals = gauges.refusals()
 
     @property
     def most_attempts(self) -> float:
@@ -41,7 +42,7 @@ class HostFaults:
 
     def take_stock(self, running: int) -> None:
         """Call this about once a second. A fault is over when its pause is, and the machine works when it is tried."""
-        self._running = running
+        self._running, self._refusals = running, gauges.refusals()
         found = gauges.exhausted(self._home) or (self.present and gauges.probe(self._home))
         if found and self.present:
             self._last_at, self._last, self.present = time.monotonic(), found, found
@@ -52,11 +53,13 @@ class HostFaults:
             self.present = None
 
     def now(self) -> Moment:
-        return Moment(time.monotonic(), gauges.refusals())
+        """Its counts are as they were last read, which spares each attempt several files."""
+        return Moment(time.monotonic(), self._refusals)
 
     def since(self, began: Moment) -> Resource | None:
         """Return what has run out since then. Ask after a failure, and before a clean-up frees what was used."""
-        refused = (name for name, count in gauges.refusals().items() if count > began.refusals.get(name, count))
+        self._refusals = gauges.refusals()
+        refused = (name for name, count in self._refusals.items() if count > began.refusals.get(name, count))
         if found := gauges.exhausted(self._home) or next(refused, None):
             self.note(found)
         return self._last if self._last_at >= began.time else None

@@ -64,6 +64,8 @@ def notes(store: FactStore, task: str, room: int, told: Collection[str]) -> list
 
     A trap seldom shares a word with the task that walks into it. `told` has the texts to leave out.
     """
+    if not store:
+        return []
     relevant = [fact for fact in mixed(store.search(task, MOST_RECALLED)) if fact.text not in told]
     more_than_fit = room // LEAST_LINE_BYTES + 1
     holding = [fact for fact in store.holding(more_than_fit + len(told)) if fact.text not in told]

@@ -44,9 +44,10 @@ local function describe_claim(run, id)
   if ws.rival_of then
     for field, value in pairs(read(ws_key(run, ws.rival_of), 'spec', 'needs', 'budget')) do ws[field] = value end
   end
-  local whole = read(run_key(run), 'settings', 'budget')
+  local whole = read(run_key(run), 'settings', 'budget', 'revision')
   local claim = {run = run, id = id, ws = ws, settings = whole.settings, needs = {}}
   claim.payer = get(key('payers', ws.worker), ws.backend .. ' ' .. (ws.choice or ''))
+  claim.revision, claim.has_siblings = whole.revision, call('LLEN', run_key(run, 'ids')) > 1
   claim.has_budget = ws.budget ~= nil or whole.budget ~= nil
   claim.has_dependants = call('HEXISTS', ws_key(run, id), 'dependants') == 1
   if ws.judging then claim.contenders = contests.describe(run, id) end
