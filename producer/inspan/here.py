@@ -2,7 +2,7 @@
 
 import socket
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Self
 
@@ -35,10 +35,6 @@ class Here:
     def root(self) -> str:
         return self.worktrees[0] if self.worktrees else str(self.git.cwd)
 
-    def to_fields(self) -> dict[str, str | None]:
-        """Return what a run keeps of the place that it is submitted from."""
-        return {"submitted_in": self.root, "submitted_on": self.host}
-
     def is_worked_on_by(self, run: ListedRun) -> bool:
         return self.is_repository and any(map(self._is, run.sources))
 
@@ -59,3 +55,15 @@ class Here:
         cloned = remotes[0] if len(remotes) == 1 else "origin"
         urls = [self.git.maybe("config", f"remote.{cloned}.url"), self.git.maybe("remote", "get-url", "--", cloned)]
         return {address(url) for url in [*self.worktrees, *urls] if url}
+
+
+def place_of_submit() -> dict[str, str]:
+    """Return what a run keeps of the place that it is submitted from."""
+    return {"submitted_in": _root_around(Path.cwd()), "submitted_on": socket.gethostname()}
+
+
+@lru_cache(8)
+def _root_around(folder: Path) -> str:
+    """To ask git would double the time of a small submit."""
+    git = Git.as_user(folder)
+    return Here(git, git.worktrees(), None).root

@@ -12,7 +12,7 @@ from typing import Any, Literal
 
 from pydantic import ValidationError
 
-from inspan.here import Here
+from inspan.here import place_of_submit
 from inspan.submit.copies import find_copies
 from inspan.submit.folders import check_folders
 from inspan.submit.limits import limits_of, why_uncountable
@@ -186,7 +186,7 @@ class Submission:
 
     def queue(self, ledger: Ledger, wishes: Wishes, last_runs: Mapping[str, str] | None = None) -> StoredRun:
         """Raise Overtaken if the job's `last_runs` are no longer those."""
-        fields = wishes.to_fields() | self.run_fields(self.specs) | Here.look().to_fields()
+        fields = wishes.to_fields() | self.run_fields(self.specs) | place_of_submit()
         if self.job.ask_first:
             fields["ask_first"] = 1
         return self._create(ledger, self.names, fields, self.rows(), last_runs)
