@@ -177,3 +177,10 @@ def test_in_a_large_job_only_the_nearest_siblings_are_told(cluster):
     expected = [f"Do {number}." for number in range(234, 266) if number not in (250, 251)]
     assert ([sibling.title for sibling in rest.siblings], rest.has_more) == (expected, True)
     assert len(RestOfJob.read(run.record, "w0").siblings) == MOST_SIBLINGS
+
+
+def test_a_sibling_that_has_failed_is_only_named(cluster):
+    refused = agent(id="a", task="Refused words.", attempts=1, priority=1, agent={"script": [{"error": 400}]})
+    cluster.start_worker("mock", slots=1)
+    echo = cluster.run("none", refused, {"id": "b", "task": "Echo.", "backend": "mock"})["b"].answer
+    assert "- a (failed)" in echo and "Refused words" not in echo

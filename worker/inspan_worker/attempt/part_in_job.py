@@ -12,7 +12,7 @@ from inspan_worker.attempt.briefing import prompt
 from inspan_worker.prompts import paragraphs
 
 KINDS_WITH_A_PART = ("code", "answer", "recipe")
-REMARKS = {"done": " (done)", "failed": " (failed)", "skipped": " (skipped)", "cancelled": " (cancelled)"}
+REMARKS = {"done": " (done)", "skipped": " (skipped)", "cancelled": " (cancelled)"}
 
 
 def part_in_job(run: StoredRun, claim: Claim) -> str:
@@ -53,4 +53,6 @@ def _siblings(rest: RestOfJob, spec: Spec) -> str:
 
 
 def _line(sibling: OtherWorkstream) -> str:
+    if sibling.state == "failed":  # its words may be what a provider has refused
+        return f"- {sibling.id} (failed)"
     return f"- {sibling.id}{REMARKS.get(sibling.state, '')}: {sibling.title}"
